@@ -1,0 +1,50 @@
+//! What machine code and the runtime agree on.
+//!
+//! A dynamic value is three words:
+//!
+//! | word | holds |
+//! |---|---|
+//! | `head` | the [`Tag`] in the low byte, then the [`flag`]s, then 48 bits that the tag gives a meaning (a string's length) |
+//! | `bits` | an int, a float, or the address of a string's bytes |
+//! | `owner` | what keeps the value alive: a native allocation, a CPython object, or null |
+//!
+//! Both kinds of owner start with their reference count, so one instruction sequence counts either.
+
+mod failure;
+mod tag;
+
+pub use failure::Failure;
+pub use tag::{Tag, Tags};
+
+/// The bits of a value's `head` above its tag.
+pub mod flag {
+    /// The value holds a reference to its owner. Without this flag, something else keeps the owner alive for as long
+    /// as the value can be used: the caller of a function, a table of constants, the buffer of a file.
+    pub const COUNTED: u64 = 1 << 8;
+    /// The owner is a CPython object.
+    pub const HOSTED: u64 = 1 << 9;
+    /// The value is all of its owner, and not a part such as a slice of a string. Boxing a hosted value that is whole
+    /// gives the owner itself.
+    pub const WHOLE: u64 = 1 << 10;
+    /// Other threads read this container too. It refuses every write, and its items are pinned and not counted.
+    pub const PINNED: u64 = 1 << 11;
+    /// Every byte of this string is ASCII. The flag is exact: a string without it has a byte that is not.
+    pub const ASCII: u64 = 1 << 12;
+    /// Where the 48 bits of payload start.
+    pub const PAYLOAD_SHIFT: u32 = 16;
+}
+
+/// Byte offsets into a native allocation, for the operations that are emitted inline.
+pub mod offset {
+    /// The CPython object that stands for this allocation, or null.
+    pub const OBJECT: u32 = 16;
+    /// The address of the items of a list or a tuple.
+    pub const ITEMS: u32 = 24;
+    /// How many items there are. Zero in a list that has moved into its CPython object.
+    pub const LENGTH: u32 = 32;
+    /// How many items a list has room for. Zero in one that has moved.
+    pub const CAPACITY: u32 = 40;
+}
+
+/// The size of a dynamic value, in bytes.
+pub const VALUE_SIZE: u32 = 24;

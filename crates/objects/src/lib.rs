@@ -1,0 +1,1 @@
+//! Conversion between CPython objects and native values.

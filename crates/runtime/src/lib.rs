@@ -1,0 +1,21 @@
+//! Native values, and the models of Python's operations on them.
+//!
+//! This crate knows neither the compiler nor CPython. What it needs of the running interpreter, it asks the
+//! [`host`].
+
+pub mod heap;
+pub mod host;
+pub mod model;
+pub mod models;
+pub mod text;
+pub mod value;
+
+pub use augury_abi::{Failure, Tag, Tags, flag};
+pub use text::{Bytes, Str};
+pub use value::Value;
+
+/// What a model gives. After a failure, nothing has changed.
+pub type Outcome<T> = Result<T, Failure>;
+
+/// The most bytes that a model allocates at once. Beyond it, CPython decides whether there is a `MemoryError`.
+pub const ALLOCATION_LIMIT: usize = 1 << 30;

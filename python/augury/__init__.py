@@ -1,0 +1,1 @@
+"""Unmodified Python, CPython's exact answers, native speed."""
