@@ -3,14 +3,17 @@
 //! This crate knows neither the compiler nor CPython. What it needs of the running interpreter, it asks the
 //! [`host`].
 
+pub mod big;
 pub mod heap;
 pub mod host;
+pub mod memo;
 pub mod model;
 pub mod models;
 pub mod text;
 pub mod value;
 
 pub use augury_abi::{Failure, Tag, Tags, flag};
+pub use big::Big;
 pub use text::{Bytes, Str};
 pub use value::Value;
 
