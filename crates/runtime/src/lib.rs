@@ -9,6 +9,7 @@ pub mod host;
 pub mod memo;
 pub mod model;
 pub mod models;
+pub mod numeral;
 pub mod text;
 pub mod value;
 
