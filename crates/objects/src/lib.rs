@@ -1,1 +1,3 @@
 //! Conversion between CPython objects and native values.
+
+pub mod unicode;

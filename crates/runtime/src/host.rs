@@ -10,6 +10,8 @@ pub type Object = *mut c_void;
 pub struct Host {
     /// The minor version of Python 3 whose behaviour the models follow.
     pub minor_version: u8,
+    /// The interpreter's character database.
+    pub unicode: crate::unicode::Database,
     /// Frees an object whose count has reached zero. This may run Python.
     pub destroy: unsafe fn(Object),
     /// Gives up one reference to an object. This may run Python.

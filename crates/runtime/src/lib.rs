@@ -11,11 +11,12 @@ pub mod model;
 pub mod models;
 pub mod numeral;
 pub mod text;
+pub mod unicode;
 pub mod value;
 
 pub use augury_abi::{Failure, Tag, Tags, flag};
 pub use big::Big;
-pub use text::{Bytes, Str};
+pub use text::{Bytes, Str, StrBuilder};
 pub use value::Value;
 
 /// What a model gives. After a failure, nothing has changed.

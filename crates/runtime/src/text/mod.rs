@@ -1,12 +1,16 @@
 //! Strings and bytes: a length, an address, and the owner of that memory. A slice shares its base's owner.
 
-use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
+mod buffer;
+mod builder;
+pub mod utf8;
+
 use std::mem::ManuallyDrop;
 use std::{ptr, slice};
 
 use augury_abi::flag::{ASCII, COUNTED, HOSTED, PAYLOAD_SHIFT, WHOLE};
 
-use crate::heap::{Header, Heap};
+pub use self::builder::StrBuilder;
+pub use self::utf8::CodePoints;
 use crate::{Tag, Value, value_type};
 
 value_type! {
@@ -19,38 +23,16 @@ value_type! {
     Bytes: Bytes
 }
 
-/// The body of a native string. Its bytes follow it.
-#[repr(C)]
-struct Buffer {
-    capacity: usize,
-}
-
-fn layout(capacity: usize) -> Layout {
-    Layout::from_size_align(size_of::<Heap<Buffer>>() + capacity, 8).expect("a string's size is limited")
-}
-
-/// A new buffer, and the address of its bytes.
-#[inline]
-fn allocate(capacity: usize) -> (*mut Header, *mut u8) {
-    unsafe fn destroy(header: *mut Header) {
-        let buffer = header.cast::<Heap<Buffer>>();
-        // SAFETY: `allocate` made the buffer with this layout, and its last reference is gone.
-        unsafe {
-            let layout = layout((*buffer).body.capacity);
-            ptr::drop_in_place(buffer);
-            dealloc(buffer.cast(), layout);
-        }
+/// Every ASCII character, so that a string of one needs no allocation.
+static ASCII_CHARACTERS: [u8; 128] = {
+    let mut table = [0; 128];
+    let mut byte = 0;
+    while byte < 128 {
+        table[byte] = byte as u8;
+        byte += 1;
     }
-    // SAFETY: the layout is not empty, and has room for the header and the bytes.
-    unsafe {
-        let buffer = alloc(layout(capacity)).cast::<Heap<Buffer>>();
-        if buffer.is_null() {
-            handle_alloc_error(layout(capacity));
-        }
-        buffer.write(Heap { header: Header::new(destroy), body: Buffer { capacity } });
-        (buffer.cast(), buffer.add(1).cast())
-    }
-}
+    table
+};
 
 #[inline]
 fn head(tag: Tag, bytes: &[u8]) -> u64 {
@@ -60,7 +42,7 @@ fn head(tag: Tag, bytes: &[u8]) -> u64 {
 
 #[inline]
 fn copied(tag: Tag, bytes: &[u8]) -> Value {
-    let (owner, start) = allocate(bytes.len());
+    let (owner, start) = buffer::allocate(bytes.len());
     // SAFETY: the new buffer has room for the bytes, and its one reference goes to the value.
     unsafe {
         ptr::copy_nonoverlapping(bytes.as_ptr(), start, bytes.len());
@@ -95,7 +77,27 @@ impl Str {
     /// A copy of `utf8`.
     #[inline]
     pub fn new(utf8: impl AsRef<[u8]>) -> Str {
-        Str(copied(Tag::Str, utf8.as_ref()))
+        match *utf8.as_ref() {
+            [] => Str::literal(""),
+            [byte @ 0..0x80] => Str::from_code_point(byte.into()),
+            ref utf8 => Str(copied(Tag::Str, utf8)),
+        }
+    }
+
+    /// The string of one code point, which must be at most U+10FFFF.
+    #[inline]
+    pub fn from_code_point(code: u32) -> Str {
+        match ASCII_CHARACTERS.get(code as usize) {
+            // SAFETY: the table lives forever.
+            Some(byte) => Str(unsafe {
+                Value::from_words(
+                    Tag::Str as u64 | ASCII | 1 << PAYLOAD_SHIFT,
+                    ptr::from_ref(byte) as u64,
+                    ptr::null_mut(),
+                )
+            }),
+            None => Str(copied(Tag::Str, utf8::encode(code, &mut [0; 4]))),
+        }
     }
 
     /// A string over memory that it does not own.
@@ -122,6 +124,17 @@ impl Str {
     #[inline]
     pub fn is_ascii(&self) -> bool {
         self.0.has(ASCII)
+    }
+
+    #[inline]
+    pub fn code_points(&self) -> CodePoints<'_> {
+        CodePoints::new(self.bytes())
+    }
+
+    /// What `len` gives.
+    #[inline]
+    pub fn char_count(&self) -> usize {
+        if self.is_ascii() { self.bytes().len() } else { utf8::count(self.bytes()) }
     }
 
     /// The part between two byte positions, which must be borders of code points.
