@@ -1,0 +1,59 @@
+# Every target makes the environment that it needs. Only Rust, a C compiler and Python must be there.
+PYTHON ?= python3
+VENV ?= .venv
+TESTS ?= tests
+SEED ?= $(shell date +%s)
+FUZZ_SECONDS ?= 600
+
+BIN := $(abspath $(VENV))/bin
+export VIRTUAL_ENV := $(abspath $(VENV))
+export PYO3_PYTHON := $(BIN)/python
+unexport CONDA_PREFIX
+
+.PHONY: demo build test test-python test-rust lint fuzz bench docs wheel
+.SECONDARY:
+
+demo: build
+	"$(BIN)/python" examples/dirty_csv.py
+
+build: $(VENV)/.has-build
+	"$(BIN)/maturin" develop --release
+
+test: test-python test-rust
+
+test-python: build $(VENV)/.has-test
+	"$(BIN)/python" -m pytest -q -n auto $(TESTS)
+
+test-rust: $(VENV)/.has-build
+	cargo test --workspace --quiet
+
+lint: $(VENV)/.has-lint
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+
+fuzz: build
+	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS)
+
+bench: build $(VENV)/.has-bench
+	"$(BIN)/python" benchmarks/kernels.py
+	"$(BIN)/python" benchmarks/udfs.py
+	"$(BIN)/python" benchmarks/pipelines.py
+
+docs: build
+	"$(BIN)/python" docs/make_native_table.py
+
+wheel: $(VENV)/.has-build
+	"$(BIN)/maturin" build --release --interpreter "$(BIN)/python" --out dist
+
+# Dependency groups came with pip 25.1.
+$(VENV)/.made:
+	$(PYTHON) -m venv "$(VENV)"
+	"$(BIN)/python" -m pip install --quiet "pip>=25.1"
+	touch $@
+
+$(VENV)/.has-%: pyproject.toml $(VENV)/.made
+	"$(BIN)/python" -m pip install --quiet --group $*
+	touch $@
