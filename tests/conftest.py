@@ -30,12 +30,12 @@ def pytest_generate_tests(metafunc):
     """Keeps addresses and hash order out of ids, since parallel workers must all collect the same ones."""
     parametrize = metafunc.parametrize
 
-    def with_repeatable_ids(argnames, argvalues, indirect=False, ids=None, *rest, **options):
+    def with_repeatable_ids(argnames, argvalues, *, ids=None, **options):
         if ids is None or callable(ids):
             argvalues = list(argvalues)
             is_bare = isinstance(argnames, str) and "," not in argnames
             ids = [case_id(case, position, is_bare, ids) for position, case in enumerate(argvalues)]
-        parametrize(argnames, argvalues, indirect, ids, *rest, **options)
+        parametrize(argnames, argvalues, ids=ids, **options)
 
     metafunc.parametrize = with_repeatable_ids
 
