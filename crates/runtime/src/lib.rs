@@ -4,6 +4,8 @@
 //! [`host`].
 
 pub mod big;
+pub mod dates;
+pub mod digest;
 pub mod heap;
 pub mod host;
 pub mod memo;

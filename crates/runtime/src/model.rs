@@ -357,3 +357,4 @@ function!(A 0 B 1 C 2 D 3 E 4 F 5);
 function!(A 0 B 1 C 2 D 3 E 4 F 5 G 6);
 function!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7);
 function!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8);
+function!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9);

@@ -1,5 +1,8 @@
 //! The models, one module for each type or library.
 
+mod datetime;
+mod hashlib;
+
 use std::sync::LazyLock;
 
 use crate::model::Models;
@@ -7,8 +10,9 @@ use crate::model::Models;
 /// Every model.
 pub fn all() -> &'static Models {
     static MODELS: LazyLock<Models> = LazyLock::new(|| {
-        #[allow(unused_mut)]
         let mut models = Models::default();
+        datetime::declare(&mut models);
+        hashlib::declare(&mut models);
         models
     });
     &MODELS

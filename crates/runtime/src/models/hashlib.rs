@@ -1,0 +1,105 @@
+//! `hashlib`, the checksums of `zlib`, and bytes as text: `base64` and `binascii`.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+
+use crate::digest::{Digest, LARGEST, State};
+use crate::model::{Maybe, Models};
+use crate::{Bytes, Failure, Outcome, Str, StrBuilder, Tag, Value};
+
+/// The longest input of a checksum or an encoding, in bytes.
+const LIMIT: usize = 1 << 28;
+
+pub(super) fn declare(models: &mut Models) {
+    declare_hashes(models);
+    models.add("zlib.crc32(data, value=0, /)", crc32);
+    models.add("binascii.crc32(data, crc=0, /)", crc32);
+    models.add("binascii.hexlify(data)", hexlify);
+    models.add("binascii.b2a_hex(data)", hexlify);
+    models.add("base64.b64encode(s)", |data: &Bytes| encode(&STANDARD, data));
+    models.add("base64.urlsafe_b64encode(s)", |data: &Bytes| encode(&URL_SAFE, data));
+    models.add("base64.b64decode(s)", |text: &Value| decode(&STANDARD, text)).takes(0, Tag::Str | Tag::Bytes);
+    models.add("base64.urlsafe_b64decode(s)", |text: &Value| decode(&URL_SAFE, text)).takes(0, Tag::Str | Tag::Bytes);
+}
+
+fn declare_hashes(models: &mut Models) {
+    macro_rules! constructors {
+        ($($name:literal $algorithm:ident,)*) => {$(
+            models.add(
+                concat!("hashlib.", $name, "(data=b'', /, *, usedforsecurity=True)"),
+                |data: Maybe<&Bytes>, _: Maybe<bool>| {
+                    Digest::new(State::$algorithm(Default::default()), data.0.map_or(&[], Bytes::bytes))
+                },
+            );
+        )*};
+    }
+    constructors! { "md5" Md5, "sha1" Sha1, "sha224" Sha224, "sha256" Sha256, "sha384" Sha384, "sha512" Sha512, }
+    models.add("hashlib.HASH.update(self, data, /)", |hash: &Digest, data: &Bytes| hash.update(data.bytes())).mutates();
+    models.add("hashlib.HASH.copy(self)", Digest::copy);
+    models.add("hashlib.HASH.digest(self)", |hash: &Digest| {
+        hash.read(|hashing| Bytes::new(hashing.state.digest(&mut [0; LARGEST])))
+    });
+    models.add("hashlib.HASH.hexdigest(self)", |hash: &Digest| {
+        hash.read(|hashing| hexadecimal(hashing.state.digest(&mut [0; LARGEST])).finish())
+    });
+    models.add("hashlib.HASH.name", |hash: &Digest| hash.read(|hashing| Str::literal(hashing.state.name())));
+    models.add("hashlib.HASH.digest_size", |hash: &Digest| hash.read(|hashing| hashing.state.digest_size() as i64));
+    models.add("hashlib.HASH.block_size", |hash: &Digest| hash.read(|hashing| hashing.state.block_size() as i64));
+}
+
+#[inline]
+fn limited(data: &[u8]) -> Outcome<&[u8]> {
+    if data.len() <= LIMIT { Ok(data) } else { Err(Failure::Decline) }
+}
+
+fn crc32(data: &Bytes, start: Maybe<i64>) -> Outcome<i64> {
+    let mut hasher = crc32fast::Hasher::new_with_initial(start.0.unwrap_or(0) as u32);
+    hasher.update(limited(data.bytes())?);
+    Ok(hasher.finalize().into())
+}
+
+fn hexlify(data: &Bytes) -> Outcome<Bytes> {
+    Ok(hexadecimal(limited(data.bytes())?).finish_bytes())
+}
+
+#[inline]
+fn hexadecimal(data: &[u8]) -> StrBuilder {
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    let mut out = StrBuilder::with_capacity(2 * data.len());
+    let mut pairs = [[0; 2]; LARGEST];
+    for chunk in data.chunks(LARGEST) {
+        for (pair, byte) in pairs.iter_mut().zip(chunk) {
+            *pair = [digit(byte >> 4), digit(byte & 15)];
+        }
+        out.push_bytes(pairs[..chunk.len()].as_flattened());
+    }
+    out
+}
+
+/// How many groups of three bytes, or four letters, go through the stack at once.
+const GROUPS: usize = 64;
+
+fn encode(engine: &impl Engine, data: &Bytes) -> Outcome<Bytes> {
+    let data = limited(data.bytes())?;
+    let mut out = StrBuilder::with_capacity(data.len().div_ceil(3) * 4);
+    let mut room = [0; 4 * GROUPS];
+    for chunk in data.chunks(3 * GROUPS) {
+        let length = engine.encode_slice(chunk, &mut room).map_err(|_| Failure::Decline)?;
+        out.push_bytes(&room[..length]);
+    }
+    Ok(out.finish_bytes())
+}
+
+/// Takes only canonical text. What CPython skips or forgives in any other differs between its versions.
+fn decode(engine: &impl Engine, text: &Value) -> Outcome<Bytes> {
+    let text = Str::of(text).map(Str::bytes).or_else(|| Bytes::of(text).map(Bytes::bytes));
+    let text = limited(text.ok_or(Failure::Decline)?)?;
+    let mut out = StrBuilder::with_capacity(text.len() / 4 * 3);
+    let mut room = [0; 3 * GROUPS];
+    for chunk in text.chunks(4 * GROUPS) {
+        let follows_padding = out.len() % 3 != 0;
+        let length = engine.decode_slice(chunk, &mut room).ok().filter(|_| !follows_padding);
+        out.push_bytes(&room[..length.ok_or(Failure::Decline)?]);
+    }
+    Ok(out.finish_bytes())
+}
