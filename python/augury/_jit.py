@@ -1,0 +1,186 @@
+"""`jit`, and what it returns. Calls go straight to the native base class; everything here is off that path."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterable
+from itertools import islice
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, NamedTuple, ParamSpec, Self, TypeVar, overload
+
+from augury import _native
+
+if TYPE_CHECKING:
+    from augury._explain import Explanation
+
+Params = ParamSpec("Params")
+Rest = ParamSpec("Rest")
+Result = TypeVar("Result")
+
+# Batches grow, so that little is read ahead of an early failure, and a long input still fills every core.
+FIRST_BATCH = 256
+LARGEST_BATCH = 65_536
+
+
+@overload
+def jit(
+    function: Callable[Params, Result], /, *, eager: bool = False, strict: bool = False, reassociate: bool = False
+) -> Jit[Params, Result]: ...
+@overload
+def jit(
+    *, eager: bool = False, strict: bool = False, reassociate: bool = False
+) -> Callable[[Callable[Params, Result]], Jit[Params, Result]]: ...
+def jit(function: Any = ..., /, *, eager: bool = False, strict: bool = False, reassociate: bool = False) -> Any:
+    """Gives a callable that does exactly what `function` does, in machine code once it is hot.
+
+    eager: compile as soon as one call has shown the types.
+    strict: raise `NotNative` when compiled code would need CPython on its common path.
+    reassociate: allow float reductions to be reordered.
+    """
+    decorate = functools.partial(jit, eager=eager, strict=strict, reassociate=reassociate)
+    if function is ...:
+        return decorate
+    if isinstance(function, (classmethod, staticmethod)):
+        return type(function)(decorate(function.__func__))
+    if not callable(function):
+        raise TypeError(f"jit takes a callable, not {type(function).__name__!r}; its options go by keyword")
+    if isinstance(function, Jit):
+        function = function.__wrapped__
+    return Jit(function, bool(eager), bool(strict), bool(reassociate))
+
+
+class Stats(NamedTuple):
+    """Counts of calls and rows."""
+
+    native: int
+    """Finished in machine code, with no generic CPython operation."""
+    mixed: int
+    """Finished in machine code that called into CPython."""
+    interpreted: int
+    """All the rest."""
+    deopts: int
+    """How often a guard failed."""
+
+
+class Jit(_native.Dispatcher, Generic[Params, Result]):
+    """A callable under `jit`."""
+
+    __name__: str
+    __qualname__: str
+    __wrapped__: Callable[Params, Result]
+    _options: tuple[bool, bool, bool]
+
+    def __new__(cls, function: Callable[Params, Result], eager: bool, strict: bool, reassociate: bool) -> Self:
+        self = super().__new__(cls, function, eager, strict)
+        self._options = eager, strict, reassociate
+        self.__name__ = self.__qualname__ = type(function).__name__
+        functools.update_wrapper(self, function, updated=())
+        return self
+
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result: ...
+
+    @overload
+    def map(self, *columns: Iterable[Any], errors: Literal["raise"] = "raise") -> list[Result]: ...
+    @overload
+    def map(self, *columns: Iterable[Any], errors: Literal["null"]) -> list[Result | None]: ...
+    def map(self, *columns: Iterable[Any], errors: str = "raise") -> list[Any]:
+        """`list(map(f, *columns))`, in batches, on all cores. With `errors="null"`, a row that raises gives None."""
+        if errors not in ("raise", "null"):
+            raise ValueError(f"errors must be 'raise' or 'null', not {errors!r}")
+        if not columns:
+            raise TypeError("map needs at least one column: an iterable for each argument")
+        lists = [column for column in columns if type(column) is list]
+        if len(lists) < len(columns):
+            return self._map_in_batches(columns, errors == "null")
+        length = min(map(len, lists))
+        return self._map([column if len(column) == length else column[:length] for column in lists], errors == "null")
+
+    def _map_in_batches(self, columns: tuple[Iterable[Any], ...], null_errors: bool) -> list[Any]:
+        rows = iter(columns[0]) if len(columns) == 1 else zip(*columns)
+        results: list[Any] = []
+        size = FIRST_BATCH
+        while True:
+            batch: list[Any] = []
+            failures = []
+            try:
+                batch.extend(islice(rows, size))
+            except Exception as error:
+                # The rows before it still run, and an error of theirs comes first.
+                failures.append(error)
+            if batch:
+                results += self._map([batch] if len(columns) == 1 else list(map(list, zip(*batch))), null_errors)
+            if failures:
+                raise failures.pop()
+            if len(batch) < size:
+                return results
+            size = min(4 * size, LARGEST_BATCH)
+
+    def stats(self) -> Stats:
+        """How the calls and rows so far were run."""
+        return Stats(*self._counts())
+
+    def explain(self) -> Explanation:
+        """A report by source line: types, guards that failed, and calls into CPython."""
+        from augury._explain import explain
+
+        return explain(self.__qualname__, self.stats(), *self._report())
+
+    def ir(self) -> str:
+        """Each compiled version, in Augury's typed SSA. Empty until there is one."""
+        return "\n".join(self._ir())
+
+    def llvm_ir(self) -> str:
+        """Each compiled version, as it was given to LLVM."""
+        return "\n".join(self._llvm_ir())
+
+    def assembly(self) -> str:
+        """Each compiled version, in this CPU's assembly language."""
+        from augury import _backend
+
+        return "\n".join(_backend.assembly(ir, thorough=not ir.startswith("; quick")) for ir in self._llvm_ir())
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Jit[Concatenate[Any, Rest], Result], instance: object, owner: type | None = None
+    ) -> Callable[Rest, Result]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        """Binds where the wrapped callable would: a function does, and a builtin does not."""
+        function = self.__wrapped__
+        if type(function) is FunctionType:
+            return self if instance is None else MethodType(self, instance)
+        bind = getattr(type(function), "__get__", None)
+        bound: Any = bind(function, instance, owner) if bind else function
+        if bound is function:
+            return self
+        return MethodType(self, bound.__self__) if getattr(bound, "__func__", None) is function else bound
+
+    def __getattr__(self, name: str) -> Any:
+        """Shows the wrapped callable's attributes, so that `inspect` knows a generator function for one."""
+        if name == "__wrapped__":
+            raise AttributeError(name)
+        return getattr(self.__wrapped__, name)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # A decorator takes over the function's name, so the function itself can no longer be pickled.
+        named: object = sys.modules.get(self.__module__)
+        for name in self.__qualname__.split("."):
+            named = getattr(named, name, None)
+        return self.__qualname__ if named is self else (Jit, (self.__wrapped__, *self._options))
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A function is its own copy, but a bound method or a callable object has state."""
+        from copy import deepcopy
+
+        function = deepcopy(self.__wrapped__, memo)
+        return self if function is self.__wrapped__ else type(self)(function, *self._options)
+
+    def __repr__(self) -> str:
+        return f"augury.jit({self.__wrapped__!r})"

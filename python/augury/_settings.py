@@ -1,0 +1,109 @@
+"""The settings of the process: defaults, then the AUGURY_* variables, then `configure`."""
+
+import operator
+import os
+from typing import NamedTuple
+
+from augury import _native
+
+MOST_THREADS = 4096
+
+_SWITCHES = dict.fromkeys(["1", "true", "yes", "on"], True) | dict.fromkeys(["0", "false", "no", "off"], False)
+
+
+class Settings(NamedTuple):
+    threads: int
+    cache: str | None
+    """The folder for compiled code, or None for no cache."""
+    verify: bool
+    enabled: bool
+
+
+def configure(
+    *,
+    threads: int | None = None,
+    cache: bool | str | os.PathLike[str] | None = None,
+    verify: bool | None = None,
+    enabled: bool | None = None,
+) -> None:
+    """Changes the settings that are given, or none of them if one is wrong.
+
+    threads: how many threads `map` and pipelines use. By default, one for each CPU that the process may use.
+    cache: the folder for compiled code, True for the user's cache folder, or False for none.
+    verify: whether a sample of effect-free calls is run again in CPython and compared.
+    enabled: with False, everything runs in CPython.
+    """
+    global _current
+    settings = Settings(
+        _current.threads if threads is None else _thread_count("threads", threads),
+        _current.cache if cache is None else _cache_folder(cache),
+        _current.verify if verify is None else _switch("verify", verify),
+        _current.enabled if enabled is None else _switch("enabled", enabled),
+    )
+    if hasattr(_native, "set_options"):
+        _native.set_options(settings.threads, settings.enabled, settings.verify)
+    _current = settings
+
+
+def current() -> Settings:
+    """The settings in force."""
+    return _current
+
+
+def _thread_count(name: str, value: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an int, not {value!r}")
+    if not 1 <= value <= MOST_THREADS:
+        raise ValueError(f"{name} must be from 1 to {MOST_THREADS}, not {value}")
+    return operator.index(value)
+
+
+def _cache_folder(value: object) -> str | None:
+    if isinstance(value, int) and value in (False, True):
+        base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        return os.path.join(base, "augury") if value else None
+    if not isinstance(value, (str, os.PathLike)):
+        raise TypeError(f"cache must be a folder, True or False, not {value!r}")
+    if not os.fspath(value):
+        raise ValueError("cache is an empty path: give a folder, or False for no cache")
+    return os.path.abspath(os.path.expanduser(os.fsdecode(value)))
+
+
+def _switch(name: str, value: object) -> bool:
+    if not isinstance(value, int) or value not in (False, True):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _switch_variable(name: str, default: bool) -> bool:
+    text = _variable(name)
+    if text and text.lower() not in _SWITCHES:
+        raise ValueError(f"{name} must be 1 or 0, not {text!r}")
+    return _SWITCHES.get(text.lower(), default)
+
+
+def _threads_variable(name: str) -> int:
+    text = _variable(name)
+    if not text:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not text.isdecimal():
+        raise ValueError(f"{name} must be a number of threads, not {text!r}")
+    return _thread_count(name, int(text))
+
+
+def _from_environment() -> Settings:
+    cache = _variable("AUGURY_CACHE") or "1"
+    return Settings(
+        _threads_variable("AUGURY_THREADS"),
+        _cache_folder(_SWITCHES.get(cache.lower(), cache)),
+        _switch_variable("AUGURY_VERIFY", False),
+        _switch_variable("AUGURY_ENABLED", True),
+    )
+
+
+_current = _from_environment()
+configure()
