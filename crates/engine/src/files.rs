@@ -1,0 +1,137 @@
+//! Opens files one after another, and cuts them into chunks.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::chunk::{Chunk, Origin, Spare};
+use crate::input::Input;
+use crate::{Error, Result, csv, lines};
+
+/// A line this long is refused even where rows have a lower limit, under which a longer one is only a failing row.
+const LONGEST_LINE: usize = 64 << 20;
+
+pub enum Format {
+    /// Each line is a row of one string.
+    Text,
+    Csv(csv::Options),
+}
+
+/// How to read files.
+pub struct Reading {
+    pub format: Format,
+    /// The name of one of Python's codecs. Without one, the encoding is detected.
+    pub encoding: Option<String>,
+    /// The most bytes in a row.
+    pub max_row_size: usize,
+    /// About how many bytes a worker takes at a time.
+    pub chunk_size: usize,
+}
+
+/// The chunks of some files, in order.
+pub struct Files {
+    reading: Reading,
+    paths: std::vec::IntoIter<PathBuf>,
+    table: Option<csv::Table>,
+    current: Option<OpenFile>,
+    spare: Spare,
+}
+
+struct OpenFile {
+    input: Input,
+    origin: Arc<Origin>,
+    /// The line that the next chunk starts on, if it is the file's first.
+    first_line: Option<u64>,
+}
+
+impl Files {
+    /// Opens the first file that has any rows.
+    pub fn open(paths: Vec<PathBuf>, reading: Reading) -> Result<Files> {
+        let mut files =
+            Files { reading, paths: paths.into_iter(), table: None, current: None, spare: Spare::default() };
+        files.open_next()?;
+        Ok(files)
+    }
+
+    /// The names of the columns. Text has none, nor do files with nothing in them.
+    pub fn columns(&self) -> Option<&[String]> {
+        self.table.as_ref().map(|table| &table.names[..])
+    }
+
+    /// What was detected of the open file, as names of options with their values.
+    pub fn describe(&self) -> Vec<(&'static str, String)> {
+        let Some(file) = &self.current else { return Vec::new() };
+        let mut facts = vec![("encoding", file.input.encoding.name().to_owned())];
+        if let (Some(layout), Some(table)) = (&file.origin.layout, &self.table) {
+            facts.extend(layout.describe(table));
+        }
+        facts
+    }
+
+    fn open_next(&mut self) -> Result<()> {
+        while self.current.is_none()
+            && let Some(path) = self.paths.next()
+        {
+            self.current = self.open_file(&path)?;
+        }
+        Ok(())
+    }
+
+    fn open_file(&mut self, path: &Path) -> Result<Option<OpenFile>> {
+        let mut input = Input::open(path, self.reading.encoding.as_deref())?;
+        let (mut layout, mut first_line) = (None, 1);
+        if let Format::Csv(options) = &self.reading.format {
+            let Some(found) = csv::detect(path, &mut input, options, self.reading.max_row_size, &mut self.table)?
+            else {
+                return Ok(None);
+            };
+            first_line += lines::count(input.head(found.data_start).map_err(Error::io(path))?.0);
+            input.take(found.data_start);
+            layout = Some(found);
+        }
+        let origin = Origin { path: path.to_owned(), layout, encoding: input.encoding, spare: self.spare.clone() };
+        Ok(Some(OpenFile { input, origin: Arc::new(origin), first_line: Some(first_line) }))
+    }
+
+    fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        self.open_next()?;
+        let Some(mut file) = self.current.take() else { return Ok(None) };
+        let cut = file.find_cut(&self.reading)?;
+        let piece = file.input.take(cut.unwrap_or(usize::MAX));
+        let chunk = Chunk::new(file.origin.clone(), piece, file.first_line.take(), cut.is_none());
+        self.current = cut.map(|_| file);
+        Ok(Some(chunk))
+    }
+}
+
+impl Iterator for Files {
+    type Item = Result<Chunk>;
+
+    fn next(&mut self) -> Option<Result<Chunk>> {
+        self.next_chunk().inspect_err(|_| self.paths = Vec::new().into_iter()).transpose()
+    }
+}
+
+impl OpenFile {
+    /// The length of the next chunk, which ends where a line does. `None` if it is all the rest.
+    fn find_cut(&mut self, reading: &Reading) -> Result<Option<usize>> {
+        let (path, limit) = (&self.origin.path, reading.max_row_size.max(LONGEST_LINE));
+        let mut length = 8 << 10;
+        loop {
+            let window = self.input.peek(reading.chunk_size, length).map_err(Error::io(path))?;
+            // With a byte after it, a line's end is not half of a `\r\n`, and the next chunk is not empty.
+            let line = lines::next(&window, 0);
+            if line < window.len() {
+                let guess = self.origin.layout.as_ref().and_then(|layout| layout.guess_row_start(&window, line));
+                return Ok(Some(reading.chunk_size + guess.unwrap_or(line)));
+            }
+            if window.len() < length {
+                return Ok(None);
+            }
+            if length >= limit {
+                let message = format!("a line is longer than {limit} bytes; if that is meant, raise max_row_size=");
+                return Err(Error::unreadable(path, message));
+            }
+            length = (length * 4).min(limit);
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Works on a sequence of tasks on several threads, and gives the results back in order.
+//!
+//! Only a few tasks are ever under way, which bounds memory. The work is speculative: when the consumer finds that it
+//! rested on something untrue, it names new work, and every task that it has not yet taken is done again.
+
+use std::collections::VecDeque;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+/// Compiled code may recurse as deeply here as on a main thread.
+const STACK_SIZE: usize = 16 << 20;
+/// Enough that a worker goes on while the consumer waits for a processor or deals with a slow result.
+const TASKS_PER_THREAD: usize = 4;
+
+pub struct Pool<T, R> {
+    shared: Arc<Shared<T, R>>,
+    workers: Vec<JoinHandle<()>>,
+}
+
+pub enum Next<T, R> {
+    Ready(T, R),
+    NotYet,
+    End,
+}
+
+type Work<T, R> = Arc<dyn Fn(&mut T) -> R + Send + Sync>;
+
+struct Shared<T, R> {
+    state: Mutex<State<T, R>>,
+    for_workers: Condvar,
+    for_consumer: Condvar,
+}
+
+struct State<T, R> {
+    work: Work<T, R>,
+    /// Absent while a worker draws from it, which may mean decompressing, and once it has ended.
+    source: Option<Box<dyn Iterator<Item = T> + Send>>,
+    has_source_ended: bool,
+    slots: VecDeque<Slot<T, R>>,
+    /// The number of the first slot. Numbers wrap, since a task can be put back in front.
+    first: usize,
+    capacity: usize,
+    is_closed: bool,
+    panic: Option<Box<dyn std::any::Any + Send>>,
+}
+
+enum Slot<T, R> {
+    Waiting(T),
+    Running,
+    Done(T, R),
+}
+
+impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
+    pub fn start(
+        threads: usize,
+        source: impl Iterator<Item = T> + Send + 'static,
+        work: impl Fn(&mut T) -> R + Send + Sync + 'static,
+    ) -> std::io::Result<Self> {
+        let state = State {
+            work: Arc::new(work),
+            source: Some(Box::new(source)),
+            has_source_ended: false,
+            slots: VecDeque::new(),
+            first: 0,
+            capacity: threads * TASKS_PER_THREAD,
+            is_closed: false,
+            panic: None,
+        };
+        let shared = Shared { state: Mutex::new(state), for_workers: Condvar::new(), for_consumer: Condvar::new() };
+        let mut pool = Pool { shared: Arc::new(shared), workers: Vec::new() };
+        for _ in 0..threads {
+            let shared = pool.shared.clone();
+            let builder = thread::Builder::new().name("augury-worker".into()).stack_size(STACK_SIZE);
+            pool.workers.push(builder.spawn(move || {
+                if let Err(panic) = panic::catch_unwind(AssertUnwindSafe(|| shared.serve())) {
+                    shared.lock().panic = Some(panic);
+                    shared.for_consumer.notify_one();
+                }
+            })?);
+        }
+        Ok(pool)
+    }
+
+    /// The next task with its result, if that comes within `patience`. A worker's panic continues here.
+    pub fn next(&self, patience: Duration) -> Next<T, R> {
+        let is_pending = |state: &mut State<T, R>| match state.slots.front() {
+            _ if state.panic.is_some() => false,
+            Some(slot) => !matches!(slot, Slot::Done(..)),
+            None => !state.has_source_ended,
+        };
+        let waited = self.shared.for_consumer.wait_timeout_while(self.shared.lock(), patience, is_pending);
+        let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
+        if is_pending(&mut state) {
+            return Next::NotYet;
+        }
+        if let Some(panic) = state.panic.take() {
+            drop(state);
+            panic::resume_unwind(panic);
+        }
+        let Some(Slot::Done(task, result)) = state.slots.pop_front() else { return Next::End };
+        state.first = state.first.wrapping_add(1);
+        self.shared.for_workers.notify_one();
+        Next::Ready(task, result)
+    }
+
+    /// Has a task done before all others.
+    pub fn put_back(&self, task: T) {
+        let mut state = self.shared.lock();
+        state.slots.push_front(Slot::Waiting(task));
+        state.first = state.first.wrapping_sub(1);
+        self.shared.for_workers.notify_one();
+    }
+
+    /// Discards every result that has not been taken, and has `work` done instead, starting with `first`.
+    pub fn start_over(&self, first: T, work: impl Fn(&mut T) -> R + Send + Sync + 'static) {
+        // What is discarded is dropped after the lock, since dropping may do anything.
+        let mut discarded = Vec::new();
+        let mut state = self.shared.lock();
+        let _old_work = std::mem::replace(&mut state.work, Arc::new(work));
+        for slot in &mut state.slots {
+            *slot = match std::mem::replace(slot, Slot::Running) {
+                Slot::Done(task, result) => {
+                    discarded.push(result);
+                    Slot::Waiting(task)
+                }
+                other => other,
+            };
+        }
+        state.slots.push_front(Slot::Waiting(first));
+        state.first = state.first.wrapping_sub(1);
+        drop(state);
+        self.shared.for_workers.notify_all();
+    }
+}
+
+impl<T, R> Drop for Pool<T, R> {
+    /// Waits for the tasks that are running.
+    fn drop(&mut self) {
+        self.shared.lock().is_closed = true;
+        self.shared.for_workers.notify_all();
+        for worker in self.workers.drain(..) {
+            worker.join().expect("a worker catches its panics");
+        }
+    }
+}
+
+impl<T, R> Shared<T, R> {
+    fn lock(&self) -> MutexGuard<'_, State<T, R>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve(&self) {
+        let mut state = self.lock();
+        while !state.is_closed {
+            if let Some((number, mut task)) = state.claim() {
+                let work = state.work.clone();
+                drop(state);
+                let result = work(&mut task);
+                state = self.lock();
+                let index = number.wrapping_sub(state.first);
+                if Arc::ptr_eq(&work, &state.work) {
+                    state.slots[index] = Slot::Done(task, result);
+                    if index == 0 {
+                        self.for_consumer.notify_one();
+                    }
+                } else {
+                    state.slots[index] = Slot::Waiting(task);
+                    drop(state);
+                    drop((result, work));
+                    state = self.lock();
+                }
+            } else if state.slots.len() < state.capacity
+                && let Some(mut source) = state.source.take()
+            {
+                drop(state);
+                let task = source.next();
+                state = self.lock();
+                if let Some(task) = task {
+                    state.slots.push_back(Slot::Waiting(task));
+                    state.source = Some(source);
+                    self.for_workers.notify_one();
+                } else {
+                    state.has_source_ended = true;
+                    self.for_consumer.notify_one();
+                }
+            } else {
+                state = self.for_workers.wait(state).unwrap_or_else(PoisonError::into_inner);
+            }
+        }
+    }
+}
+
+impl<T, R> State<T, R> {
+    /// The first task that waits, and the number of its slot.
+    fn claim(&mut self) -> Option<(usize, T)> {
+        let index = self.slots.iter().position(|slot| matches!(slot, Slot::Waiting(_)))?;
+        let Slot::Waiting(task) = std::mem::replace(&mut self.slots[index], Slot::Running) else { return None };
+        Some((self.first.wrapping_add(index), task))
+    }
+}
