@@ -1,3 +1,84 @@
 //! Conversion between CPython objects and native values.
+//!
+//! [`unbox`] gives a value that uses an object in place, and [`to_object`] gives an object for any value. [`install`]
+//! makes the running interpreter the runtime's host.
 
+mod boxing;
+mod copy;
+mod forms;
+mod hosted;
+mod layout;
+mod snapshot;
+mod unboxing;
 pub mod unicode;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+pub use augury_runtime::host::Hold;
+use augury_runtime::host::{self, Hashing, Host, Object};
+pub use boxing::{to_object, to_python};
+pub use copy::native_copies;
+pub use forms::refresh;
+use pyo3::ffi;
+use pyo3::prelude::*;
+pub use snapshot::Snapshot;
+pub use unboxing::{tag_of, unbox};
+
+/// Grows whenever the runtime frees an object whose end may have run Python, and so may have changed anything.
+pub static EPOCH: AtomicU64 = AtomicU64::new(0);
+
+static LAYOUTS_HOLD: AtomicBool = AtomicBool::new(false);
+
+/// Makes this interpreter the runtime's host, and tests that its objects are laid out as expected.
+pub fn install(py: Python<'_>) -> PyResult<()> {
+    host::install(Host {
+        minor_version: py.version_info().minor,
+        unicode: unicode::DATABASE,
+        destroy,
+        release,
+        hashing: Hashing {
+            secret: layout::hash_secret(),
+            of_none: py.None().bind(py).hash()? as i64,
+            // SAFETY: the object is a string.
+            cached: |object| unsafe { layout::cached_hash(object.cast()) },
+        },
+        containers: hosted::CONTAINERS,
+    });
+    LAYOUTS_HOLD.store(layout::verify(py)?, Ordering::Relaxed);
+    refresh(py);
+    Ok(())
+}
+
+/// Whether the test in [`install`] passed. If it did not, nothing may be unboxed, and all code is left to CPython.
+pub fn layouts_hold() -> bool {
+    LAYOUTS_HOLD.load(Ordering::Relaxed)
+}
+
+unsafe fn destroy(object: Object) {
+    // SAFETY: the caller holds the GIL, and the object's count is zero. Giving it one back lets CPython free it.
+    unsafe {
+        let class = ffi::Py_TYPE(object.cast());
+        let is_inert = class == &raw mut ffi::PyFloat_Type
+            || class == &raw mut ffi::PyLong_Type
+            || class == &raw mut ffi::PyUnicode_Type
+            || class == &raw mut ffi::PyBytes_Type;
+        layout::count(object.cast());
+        ffi::Py_DECREF(object.cast());
+        if !is_inert {
+            EPOCH.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+}
+
+#[inline]
+unsafe fn release(object: Object) {
+    // SAFETY: the caller holds the GIL, and gives up a reference.
+    unsafe {
+        if ffi::Py_REFCNT(object.cast()) == 1 {
+            *object.cast::<isize>() = 0;
+            destroy(object);
+        } else {
+            ffi::Py_DECREF(object.cast());
+        }
+    }
+}

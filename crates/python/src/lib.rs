@@ -1,11 +1,15 @@
 //! The private extension module under the `augury` package.
 
+mod model_hooks;
+
 use pyo3::prelude::*;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
-fn _native(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    augury_objects::install(module.py())?;
+    model_hooks::register(module)?;
     Ok(())
 }

@@ -15,6 +15,8 @@ pub struct Header {
     /// The CPython object that stands for this allocation, or null. It is set when the value is first boxed, so that
     /// it has one identity, and the allocation holds a reference to it. A mutable container moves its items there,
     /// and from then on is used through the host. In a pinned copy it is the original, and nothing has moved.
+    ///
+    /// Its lowest bit is set where no reference is held, so read an immutable value's with [`Header::stand_in`].
     pub object: Cell<Object>,
 }
 
@@ -23,12 +25,27 @@ impl Header {
     pub fn new(destroy: unsafe fn(*mut Header)) -> Header {
         Header { count: Cell::new(1), destroy, object: Cell::new(ptr::null_mut()) }
     }
+
+    /// The CPython object that stands for this allocation.
+    #[inline]
+    pub fn stand_in(&self) -> Option<Object> {
+        let object = self.object.get().map_addr(|address| address & !UNCOUNTED);
+        (!object.is_null()).then_some(object)
+    }
+
+    /// Names the pinned object that an immutable value is a copy of, without a reference to it.
+    #[inline]
+    pub fn set_uncounted_stand_in(&self, object: Object) {
+        self.object.set(object.map_addr(|address| address | UNCOUNTED));
+    }
 }
+
+const UNCOUNTED: usize = 1;
 
 impl Drop for Header {
     #[inline]
     fn drop(&mut self) {
-        if !self.object.get().is_null() {
+        if !self.object.get().is_null() && self.object.get().addr() & UNCOUNTED == 0 {
             // SAFETY: the header holds a reference, and only a thread with the GIL has boxed values.
             unsafe { host::release(self.object.get()) }
         }

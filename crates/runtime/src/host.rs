@@ -1,7 +1,11 @@
 //! What the runtime asks of the interpreter that it runs in.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::OnceLock;
+
+use crate::containers::{SetShape, Slot};
+use crate::{Outcome, Value};
 
 /// A CPython object. The runtime knows only that it starts with its reference count.
 pub type Object = *mut c_void;
@@ -16,6 +20,59 @@ pub struct Host {
     pub destroy: unsafe fn(Object),
     /// Gives up one reference to an object. This may run Python.
     pub release: unsafe fn(Object),
+    pub hashing: Hashing,
+    pub containers: Containers,
+}
+
+/// What keeps a CPython object alive while a value points at it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// The value's own reference.
+    Counted,
+    /// Something else, on the thread that has the GIL.
+    Borrowed,
+    /// Something else, while other threads read the object too. No count is touched, and a container is pinned.
+    Pinned,
+}
+
+/// What the interpreter's hashes depend on.
+pub struct Hashing {
+    /// The key under which strings and bytes are hashed.
+    pub secret: [u64; 2],
+    pub of_none: i64,
+    /// The hash that a `str` has cached, or -1.
+    pub cached: unsafe fn(Object) -> i64,
+}
+
+/// CPython's containers, used in place. Each function takes an object of the type that it is named after.
+///
+/// Those that read only look at memory, so they may run on any thread while the container is pinned. Those that write
+/// need the GIL, and run no Python but the finalizers of the items that they remove.
+#[expect(clippy::type_complexity, reason = "a signature is clearest when it is spelled out")]
+pub struct Containers {
+    pub unbox: unsafe fn(Object, Hold) -> Value,
+    /// The items of a list or a tuple.
+    pub sequence_items: unsafe fn(Object) -> *const [Object],
+    pub dict_len: unsafe fn(Object) -> usize,
+    pub dict_get: unsafe fn(Object, &Value, Hold) -> Outcome<Option<Value>>,
+    /// The first key and value at or after a position, which is moved past them.
+    pub dict_next: unsafe fn(Object, &mut usize, Hold) -> Option<(Value, Value)>,
+    pub default_factory: unsafe fn(Object, Hold) -> Value,
+    pub set_shape: unsafe fn(Object) -> SetShape,
+    /// Takes a key and its hash.
+    pub set_contains: unsafe fn(Object, &Value, i64) -> Outcome<bool>,
+    /// The first live slot at or after a position, which is moved past it.
+    pub set_next: unsafe fn(Object, &mut usize, Hold) -> Option<Slot>,
+
+    pub list_push: unsafe fn(Object, &Value) -> Outcome<()>,
+    pub list_set: unsafe fn(Object, usize, &Value) -> Outcome<()>,
+    pub list_splice: unsafe fn(Object, Range<usize>, &[Value]) -> Outcome<()>,
+    pub dict_set: unsafe fn(Object, &Value, &Value) -> Outcome<()>,
+    pub dict_remove: unsafe fn(Object, &Value) -> Outcome<Option<Value>>,
+    /// The caller has looked for the key, and so knows that this runs no Python.
+    pub set_add: unsafe fn(Object, &Value) -> Outcome<()>,
+    /// As for `set_add`.
+    pub set_discard: unsafe fn(Object, &Value) -> Outcome<()>,
 }
 
 static HOST: OnceLock<Host> = OnceLock::new();
@@ -28,6 +85,11 @@ pub fn install(host: Host) {
 #[inline]
 pub fn get() -> &'static Host {
     HOST.get().expect("the host is installed when the module is imported")
+}
+
+#[inline]
+pub(crate) fn containers() -> &'static Containers {
+    &get().containers
 }
 
 /// # Safety

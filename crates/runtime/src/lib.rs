@@ -4,8 +4,11 @@
 //! [`host`].
 
 pub mod big;
+pub mod compare;
+pub mod containers;
 pub mod dates;
 pub mod digest;
+pub mod hash;
 pub mod heap;
 pub mod host;
 pub mod memo;
@@ -18,6 +21,7 @@ pub mod value;
 
 pub use augury_abi::{Failure, Tag, Tags, flag};
 pub use big::Big;
+pub use containers::{Cursor, Dict, Iterable, List, ListBuilder, Mapping, Sequence, Set, Tuple};
 pub use text::{Bytes, Str, StrBuilder};
 pub use value::Value;
 

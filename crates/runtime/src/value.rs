@@ -81,6 +81,19 @@ impl Value {
         self.has(HOSTED | WHOLE).then_some(self.owner.cast())
     }
 
+    /// The CPython object that this value arrived as, was copied from or has been boxed as.
+    #[inline]
+    pub fn stand_in(&self) -> Option<Object> {
+        self.object().or_else(|| self.header()?.stand_in())
+    }
+
+    /// The header of the native allocation that this value is all of.
+    #[inline]
+    pub fn header(&self) -> Option<&Header> {
+        // SAFETY: an owner that is not hosted is null, or a native allocation that outlives the value.
+        if self.head & (HOSTED | WHOLE) == WHOLE { unsafe { self.owner.as_ref() } } else { None }
+    }
+
     /// The body of the allocation that [`Value::allocated`] made.
     ///
     /// # Safety

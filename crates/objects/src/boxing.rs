@@ -1,0 +1,226 @@
+//! From values to CPython objects.
+//!
+//! A native container gets its object complete, and only then moves there. So a failure leaves every value usable.
+//!
+//! # Safety
+//! Every function here needs the GIL. One that gives `None` has set an exception.
+
+use std::ptr::{self, NonNull};
+
+use augury_abi::flag::COUNTED;
+use augury_runtime::containers::nesting::{DEPTH_LIMIT, for_each_native_item, is_native_link};
+use augury_runtime::containers::{CursorState, View};
+use augury_runtime::{Big, Bytes, Cursor, List, Mapping, Sequence, Set, Str, Tag, Value};
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+
+use crate::{forms, layout};
+
+/// A new reference to the object for `value`, or null with an exception set.
+///
+/// # Safety
+/// The caller must hold the GIL.
+#[inline]
+pub unsafe fn to_object(value: &Value) -> *mut PyObject {
+    // SAFETY: as the caller promises.
+    unsafe { box_at(value, 0) }
+}
+
+/// As [`to_object`].
+pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: the token proves the GIL, and the reference is new.
+    unsafe { Bound::from_owned_ptr_or_err(py, to_object(value)) }
+}
+
+/// A reference that is given up on every path. Dropping it must not be what frees an object with a finalizer.
+pub(crate) struct Owned(NonNull<PyObject>);
+
+impl Owned {
+    /// Takes over a new reference, or null.
+    #[inline]
+    pub(crate) unsafe fn new(object: *mut PyObject) -> Option<Owned> {
+        NonNull::new(object).map(Owned)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> *mut PyObject {
+        self.0.as_ptr()
+    }
+
+    #[inline]
+    pub(crate) fn leak(self) -> *mut PyObject {
+        std::mem::ManuallyDrop::new(self).get()
+    }
+}
+
+impl Drop for Owned {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the reference is this one's own, and it was made under the GIL.
+        unsafe { ffi::Py_DECREF(self.get()) }
+    }
+}
+
+#[inline]
+unsafe fn box_at(value: &Value, depth: u32) -> *mut PyObject {
+    // SAFETY: the caller holds the GIL, and a value keeps its stand-in alive.
+    unsafe {
+        if let Some(object) = value.stand_in() {
+            return ffi::Py_NewRef(object.cast());
+        }
+        match value.tag() {
+            Tag::Int => ffi::PyLong_FromLongLong(value.bits() as i64),
+            Tag::Float if value.owner().is_null() => ffi::PyFloat_FromDouble(f64::from_bits(value.bits())),
+            Tag::None => ffi::Py_NewRef(ffi::Py_None()),
+            Tag::Bool => ffi::Py_NewRef(if value.bits() != 0 { ffi::Py_True() } else { ffi::Py_False() }),
+            _ => box_other(value, depth, false).map_or(ptr::null_mut(), Owned::leak),
+        }
+    }
+}
+
+unsafe fn box_other(value: &Value, depth: u32, must_remember: bool) -> Option<Owned> {
+    // SAFETY: the caller holds the GIL. A container is vacated only once its header names its object.
+    unsafe {
+        if depth > DEPTH_LIMIT && is_native_link(value) {
+            box_from_below(value)?;
+            return Owned::new(to_object(value));
+        }
+        let object = make(value, depth + 1)?;
+        let Some(header) = value.header() else { return Some(object) };
+        // Nothing can tell two boxes of these apart, so the object is kept only where it may save a second one.
+        let is_plain = matches!(value.tag(), Tag::Str | Tag::Bytes | Tag::Big | Tag::Tuple);
+        if is_plain && !must_remember && value.has(COUNTED) && header.count.get() == 1 {
+            return Some(object);
+        }
+        header.object.set(ffi::Py_NewRef(object.get()).cast());
+        if let Some(list) = List::of(value) {
+            list.vacate();
+        } else if let Some(mapping) = Mapping::of(value) {
+            mapping.vacate();
+        } else if let Some(set) = Set::of(value) {
+            set.vacate();
+        } else if let Some(cursor) = Cursor::of(value) {
+            cursor.vacate();
+        }
+        Some(object)
+    }
+}
+
+/// Boxes a deep nest without recursion: each container after those that it holds.
+#[cold]
+unsafe fn box_from_below(root: &Value) -> Option<()> {
+    let mut pending = vec![(root.clone(), false)];
+    while let Some((value, is_ready)) = pending.pop() {
+        if value.stand_in().is_some() {
+            continue;
+        }
+        if is_ready {
+            // SAFETY: the caller holds the GIL.
+            unsafe { box_other(&value, 0, true) }?;
+            continue;
+        }
+        pending.push((value.clone(), true));
+        let visited = for_each_native_item(&value, |item| {
+            pending.extend(is_native_link(item).then(|| (item.clone(), false)));
+            Ok(())
+        });
+        visited.expect("this visit cannot fail");
+    }
+    Some(())
+}
+
+unsafe fn make(value: &Value, depth: u32) -> Option<Owned> {
+    // SAFETY: the caller holds the GIL, and each buffer is passed with its length.
+    unsafe {
+        if let Some(text) = Str::of(value) {
+            make_str(text)
+        } else if let Some(sequence) = Sequence::of(value) {
+            make_sequence(value.tag(), sequence.native_items(), depth)
+        } else if let Some(mapping) = Mapping::of(value) {
+            make_mapping(mapping, depth)
+        } else if let Some(table) = Set::of(value).and_then(Set::native_table) {
+            let new = if value.tag() == Tag::Set { ffi::PySet_New } else { ffi::PyFrozenSet_New };
+            let set = Owned::new(new(ptr::null_mut()))?;
+            layout::fill_set(set.get(), table, |key| Owned::new(box_at(key, depth)).map(Owned::leak))?;
+            Some(set)
+        } else if let Some(bytes) = Bytes::of(value).map(Bytes::bytes) {
+            Owned::new(ffi::PyBytes_FromStringAndSize(bytes.as_ptr().cast(), bytes.len() as isize))
+        } else if let Some(big) = Big::of(value) {
+            let bytes = big.number().to_signed_bytes_le();
+            Owned::new(ffi::_PyLong_FromByteArray(bytes.as_ptr(), bytes.len(), 1, 1))
+        } else if let Some(number) = value.as_float() {
+            Owned::new(ffi::PyFloat_FromDouble(number))
+        } else if let Some(cursor) = Cursor::of(value) {
+            make_iterator(&cursor.state())
+        } else {
+            Owned::new(forms::to_object(value))
+        }
+    }
+}
+
+#[inline]
+unsafe fn make_str(text: &Str) -> Option<Owned> {
+    let bytes = text.bytes();
+    // SAFETY: the caller holds the GIL. A new ASCII string has room for its bytes right behind its structure.
+    unsafe {
+        // Decoding also gives the shared objects for the shortest strings.
+        if !text.is_ascii() || bytes.len() <= 1 {
+            let errors = c"surrogatepass".as_ptr();
+            return Owned::new(ffi::PyUnicode_DecodeUTF8(bytes.as_ptr().cast(), bytes.len() as isize, errors));
+        }
+        let object = Owned::new(ffi::PyUnicode_New(bytes.len() as isize, 0x7f))?;
+        ptr::copy_nonoverlapping(bytes.as_ptr(), ffi::PyUnicode_DATA(object.get()).cast(), bytes.len());
+        Some(object)
+    }
+}
+
+/// A tuple if `tag` says so, and otherwise a list.
+pub(crate) unsafe fn make_sequence(tag: Tag, items: &[Value], depth: u32) -> Option<Owned> {
+    // SAFETY: the caller holds the GIL, and each place of the new sequence is filled once.
+    unsafe {
+        let new = if tag == Tag::Tuple { ffi::PyTuple_New } else { ffi::PyList_New };
+        let sequence = Owned::new(new(items.len() as isize))?;
+        for (index, item) in (0..).zip(items) {
+            let item = Owned::new(box_at(item, depth))?.leak();
+            if tag == Tag::Tuple {
+                ffi::PyTuple_SET_ITEM(sequence.get(), index, item);
+            } else {
+                ffi::PyList_SET_ITEM(sequence.get(), index, item);
+            }
+        }
+        Some(sequence)
+    }
+}
+
+unsafe fn make_mapping(mapping: &Mapping, depth: u32) -> Option<Owned> {
+    // SAFETY: the caller holds the GIL. The keys of a native mapping are hashed and compared without Python.
+    unsafe {
+        let is_plain = mapping.value().tag() == Tag::Dict;
+        let dict = Owned::new(if is_plain { ffi::PyDict_New() } else { forms::to_object(mapping.value()) })?;
+        let insert = |key: &Value, value: &Value| {
+            let (key, value) = (Owned::new(box_at(key, depth))?, Owned::new(box_at(value, depth))?);
+            (ffi::PyDict_SetItem(dict.get(), key.get(), value.get()) == 0).then_some(())
+        };
+        mapping.try_for_each(|key, value| insert(key, value).ok_or(())).ok()?;
+        Some(dict)
+    }
+}
+
+unsafe fn make_iterator(state: &CursorState) -> Option<Owned> {
+    // SAFETY: the caller holds the GIL, and the iterator is a new one over a dict or a set.
+    unsafe {
+        let container = Owned::new(to_object(&state.container))?;
+        let view =
+            |name: &std::ffi::CStr| Owned::new(ffi::PyObject_CallMethod(container.get(), name.as_ptr(), ptr::null()));
+        let iterator = Owned::new(match state.view {
+            View::Keys => ffi::PyObject_GetIter(container.get()),
+            View::Values => ffi::PyObject_GetIter(view(c"values")?.get()),
+            View::Items => ffi::PyObject_GetIter(view(c"items")?.get()),
+        })?;
+        match state.position {
+            Some(position) => layout::place_iterator(iterator.get(), state.size, position, state.remaining),
+            None => (state.remaining..state.size).for_each(|_| drop(Owned::new(ffi::PyIter_Next(iterator.get())))),
+        }
+        Some(iterator)
+    }
+}

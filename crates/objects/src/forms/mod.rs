@@ -1,0 +1,88 @@
+//! The types of libraries that have a tag, one file for each library.
+//!
+//! A type is recognized once its module has been imported by someone else: see [`refresh`].
+
+mod collections;
+
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+
+use augury_runtime::host::Hold;
+use augury_runtime::{Tag, Value};
+use pyo3::exceptions::PySystemError;
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyType};
+
+const FORMS: &[Form] = &[collections::COUNTER, collections::DEFAULT_DICT];
+
+/// How the instances of one class become values, and back.
+pub(crate) struct Form {
+    pub tag: Tag,
+    /// Where the class is found.
+    pub module: &'static str,
+    pub name: &'static str,
+    /// Tests what `unbox` believes of the class. If that is wrong, its instances stay [`Tag::Object`]s.
+    pub verify: fn(class: &Bound<'_, PyType>) -> PyResult<bool>,
+    /// Reads an exact instance, or gives `None` for one that stays a [`Tag::Object`]. Under [`Hold::Pinned`], it may
+    /// only read memory. The caller ties the result to the object, be it immediate or a new allocation.
+    pub unbox: unsafe fn(object: *mut PyObject, Hold) -> Option<Value>,
+    /// Gives a new reference, or null with an exception set. The caller has the GIL, and notes the object in the
+    /// value's header if it has one.
+    pub to_object: unsafe fn(&Value, class: *mut PyObject) -> *mut PyObject,
+}
+
+/// For each form, its class once that is verified.
+static CLASSES: [AtomicPtr<PyObject>; FORMS.len()] = [const { AtomicPtr::new(ptr::null_mut()) }; FORMS.len()];
+
+/// Recognizes the types of the modules that have been imported since the last call.
+pub fn refresh(py: Python<'_>) {
+    static MODULES_SEEN: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: the token proves the GIL, and the interpreter keeps its table of modules alive.
+    let modules = unsafe { Bound::from_borrowed_ptr(py, ffi::PyImport_GetModuleDict()) };
+    let Ok(modules) = modules.cast::<PyDict>() else { return };
+    if MODULES_SEEN.swap(modules.len(), Ordering::Relaxed) == modules.len() || !crate::layouts_hold() {
+        return;
+    }
+    for (form, known) in FORMS.iter().zip(&CLASSES).filter(|(_, known)| known.load(Ordering::Relaxed).is_null()) {
+        let Ok(Some(module)) = modules.get_item(form.module) else { continue };
+        match class_in(&module, form) {
+            Ok(class) if (form.verify)(&class).unwrap_or(false) => known.store(class.into_ptr(), Ordering::Release),
+            Ok(_) => {}
+            // The module is still being imported.
+            Err(_) => MODULES_SEEN.store(0, Ordering::Relaxed),
+        }
+    }
+}
+
+fn class_in<'py>(module: &Bound<'py, PyAny>, form: &Form) -> PyResult<Bound<'py, PyType>> {
+    Ok(module.getattr(form.name)?.cast_into()?)
+}
+
+#[inline]
+pub(crate) unsafe fn unbox(object: *mut PyObject, hold: Hold) -> Option<Value> {
+    // SAFETY: the object is alive, and a form is given only instances of its class.
+    unsafe {
+        let class = ffi::Py_TYPE(object).cast();
+        let index = CLASSES.iter().position(|known| known.load(Ordering::Acquire) == class)?;
+        (FORMS[index].unbox)(object, hold)
+    }
+}
+
+pub(crate) unsafe fn to_object(value: &Value) -> *mut PyObject {
+    // SAFETY: the caller holds the GIL.
+    let py = unsafe { Python::assume_attached() };
+    let made = || {
+        let index = FORMS.iter().position(|form| form.tag == value.tag());
+        let index = index.ok_or_else(|| PySystemError::new_err(format!("{:?} has no Python form", value.tag())))?;
+        let (form, known) = (&FORMS[index], CLASSES[index].load(Ordering::Acquire));
+        // SAFETY: the caller holds the GIL, and the class is the form's.
+        let make = |class| unsafe { (form.to_object)(value, class) };
+        // A model can give a value of a type whose module nothing has imported yet.
+        Ok(if known.is_null() { make(class_in(py.import(form.module)?.as_any(), form)?.as_ptr()) } else { make(known) })
+    };
+    made().unwrap_or_else(|error: PyErr| {
+        error.restore(py);
+        ptr::null_mut()
+    })
+}

@@ -1,0 +1,197 @@
+//! CPython's containers, as the runtime uses them in place.
+//!
+//! # Safety
+//! The terms for calling these functions are those of [`Containers`].
+
+use std::ffi::c_int;
+use std::ops::Range;
+use std::ptr;
+
+use augury_runtime::compare::same_or_equal;
+use augury_runtime::containers::Slot;
+use augury_runtime::hash::hash;
+use augury_runtime::host::{Containers, Hold, Object};
+use augury_runtime::{Failure, Outcome, Str, Tag, Value};
+use pyo3::ffi::{self, PyObject};
+
+use crate::boxing::{Owned, make_sequence};
+use crate::layout::{self, Units};
+use crate::{release, to_object, unbox};
+
+pub(crate) const CONTAINERS: Containers = Containers {
+    // SAFETY: the terms are the same.
+    unbox: |object, hold| unsafe { unbox(object.cast(), hold) },
+    // SAFETY: the object is a list or a tuple.
+    sequence_items: |object| ptr::from_ref(unsafe { layout::sequence_items(object.cast()) }) as *const [Object],
+    // SAFETY: the object is a dict.
+    dict_len: |object| unsafe { layout::dict_len(object.cast()) },
+    dict_get,
+    dict_next,
+    default_factory,
+    // SAFETY: the object is a set.
+    set_shape: |object| unsafe { layout::set_shape(object.cast()) },
+    // SAFETY: the object is a set, and keeps its keys alive.
+    set_contains: |set, key, hash| unsafe { layout::set_contains(set.cast(), hash, |stored| is_key(stored, key)) },
+    set_next,
+    // SAFETY: the object is a list, and the caller holds the GIL.
+    list_push: |list, item| unsafe { status(ffi::PyList_Append(list.cast(), boxed(item)?.get())) },
+    list_set,
+    list_splice,
+    dict_set,
+    dict_remove,
+    // SAFETY: the object is a set, and the caller holds the GIL.
+    set_add: |set, key| unsafe { status(ffi::PySet_Add(set.cast(), boxed(key)?.get())) },
+    // SAFETY: as for `set_add`. The key that goes is equal to a native one, so it has no finalizer.
+    set_discard: |set, key| unsafe { status(ffi::PySet_Discard(set.cast(), boxed(key)?.get())) },
+};
+
+/// The most strings among which looking at each is quicker than hashing the one that is wanted.
+const LINEAR_LIMIT: usize = 5;
+
+type Entry = (*mut PyObject, *mut PyObject);
+
+#[inline]
+unsafe fn find(dict: *mut PyObject, key: &Value) -> Outcome<Option<Entry>> {
+    // SAFETY: the object is a dict, and a hosted string that is whole is a `str`.
+    unsafe {
+        if let Some(known) = key.object().filter(|_| key.tag() == Tag::Str)
+            && let hash = layout::cached_hash(known.cast())
+            && hash != -1
+        {
+            return layout::dict_find(dict, known.cast(), hash, |stored| is_key(stored, key));
+        }
+        find_unhashed(dict, key)
+    }
+}
+
+#[inline(never)]
+unsafe fn find_unhashed(dict: *mut PyObject, key: &Value) -> Outcome<Option<Entry>> {
+    // SAFETY: the object is a dict, and keeps its keys alive.
+    unsafe {
+        if key.tag() != Tag::Str || !layout::dict_has_few_strings(dict, LINEAR_LIMIT) {
+            return layout::dict_find(dict, ptr::null_mut(), hash(key)?, |stored| is_key(stored, key));
+        }
+        let mut position = 0;
+        while let Some(entry) = layout::dict_entry(dict, &mut position) {
+            if is_key(entry.0, key)? {
+                return Ok(Some(entry));
+            }
+        }
+        Ok(None)
+    }
+}
+
+#[inline(never)]
+unsafe fn is_key(stored: *mut PyObject, key: &Value) -> Outcome<bool> {
+    // SAFETY: the stored key is alive, and its pinned value is gone at once.
+    unsafe {
+        if key.stand_in() == Some(stored.cast()) {
+            return Ok(true);
+        }
+        if let Some(text) = Str::of(key).filter(|_| ffi::PyUnicode_CheckExact(stored) != 0) {
+            match layout::units(stored) {
+                Some(Units::Ascii(bytes)) => return Ok(bytes == text.bytes()),
+                Some(_) if text.is_ascii() => return Ok(false),
+                _ => {}
+            }
+        }
+        same_or_equal(&unbox(stored, Hold::Pinned), key)
+    }
+}
+
+unsafe fn dict_get(dict: Object, key: &Value, hold: Hold) -> Outcome<Option<Value>> {
+    // SAFETY: the object is a dict, and keeps its values alive.
+    unsafe { Ok(find(dict.cast(), key)?.map(|(_, value)| unbox(value, hold))) }
+}
+
+unsafe fn dict_next(dict: Object, position: &mut usize, hold: Hold) -> Option<(Value, Value)> {
+    // SAFETY: the object is a dict, and keeps its keys and values alive.
+    unsafe { layout::dict_entry(dict.cast(), position).map(|(key, value)| (unbox(key, hold), unbox(value, hold))) }
+}
+
+unsafe fn default_factory(dict: Object, hold: Hold) -> Value {
+    // SAFETY: the object is a `defaultdict`, and keeps its factory alive.
+    unsafe {
+        let factory = layout::default_factory(dict.cast());
+        if factory.is_null() { Value::NONE } else { unbox(factory, hold) }
+    }
+}
+
+unsafe fn set_next(set: Object, position: &mut usize, hold: Hold) -> Option<Slot> {
+    // SAFETY: the object is a set, and keeps its keys alive.
+    unsafe {
+        let slots = layout::set_slots(set.cast());
+        let index = (*position..slots.len()).find(|&index| slots[index].is_live())?;
+        *position = index + 1;
+        Some(Slot { hash: slots[index].hash, key: unbox(slots[index].key, hold) })
+    }
+}
+
+// What a write removes is kept alive across it and given up through `release`, which notes a finalizer's run.
+
+unsafe fn list_set(list: Object, index: usize, item: &Value) -> Outcome<()> {
+    // SAFETY: the object is a list, and the caller holds the GIL. The list takes over the new reference.
+    unsafe {
+        let item = boxed(item)?;
+        let old = *layout::sequence_items(list.cast()).get(index).ok_or(Failure::Decline)?;
+        ffi::PyList_SET_ITEM(list.cast(), index as isize, item.leak());
+        release(old.cast());
+    }
+    Ok(())
+}
+
+unsafe fn list_splice(list: Object, range: Range<usize>, items: &[Value]) -> Outcome<()> {
+    // SAFETY: the object is a list, and the caller holds the GIL.
+    unsafe {
+        let new = if items.is_empty() { None } else { Some(make_sequence(Tag::List, items, 0).ok_or_else(give_up)?) };
+        let old = layout::sequence_items(list.cast()).get(range.clone()).ok_or(Failure::Decline)?;
+        let is_at_risk = |&&item: &&*mut PyObject| ffi::Py_REFCNT(item) <= old.len() as isize;
+        let kept: Vec<_> = old.iter().filter(is_at_risk).map(|&item| ffi::Py_NewRef(item)).collect();
+        let new = new.as_ref().map_or(ptr::null_mut(), Owned::get);
+        let result = status(ffi::PyList_SetSlice(list.cast(), range.start as isize, range.end as isize, new));
+        kept.into_iter().rev().for_each(|item| release(item.cast()));
+        result
+    }
+}
+
+unsafe fn dict_set(dict: Object, key: &Value, value: &Value) -> Outcome<()> {
+    // SAFETY: the object is a dict, and the caller holds the GIL. The search shows that storing runs no Python.
+    unsafe {
+        let Some((stored, old)) = find(dict.cast(), key)? else {
+            return status(ffi::PyDict_SetItem(dict.cast(), boxed(key)?.get(), boxed(value)?.get()));
+        };
+        let stored = Owned::new(ffi::Py_NewRef(stored)).ok_or(Failure::Decline)?;
+        ffi::Py_INCREF(old);
+        let result = boxed(value).and_then(|value| status(ffi::PyDict_SetItem(dict.cast(), stored.get(), value.get())));
+        release(old.cast());
+        result
+    }
+}
+
+unsafe fn dict_remove(dict: Object, key: &Value) -> Outcome<Option<Value>> {
+    // SAFETY: as in `dict_set`.
+    unsafe {
+        let Some((stored, value)) = find(dict.cast(), key)? else { return Ok(None) };
+        let (_key, value) = (unbox(stored, Hold::Counted), unbox(value, Hold::Counted));
+        status(ffi::PyDict_DelItem(dict.cast(), stored)).map(|()| Some(value))
+    }
+}
+
+#[inline]
+unsafe fn boxed(value: &Value) -> Outcome<Owned> {
+    // SAFETY: the caller holds the GIL.
+    unsafe { Owned::new(to_object(value)) }.ok_or_else(give_up)
+}
+
+#[inline]
+fn status(code: c_int) -> Outcome<()> {
+    if code < 0 { Err(give_up()) } else { Ok(()) }
+}
+
+/// Memory ran out. CPython will try the operation itself, and raise if it must.
+#[cold]
+fn give_up() -> Failure {
+    // SAFETY: only a call that was made under the GIL can have failed.
+    unsafe { ffi::PyErr_Clear() };
+    Failure::Decline
+}

@@ -1,0 +1,157 @@
+//! Dicts: a table of indices, over entries in order of insertion.
+
+use augury_runtime::Outcome;
+use pyo3::ffi::PyObject;
+
+use super::cached_hash;
+
+#[repr(C)]
+struct Dict {
+    base: PyObject,
+    len: usize,
+    version: u64,
+    keys: *const Keys,
+    /// Null, unless the dict holds an instance's attributes and shares its keys with others.
+    split_values: *const u8,
+}
+
+#[repr(C)]
+struct Keys {
+    count: isize,
+    log2_slots: u8,
+    log2_index_bytes: u8,
+    /// Zero if the keys may be of any type. Otherwise all are strings, and the entries leave out the hash.
+    kind: u8,
+    version: u32,
+    usable: usize,
+    entry_count: usize,
+    indices: [u8; 0],
+}
+
+const EMPTY: isize = -1;
+
+impl Keys {
+    #[inline]
+    unsafe fn index(keys: *const Keys, slot: usize) -> isize {
+        // SAFETY: the slot exists, and the indices are just wide enough for the number of slots.
+        unsafe {
+            let indices = &raw const (*keys).indices;
+            match (*keys).log2_slots {
+                ..8 => *indices.cast::<i8>().add(slot) as isize,
+                8..16 => *indices.cast::<i16>().add(slot) as isize,
+                16..32 => *indices.cast::<i32>().add(slot) as isize,
+                _ => *indices.cast::<isize>().add(slot),
+            }
+        }
+    }
+
+    /// The address of an entry's key. Its value follows it, and its hash, if it has one, comes before.
+    #[inline]
+    unsafe fn key(keys: *const Keys, index: usize) -> *const *mut PyObject {
+        // SAFETY: the entry exists, and the entries follow the indices.
+        unsafe {
+            let entries = (&raw const (*keys).indices).byte_add(1 << (*keys).log2_index_bytes).cast::<*mut PyObject>();
+            entries.add(if (*keys).kind == 0 { 3 * index + 1 } else { 2 * index })
+        }
+    }
+}
+
+impl Dict {
+    /// The key and the value of an entry, if it has a value.
+    #[inline]
+    unsafe fn entry(&self, index: usize) -> Option<(*mut PyObject, *mut PyObject)> {
+        // SAFETY: the entry exists. Since 3.13, split values start with a word of counts.
+        unsafe {
+            let key = Keys::key(self.keys, index);
+            let value = if self.split_values.is_null() {
+                *key.add(1)
+            } else {
+                *self.split_values.cast::<*mut PyObject>().add(index + usize::from(cfg!(Py_3_13)))
+            };
+            (!value.is_null()).then_some((*key, value))
+        }
+    }
+
+    /// Which entry of a split dict was inserted at `position`.
+    unsafe fn split_index(&self, position: usize) -> usize {
+        let values = self.split_values;
+        // SAFETY: the position exists. The order follows the values since 3.13, and before that runs down from them.
+        usize::from(unsafe {
+            if cfg!(Py_3_13) {
+                *values.add(8 * (1 + usize::from(*values)) + position)
+            } else {
+                *values.sub(3 + position)
+            }
+        })
+    }
+}
+
+#[inline]
+pub unsafe fn dict_len(object: *mut PyObject) -> usize {
+    // SAFETY: the object is a dict.
+    unsafe { (*object.cast::<Dict>()).len }
+}
+
+/// The first key and value at or after `position`, which is moved past them as in CPython's iterator.
+#[inline]
+pub unsafe fn dict_entry(object: *mut PyObject, position: &mut usize) -> Option<(*mut PyObject, *mut PyObject)> {
+    // SAFETY: the object is a dict, and the position is checked against its counts.
+    unsafe {
+        let dict = &*object.cast::<Dict>();
+        let is_split = !dict.split_values.is_null();
+        while *position < if is_split { dict.len } else { (*dict.keys).entry_count } {
+            let entry = dict.entry(if is_split { dict.split_index(*position) } else { *position });
+            *position += 1;
+            if entry.is_some() {
+                return entry;
+            }
+        }
+        None
+    }
+}
+
+/// The key and the value of the entry whose key is `known`, or has the hash `hash` and satisfies `is_equal`.
+#[inline]
+pub unsafe fn dict_find(
+    object: *mut PyObject,
+    known: *mut PyObject,
+    hash: i64,
+    is_equal: impl Fn(*mut PyObject) -> Outcome<bool>,
+) -> Outcome<Option<(*mut PyObject, *mut PyObject)>> {
+    // SAFETY: the object is a dict. An index that is not negative names an entry with a key, and some index is empty.
+    unsafe {
+        let dict = &*object.cast::<Dict>();
+        let mask = (1_usize << (*dict.keys).log2_slots) - 1;
+        let (mut slot, mut upper_bits) = (hash as usize & mask, hash as usize);
+        loop {
+            match Keys::index(dict.keys, slot) {
+                EMPTY => return Ok(None),
+                ..0 => {}
+                index => {
+                    let key = Keys::key(dict.keys, index as usize);
+                    let its_hash =
+                        || if (*dict.keys).kind == 0 { *key.sub(1).cast::<i64>() } else { cached_hash(*key) };
+                    if *key == known || its_hash() == hash && is_equal(*key)? {
+                        return Ok(dict.entry(index as usize));
+                    }
+                }
+            }
+            upper_bits >>= 5;
+            slot = (slot * 5 + 1).wrapping_add(upper_bits) & mask;
+        }
+    }
+}
+
+/// Whether all keys are exact strings, and at most `limit` entries hold them.
+#[inline]
+pub unsafe fn dict_has_few_strings(object: *mut PyObject, limit: usize) -> bool {
+    // SAFETY: the object is a dict.
+    let keys = unsafe { &*(*object.cast::<Dict>()).keys };
+    keys.kind != 0 && keys.entry_count <= limit
+}
+
+/// A `defaultdict`'s factory, or null.
+pub unsafe fn default_factory(object: *mut PyObject) -> *mut PyObject {
+    // SAFETY: the factory is the one field that a `defaultdict` adds to a dict.
+    unsafe { *object.cast::<Dict>().add(1).cast() }
+}

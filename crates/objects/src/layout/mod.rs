@@ -1,0 +1,51 @@
+//! All that is known of how CPython 3.11 to 3.13 lay out their objects.
+//!
+//! Worker threads read objects while another thread holds the GIL for them. So nothing that reads here calls the C API
+//! or writes, not even a count or a cached hash. [`verify`] compares this knowledge with the interpreter at import.
+//!
+//! # Safety
+//! Every function takes a live object of the type that it is named after, which nothing changes meanwhile.
+
+mod dict;
+mod iterator;
+mod scalar;
+mod set;
+mod verify;
+
+pub use dict::{default_factory, dict_entry, dict_find, dict_has_few_strings, dict_len};
+pub use iterator::place_iterator;
+pub use scalar::{Units, big_int, bytes, cached_hash, float, hash_secret, small_int, units};
+pub use set::{fill_set, set_contains, set_shape, set_slots};
+pub use verify::verify;
+
+use pyo3::ffi::{self, PyObject};
+
+/// Whether the object's count is never changed.
+#[inline]
+pub unsafe fn is_immortal(object: *mut PyObject) -> bool {
+    // SAFETY: every object starts with its count, whose lower half is negative in one that is immortal.
+    cfg!(Py_3_12) && unsafe { *object.cast::<i32>() } < 0
+}
+
+/// Takes a reference to a mortal object.
+#[inline]
+pub unsafe fn count(object: *mut PyObject) {
+    // SAFETY: every object starts with its count.
+    unsafe { *object.cast::<isize>() += 1 }
+}
+
+/// The items of a list or a tuple.
+#[inline]
+pub unsafe fn sequence_items<'a>(object: *mut PyObject) -> &'a [*mut PyObject] {
+    // SAFETY: these structures are public. An empty list may have no array.
+    unsafe {
+        let length = (*object.cast::<ffi::PyVarObject>()).ob_size as usize;
+        if length == 0 {
+            &[]
+        } else if ffi::Py_TYPE(object) == &raw mut ffi::PyList_Type {
+            std::slice::from_raw_parts((*object.cast::<ffi::PyListObject>()).ob_item, length)
+        } else {
+            std::slice::from_raw_parts((&raw const (*object.cast::<ffi::PyTupleObject>()).ob_item).cast(), length)
+        }
+    }
+}

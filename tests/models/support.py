@@ -1,0 +1,70 @@
+"""Comparing a model with CPython."""
+
+import collections
+
+from fingerprint import fingerprint
+
+from augury import _native
+
+ENOUGH = {"result", "exception"}
+
+
+def check_model(name, function, /, *args, may_decline=False, **kwargs):
+    """Asserts that the model `name` does what `function` does, on CPython's objects and on native copies of them.
+
+    Each call gets its own copy of the containers among the arguments. Returns whether the model answered both times.
+    """
+    expected = _outcome_in_cpython(function, *_copy((args, kwargs), {}))
+    untouched = fingerprint((None, _flatten(*_copy((args, kwargs), {}))))
+    has_answered = True
+    for native in (False, True):
+        panics = _native.model_panics()
+        kind, outcome, after = _native.call_model(name, *_copy((args, kwargs), {}), native)
+        call = _Call(name, args, kwargs, native)
+        assert _native.model_panics() == panics, f"{call} panicked"
+        if kind != "result":
+            assert fingerprint((None, after)) == untouched, f"{call} failed, but changed its arguments to {after}"
+        if kind in ENOUGH:
+            actual = (kind, fingerprint((outcome, after)))
+            assert actual == expected, f"{call}\n  gave    {actual}\n  CPython {expected}"
+        else:
+            assert may_decline, f"{call}: {kind}"
+            has_answered = False
+    return has_answered
+
+
+class _Call(collections.namedtuple("_Call", "name args kwargs native")):
+    """Is formatted only when an assertion fails."""
+
+    def __str__(self):
+        return f"{self.name} of {'native' if self.native else 'hosted'} {self.args!a} {self.kwargs!a}"
+
+
+def _outcome_in_cpython(function, args, kwargs):
+    try:
+        kind, outcome = "result", function(*args, **kwargs)
+    except Exception as error:
+        kind, outcome = "exception", type(error)
+    return kind, fingerprint((outcome, _flatten(args, kwargs)))
+
+
+def _flatten(args, kwargs):
+    return [*args, *kwargs.values()]
+
+
+def _copy(value, copies):
+    """Unlike `copy.deepcopy`, this leaves alone all but the containers that models know."""
+    kind = type(value)
+    if id(value) in copies:
+        return copies[id(value)]
+    if kind in (tuple, set):
+        copies[id(value)] = kind([_copy(item, copies) for item in value])
+    elif kind in (list, collections.deque):
+        copy = copies[id(value)] = value.copy()
+        for index, item in enumerate(value):
+            copy[index] = _copy(item, copies)
+    elif kind in (dict, collections.Counter, collections.defaultdict):
+        copy = copies[id(value)] = value.copy()
+        for key, item in value.items():
+            copy[key] = _copy(item, copies)
+    return copies.get(id(value), value)
