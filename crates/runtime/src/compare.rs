@@ -20,7 +20,7 @@ pub struct Family {
     pub truth: fn(&Value) -> Outcome<bool>,
 }
 
-const FAMILIES: &[Family] = &[];
+const FAMILIES: &[Family] = &[crate::dates::FAMILY];
 
 pub(crate) fn family(tags: Tags) -> Outcome<&'static Family> {
     FAMILIES.iter().find(|family| tags.is_within(family.tags)).ok_or(Failure::Decline)

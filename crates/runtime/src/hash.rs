@@ -183,6 +183,7 @@ fn quick_hash_at(value: &Value, depth: u32) -> Outcome<u64> {
 fn quick_digest(value: &Value, depth: u32) -> Outcome<i64> {
     match Tuple::of(value).filter(|_| depth < DEPTH_LIMIT) {
         Some(tuple) => combine(tuple.iter().map(|item| quick_hash_at(&item, depth + 1).map(|hash| hash as i64))),
+        None if crate::dates::TAGS.has(value.tag()) => Ok(crate::dates::key(value) as i64),
         None => hash_other(value, depth),
     }
 }

@@ -3,6 +3,8 @@
 //! A type is recognized once its module has been imported by someone else: see [`refresh`].
 
 mod collections;
+mod datetime;
+mod hashlib;
 
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
@@ -14,7 +16,16 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 
-const FORMS: &[Form] = &[collections::COUNTER, collections::DEFAULT_DICT];
+const FORMS: &[Form] = &[
+    collections::COUNTER,
+    collections::DEFAULT_DICT,
+    datetime::DATE_TIME,
+    datetime::DATE,
+    datetime::TIME_DELTA,
+    datetime::TIME,
+    datetime::TIME_ZONE,
+    hashlib::DIGEST,
+];
 
 /// How the instances of one class become values, and back.
 pub(crate) struct Form {

@@ -11,7 +11,6 @@ const MINUTE_SHIFT: u32 = 26;
 const SECOND_SHIFT: u32 = 20;
 const CLOCK: u64 = (1 << DAY_SHIFT) - 1;
 
-const EPOCH_ORDINAL: i64 = 719_163;
 const LAST_ORDINAL: i64 = 3_652_059;
 /// Days are counted from March of the year zero, which puts each leap day last. This many precede ordinal zero.
 const MARCH_TO_ORDINAL: u32 = 305;
@@ -27,6 +26,9 @@ pub fn is_leap(year: i64) -> bool {
 }
 
 impl Civil {
+    /// The ordinal of the first day of 1970.
+    pub const EPOCH_ORDINAL: i64 = 719_163;
+
     /// Midnight of a date.
     #[inline]
     pub fn from_date(year: i64, month: i64, day: i64) -> Outcome<Civil> {
@@ -55,13 +57,13 @@ impl Civil {
 
     /// As [`Civil::from_date`], for fields that are known to be in range.
     #[inline]
-    pub const fn valid_date(year: u32, month: u32, day: u32) -> Civil {
+    pub(crate) const fn valid_date(year: u32, month: u32, day: u32) -> Civil {
         Civil((year as u64) << YEAR_SHIFT | (month as u64) << MONTH_SHIFT | (day as u64) << DAY_SHIFT)
     }
 
     /// As [`Civil::from_clock`], for fields that are known to be in range.
     #[inline]
-    pub fn valid_clock(hour: u32, minute: u32, second: u32, microsecond: u32) -> Civil {
+    fn valid_clock(hour: u32, minute: u32, second: u32, microsecond: u32) -> Civil {
         Civil(u64::from(hour) << HOUR_SHIFT | u64::from(minute << MINUTE_SHIFT | second << SECOND_SHIFT | microsecond))
     }
 
@@ -84,10 +86,30 @@ impl Civil {
     /// The inverse of [`Civil::since_epoch`]. `None` outside the years 1 to 9999.
     #[inline]
     pub fn from_epoch(microseconds: i64) -> Option<Civil> {
-        let date = Civil::from_ordinal(microseconds.div_euclid(DAY) + EPOCH_ORDINAL)?;
+        let date = Civil::from_ordinal(microseconds.div_euclid(DAY) + Civil::EPOCH_ORDINAL)?;
         let in_day = microseconds.rem_euclid(DAY) as u64;
         let (seconds, fraction) = ((in_day / SECOND as u64) as u32, (in_day % SECOND as u64) as u32);
         Some(date.at(Civil::valid_clock(seconds / 3600, seconds / 60 % 60, seconds % 60, fraction)))
+    }
+
+    /// From the four bytes in which CPython stores and pickles a date.
+    #[inline]
+    pub fn from_date_state([high, low, month, day]: [u8; 4]) -> Civil {
+        Civil::valid_date(u16::from_be_bytes([high, low]).into(), month.into(), day.into())
+    }
+
+    /// From the six bytes of a time.
+    #[inline]
+    pub fn from_clock_state([hour, minute, second, high, middle, low]: [u8; 6]) -> Civil {
+        Civil::valid_clock(hour.into(), minute.into(), second.into(), u32::from_be_bytes([0, high, middle, low]))
+    }
+
+    /// The bytes of the date, and then those of the time.
+    pub fn to_state(self) -> [u8; 10] {
+        let (year, fraction) = (self.year(), self.microsecond());
+        let (month, day, hour, minute, second) = (self.month(), self.day(), self.hour(), self.minute(), self.second());
+        [year >> 8, year, month, day, hour, minute, second, fraction >> 16, fraction >> 8, fraction]
+            .map(|byte| byte as u8)
     }
 
     /// This date, at the time of `clock`.
@@ -183,7 +205,7 @@ impl Civil {
     /// Microseconds since 1970 began.
     #[inline]
     pub fn since_epoch(self) -> i64 {
-        (self.ordinal() - EPOCH_ORDINAL) * DAY + self.since_midnight()
+        (self.ordinal() - Civil::EPOCH_ORDINAL) * DAY + self.since_midnight()
     }
 }
 

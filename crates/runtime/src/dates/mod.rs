@@ -11,6 +11,7 @@
 
 mod civil;
 mod delta;
+mod family;
 pub mod iso;
 mod locale;
 pub mod show;
@@ -21,6 +22,7 @@ use std::cmp::Ordering;
 
 pub use civil::{Civil, is_leap};
 pub use delta::{DAY, DeltaSum, HOUR, MINUTE, SECOND, TimeDelta};
+pub(crate) use family::{FAMILY, equal, key, order, truth};
 
 use crate::model::{Param, Returned};
 use crate::{Failure, Outcome, Tag, Tags, Value};
@@ -163,36 +165,3 @@ macro_rules! in_one_word {
 }
 
 in_one_word!(TimeDelta, TimeZone);
-
-/// Whether two values with tags in [`TAGS`] are equal.
-#[inline]
-pub fn equal(left: &Value, right: &Value) -> bool {
-    match (TimeZone::of(left), TimeZone::of(right)) {
-        (Some(left), Some(right)) => left == right,
-        _ => order(left, right) == Ok(Ordering::Equal),
-    }
-}
-
-/// The order of two values with tags in [`TAGS`].
-#[inline]
-pub fn order(left: &Value, right: &Value) -> Outcome<Ordering> {
-    let order = match (left.tag(), right.tag()) {
-        (Tag::Date, Tag::Date) | (Tag::TimeDelta, Tag::TimeDelta) => {
-            Some((left.bits() as i64).cmp(&(right.bits() as i64)))
-        }
-        (Tag::DateTime, Tag::DateTime) => DateTime::unpack(left).order(DateTime::unpack(right)),
-        (Tag::Time, Tag::Time) => Time::unpack(left).order(Time::unpack(right)),
-        _ => None,
-    };
-    order.ok_or(Failure::TypeError)
-}
-
-/// A word that equal values with a tag in [`TAGS`] share, to be hashed.
-#[inline]
-pub fn key(value: &Value) -> u64 {
-    match value.tag() {
-        Tag::DateTime => DateTime::unpack(value).key(),
-        Tag::Time => Time::unpack(value).key(),
-        _ => value.bits(),
-    }
-}

@@ -2,6 +2,9 @@
 
 mod datetime;
 mod hashlib;
+mod posixpath;
+mod timedelta;
+mod urllib;
 
 use std::sync::LazyLock;
 
@@ -12,7 +15,10 @@ pub fn all() -> &'static Models {
     static MODELS: LazyLock<Models> = LazyLock::new(|| {
         let mut models = Models::default();
         datetime::declare(&mut models);
+        timedelta::declare(&mut models);
         hashlib::declare(&mut models);
+        posixpath::declare(&mut models);
+        urllib::declare(&mut models);
         models
     });
     &MODELS
