@@ -8,6 +8,7 @@ mod copy;
 mod forms;
 mod hosted;
 mod layout;
+mod long_text;
 mod snapshot;
 mod unboxing;
 pub mod unicode;
@@ -23,6 +24,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 pub use snapshot::Snapshot;
 pub use unboxing::{tag_of, unbox};
+pub use unicode::prepare_unicode;
 
 /// Grows whenever the runtime frees an object whose end may have run Python, and so may have changed anything.
 pub static EPOCH: AtomicU64 = AtomicU64::new(0);

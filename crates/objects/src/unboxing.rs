@@ -4,10 +4,11 @@ use augury_abi::flag::{ASCII, COUNTED, HOSTED, PAYLOAD_SHIFT, PINNED, WHOLE};
 use augury_runtime::host::Hold;
 use augury_runtime::text::StrBuilder;
 use augury_runtime::{Big, Tag, Tags, Value};
+use pyo3::Python;
 use pyo3::ffi::{self, PyObject};
 
-use crate::forms;
 use crate::layout::{self, Units};
+use crate::{forms, long_text, prepare_unicode};
 
 /// The value of `object`. It points at the object, except for `None`, a bool, and what has to be copied: a string
 /// that is not ASCII and a big int. A copy remembers its object.
@@ -43,6 +44,11 @@ unsafe fn unbox_other(object: *mut PyObject, hold: Hold) -> Value {
         match built_in_tag(object) {
             Some(Tag::None) => Value::NONE,
             Some(Tag::Bool) => (object == ffi::Py_True()).into(),
+            Some(Tag::Str) if hold != Hold::Pinned => {
+                let py = Python::assume_attached();
+                prepare_unicode(py);
+                long_text::recent_copy(py, object, || remember(transcode(object), object, hold))
+            }
             Some(Tag::Str) => remember(transcode(object), object, hold),
             Some(Tag::Big) => remember(Big::normalized(layout::big_int(object)), object, hold),
             Some(Tag::Bytes) => {

@@ -2,7 +2,22 @@
 
 use std::ffi::c_int;
 
-use augury_runtime::unicode::Database;
+use augury_runtime::Str;
+use augury_runtime::unicode::{Database, casing};
+use pyo3::prelude::*;
+
+/// Lets the models change the case of text that is not ASCII. Only the first call takes time.
+///
+/// Unboxing such a string under the GIL does this too. Call it before other threads read text from elsewhere.
+#[inline]
+pub fn prepare_unicode(py: Python<'_>) {
+    if !casing::is_learnt() && !PyErr::occurred(py) {
+        // This runs no Python code. If memory runs out, the models go on declining.
+        let _ = casing::learn(|method, text| {
+            crate::to_python(py, Str::new(text).value())?.call_method0(method)?.extract::<String>()
+        });
+    }
+}
 
 // These stand behind the public `Py_UNICODE_IS*` and `Py_UNICODE_TO*` macros, so every version exports them.
 unsafe extern "C" {

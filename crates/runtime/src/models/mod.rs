@@ -3,6 +3,7 @@
 mod datetime;
 mod hashlib;
 mod posixpath;
+mod text;
 mod timedelta;
 mod urllib;
 
@@ -14,6 +15,7 @@ use crate::model::Models;
 pub fn all() -> &'static Models {
     static MODELS: LazyLock<Models> = LazyLock::new(|| {
         let mut models = Models::default();
+        text::declare(&mut models);
         datetime::declare(&mut models);
         timedelta::declare(&mut models);
         hashlib::declare(&mut models);

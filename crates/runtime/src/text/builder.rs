@@ -1,11 +1,12 @@
 //! Writes a string straight into the buffer that it will live in.
 
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::Range;
 use std::{fmt, ptr, slice};
 
 use augury_abi::flag::{ASCII, COUNTED, PAYLOAD_SHIFT, WHOLE};
 
-use super::{ASCII_CHARACTERS, Bytes, Str, buffer, utf8};
+use super::{ASCII_CHARACTERS, Bytes, Str, buffer, copy, utf8};
 use crate::heap::Header;
 use crate::{Tag, Value};
 
@@ -43,6 +44,13 @@ impl StrBuilder {
     pub fn push_str(&mut self, text: &Str) {
         self.is_ascii &= text.is_ascii();
         self.write(text.bytes());
+    }
+
+    /// Pushes the part of `text` between two byte offsets.
+    #[inline]
+    pub fn push_part(&mut self, text: &Str, range: Range<usize>) {
+        let part = &text.bytes()[range];
+        if text.is_ascii() { self.write(part) } else { self.push_bytes(part) }
     }
 
     /// For a `str`, all that is pushed must add up to whole code points.
@@ -95,7 +103,7 @@ impl StrBuilder {
         for (slot, &byte) in room.iter_mut().zip(bytes) {
             let changed = change(byte);
             seen |= changed;
-            *slot = std::mem::MaybeUninit::new(changed);
+            *slot = MaybeUninit::new(changed);
         }
         self.is_ascii &= seen.is_ascii();
         self.length += bytes.len();
@@ -160,7 +168,7 @@ impl StrBuilder {
             return self.write_beyond_capacity(bytes);
         }
         // SAFETY: there is room, and nothing else refers to it.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.add(self.length), bytes.len()) };
+        unsafe { copy(bytes, self.start.add(self.length)) };
         self.length += bytes.len();
     }
 

@@ -2,6 +2,10 @@
 
 mod buffer;
 mod builder;
+mod positions;
+pub mod search;
+#[cfg(test)]
+mod tests;
 pub mod utf8;
 
 use std::mem::ManuallyDrop;
@@ -10,6 +14,7 @@ use std::{ptr, slice};
 use augury_abi::flag::{ASCII, COUNTED, HOSTED, PAYLOAD_SHIFT, WHOLE};
 
 pub use self::builder::StrBuilder;
+pub use self::positions::byte_offset;
 pub use self::utf8::CodePoints;
 use crate::{Tag, Value, value_type};
 
@@ -45,8 +50,26 @@ fn copied(tag: Tag, bytes: &[u8]) -> Value {
     let (owner, start) = buffer::allocate(bytes.len());
     // SAFETY: the new buffer has room for the bytes, and its one reference goes to the value.
     unsafe {
-        ptr::copy_nonoverlapping(bytes.as_ptr(), start, bytes.len());
+        copy(bytes, start);
         Value::from_words(head(tag, bytes) | COUNTED | WHOLE, start as u64, owner)
+    }
+}
+
+/// Copies up to 16 bytes as two words that may overlap, which is quicker than a call to `memcpy`.
+///
+/// # Safety
+/// `target` must have room for `bytes`, apart from them.
+#[inline]
+unsafe fn copy(bytes: &[u8], target: *mut u8) {
+    let length = bytes.len();
+    // SAFETY: each part lies within the first `length` bytes.
+    let part = |offset, size| unsafe { ptr::copy_nonoverlapping(bytes.as_ptr().add(offset), target.add(offset), size) };
+    match length {
+        0 => {}
+        1..4 => [0, length / 2, length - 1].into_iter().for_each(|offset| part(offset, 1)),
+        4..8 => [0, length - 4].into_iter().for_each(|offset| part(offset, 4)),
+        8..=16 => [0, length - 8].into_iter().for_each(|offset| part(offset, 8)),
+        _ => part(0, length),
     }
 }
 
@@ -68,8 +91,14 @@ fn view(base: &Value, range: std::ops::Range<usize>) -> Value {
     } else {
         head(base.tag(), part)
     };
+    share(base, kind, part)
+}
+
+/// A value with the head `kind` over `part`, which lies in `base`.
+#[inline]
+fn share(base: &Value, kind: u64, part: &[u8]) -> Value {
     let base = ManuallyDrop::new(base.clone());
-    // SAFETY: the part lies in the base, whose new reference goes to the view.
+    // SAFETY: the part lies in the base, whose new reference goes to the result.
     unsafe { Value::from_words(kind | base.head() & (COUNTED | HOSTED), part.as_ptr() as u64, base.owner()) }
 }
 
@@ -131,16 +160,16 @@ impl Str {
         CodePoints::new(self.bytes())
     }
 
-    /// What `len` gives.
-    #[inline]
-    pub fn char_count(&self) -> usize {
-        if self.is_ascii() { self.bytes().len() } else { utf8::count(self.bytes()) }
-    }
-
     /// The part between two byte positions, which must be borders of code points.
     #[inline]
     pub fn view(&self, range: std::ops::Range<usize>) -> Str {
         Str(view(&self.0, range))
+    }
+
+    /// The same memory as a `bytes`.
+    #[inline]
+    pub fn to_bytes(&self) -> Bytes {
+        Bytes(share(&self.0, head(Tag::Bytes, self.bytes()), self.bytes()))
     }
 }
 
@@ -158,5 +187,12 @@ impl Bytes {
     #[inline]
     pub fn view(&self, range: std::ops::Range<usize>) -> Bytes {
         Bytes(view(&self.0, range))
+    }
+
+    /// The same memory as a `str`, if it is UTF-8 without surrogates.
+    #[inline]
+    pub fn to_str(&self) -> Option<Str> {
+        let kind = head(Tag::Str, self.bytes());
+        (kind & ASCII != 0 || str::from_utf8(self.bytes()).is_ok()).then(|| Str(share(&self.0, kind, self.bytes())))
     }
 }

@@ -56,6 +56,21 @@ pub fn count(utf8: &[u8]) -> usize {
     utf8.chunks(192).map(|chunk| usize::from(chunk.iter().map(|&byte| u8::from(is_start(byte))).sum::<u8>())).sum()
 }
 
+/// Where the code point starts that has `skipped` others before it. The end counts as a start.
+#[inline]
+pub fn skip(utf8: &[u8], mut skipped: usize) -> Option<usize> {
+    let mut offset = 0;
+    for word in utf8.as_chunks::<8>().0 {
+        let word = u64::from_ne_bytes(*word);
+        let starts = (!word >> 7 | word >> 6) & 0x0101_0101_0101_0101;
+        let Some(left) = skipped.checked_sub((starts.wrapping_mul(0x0101_0101_0101_0101) >> 56) as usize) else {
+            break;
+        };
+        (skipped, offset) = (left, offset + 8);
+    }
+    (offset..=utf8.len()).filter(|&offset| utf8.get(offset).is_none_or(|&byte| is_start(byte))).nth(skipped)
+}
+
 /// The bytes of a code point.
 #[inline]
 pub fn encode(code: u32, room: &mut [u8; 4]) -> &[u8] {

@@ -1,6 +1,8 @@
 //! The properties of code points, as the running interpreter has them. Rust's own tables follow another version of
 //! Unicode, so only ASCII is answered here.
 
+pub mod casing;
+
 use std::ffi::c_int;
 
 use crate::host;
