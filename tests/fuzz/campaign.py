@@ -1,0 +1,117 @@
+"""Runs seeded programs in a child process, so that a crash or a hang is one more finding."""
+
+import json
+import os
+import select
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fuzz.generate import generate
+from fuzz.shrink import shrink
+
+PASSES = "native", "mixed", "interpreted"
+SECONDS_TO_HANG = 60
+
+
+@dataclass
+class Campaign:
+    outcomes: Counter = field(default_factory=Counter)
+    findings: list = field(default_factory=list)
+
+    def summary(self):
+        ran, compiled = self.ran(), self.outcomes["native"] + self.outcomes["mixed"]
+        return (
+            f"{ran} programs: {compiled} ran as machine code, {self.outcomes['native']} with no call into CPython; "
+            f"{len(self.findings)} failed; {self.outcomes['unfit']} more were dropped as unfit"
+        )
+
+    def ran(self):
+        return self.outcomes.total() - self.outcomes["unfit"]
+
+
+def run_campaign(seeds, seconds_to_shrink=60, most_findings=1):
+    campaign = Campaign()
+    with Judge() as judge:
+        for seed in seeds:
+            source = generate(seed)
+            outcome, details = judge(source) if source else ("unfit", "")
+            campaign.outcomes[outcome] += 1
+            if outcome not in (*PASSES, "unfit"):
+                campaign.findings.append(f"# Seed {seed}: {shrunk(judge, source, outcome, details, seconds_to_shrink)}")
+                if len(campaign.findings) == most_findings:
+                    break
+    return campaign
+
+
+def shrunk(judge, source, outcome, details, seconds):
+    """A finding as a program that can be replayed, under comments that say what went wrong."""
+
+    def fails_alike(candidate):
+        nonlocal details
+        its_outcome, its_details = judge(candidate)
+        if its_outcome == outcome:
+            details = its_details
+        return its_outcome == outcome
+
+    source = shrink(source, fails_alike, seconds)
+    return "\n# ".join([outcome, *details.splitlines()]) + f"\n{source}\n"
+
+
+class Judge:
+    """Gives a program's outcome and its details. The child is replaced whenever it dies or hangs."""
+
+    def __init__(self):
+        self.child = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.child:
+            self.stop()
+
+    def __call__(self, source):
+        if not self.child:
+            self.start()
+        fit = False
+        try:
+            self.child.stdin.write(json.dumps(source).encode() + b"\n")
+            fit = self.answer()
+            return tuple(self.answer()) if fit else ("unfit", "")
+        except TimeoutError:
+            self.stop()
+            return "hang" if fit else "unfit", f"no answer in {SECONDS_TO_HANG} s"
+        except (EOFError, BrokenPipeError):
+            self.child.wait()
+            return "crash", self.stop()
+
+    def answer(self):
+        if not select.select([self.child.stdout], [], [], SECONDS_TO_HANG)[0]:
+            raise TimeoutError
+        if not (line := self.child.stdout.readline()):
+            raise EOFError
+        return json.loads(line)
+
+    def start(self):
+        path = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
+        self.errors = tempfile.TemporaryFile()
+        self.child = subprocess.Popen(
+            [sys.executable, "-X", "faulthandler", "-m", "fuzz.trial"],
+            env={**os.environ, "PYTHONPATH": path, "PYTHONHASHSEED": "0", "AUGURY_STRICT_COMPILER": "1"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.errors,
+            bufsize=0,  # An answer that waited in a buffer would be invisible to `select`.
+        )
+
+    def stop(self):
+        """Ends the child, and gives its last words."""
+        with self.child as child, self.errors as errors:
+            child.kill()
+            self.child = None
+            errors.seek(0)
+            return f"exit status {child.wait()}\n{errors.read()[-2000:].decode(errors='replace')}"

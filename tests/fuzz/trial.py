@@ -1,0 +1,160 @@
+"""Judges programs. It runs as a child process, which reads one source a line and answers in lines, all as JSON."""
+
+import ast
+import copy
+import gc
+import importlib
+import json
+import resource
+import sys
+import traceback
+import warnings
+
+import augury
+from augury import _native
+from fuzz.generate import VARIABLES
+from oracle import compare, heat, opaque, stress
+
+MODULES = "bisect collections contextlib datetime heapq itertools json math re".split()
+GUARDS = [1, 2, 3, 4, 6, 9, 14, 22, 35, 56]
+HEATS = [3, 40]
+
+MOST_STATEMENTS = 3000
+MOST_ITEMS = 400
+MOST_MEMORY = 4 << 30
+
+
+def serve():
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    warnings.simplefilter("ignore", SyntaxWarning)
+    # An abandoned generator may raise as it closes.
+    sys.unraisablehook = lambda _: None
+    # One that is part of a cycle closes when the collector runs, which must not be in the middle of a call.
+    gc.disable()
+    gc.freeze()
+    for line in sys.stdin:
+        source = json.loads(line)
+        fit = is_fit(source)
+        print(json.dumps(fit), flush=True)
+        if fit:
+            print(json.dumps(judge(source)), flush=True)
+        gc.collect()
+
+
+def judge(source):
+    """The outcome, which is how the program ran or how it failed, and the details of a failure."""
+    plain, panics = Program(source), _native.model_panics()
+    mode = "eager"
+    try:
+        eager = Program(source, lambda function: augury.jit(function, eager=True))
+        compare(plain, eager, plain.cases * 2)
+        stats = eager.function.stats()
+        mode = "under stress"
+        stress(plain, eager, plain.cases, GUARDS, dispatcher=eager.function)
+        for operations in HEATS:
+            mode = f"with a heat of {operations}"
+            with heat(operations):
+                compare(plain, Program(source, augury.jit), plain.cases)
+    except AssertionError as difference:
+        return "difference", f"{mode}, {difference}"
+    except BaseException:  # A Rust panic is no `Exception`.
+        return "error", f"{mode}\n{traceback.format_exc()}"
+    if _native.model_panics() > panics:
+        return "error", "a model panicked"
+    return "native" if stats.native else "mixed" if stats.mixed else "interpreted", ""
+
+
+class Program:
+    """A loaded program. Each call starts from the same globals, and reports its effects in its first argument."""
+
+    def __init__(self, source, decorate=lambda function: function, **names):
+        self.log = log = []
+
+        @opaque
+        def note(value):
+            log.append(repr(value))
+            return value
+
+        class Scope:
+            def __init__(self, value, swallows):
+                self.value, self.swallows = value, swallows
+
+            def __enter__(self):
+                log.append("enter")
+                return self.value
+
+            def __exit__(self, kind, error, _):
+                log.append(repr(error))
+                return self.swallows and isinstance(error, Exception)
+
+        self.names = {name: importlib.import_module(name) for name in MODULES}
+        self.names |= {"LOG": log, "note": note, "Scope": Scope, **names}
+        exec(compile(source, "<fuzz>", "exec"), self.names)
+        self.function = decorate(self.names["f"])
+        self.cases = [([], *case) for case in self.names["CASES"]]
+        self.starts = {name: (it, copy.copy(it)) for name, it in self.names.items() if name in VARIABLES}
+
+    def __call__(self, effects, *args):
+        self.log.clear()
+        for name, (value, contents) in self.starts.items():
+            # The very objects come back, or each call would fail the guards on them.
+            self.names[name] = value
+            if isinstance(value, (list, dict, set)):
+                value.clear()
+                (value.extend if isinstance(value, list) else value.update)(contents)
+        try:
+            return self.function(*args)
+        finally:
+            effects += self.log, [self.names[name] for name in self.starts]
+
+
+class Exhausted(BaseException):
+    """A program ran too long, or made too large a value."""
+
+
+def is_fit(source):
+    """Whether the program ends soon on every case, with small values, and returns on at least one."""
+    fuel, returned = MOST_STATEMENTS, False
+
+    def tick():
+        nonlocal fuel
+        frame = sys._getframe(1)
+        values = [it[name] for it in (frame.f_locals, frame.f_globals) for name in VARIABLES if name in it]
+        fuel = -1 if any(size(value) > MOST_ITEMS for value in values) else fuel - 1
+        if fuel < 0:
+            raise Exhausted
+
+    try:
+        program = Program(with_ticks(source), tick=tick)
+    except Exception:
+        return False
+    for case in program.cases:
+        fuel = MOST_STATEMENTS
+        try:
+            program(*copy.deepcopy(case))
+            returned = True
+        except (Exhausted, RecursionError, MemoryError):
+            return False
+        except Exception:
+            pass
+        # A `finally` may have swallowed it.
+        if fuel < 0:
+            return False
+    return returned
+
+
+def size(value):
+    return value.bit_length() if isinstance(value, int) else len(value) if hasattr(value, "__len__") else 0
+
+
+def with_ticks(source):
+    tree, tick = ast.parse(source), ast.parse("tick()").body[0]
+    for node in list(ast.walk(tree))[1:]:
+        for part in "body", "orelse", "finalbody":
+            if isinstance(statements := getattr(node, part, None), list):
+                statements[:] = [it for statement in statements for it in (tick, statement)]
+    return tree
+
+
+if __name__ == "__main__":
+    serve()

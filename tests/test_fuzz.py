@@ -1,0 +1,47 @@
+"""A fixed set of the fuzzer's programs, and the fuzzer's own parts."""
+
+import re
+
+import pytest
+
+from fuzz.campaign import Judge, run_campaign
+from fuzz.generate import BLOCKS, GRAMMAR, generate
+from fuzz.shrink import shrink
+
+SEEDS_PER_TEST = 30
+
+
+@pytest.mark.parametrize("first", range(0, 5 * SEEDS_PER_TEST, SEEDS_PER_TEST))
+def test_seeded_programs(first):
+    campaign = run_campaign(range(first, first + SEEDS_PER_TEST), seconds_to_shrink=20)
+    assert not campaign.findings, campaign.findings[0]
+    assert campaign.ran() > SEEDS_PER_TEST / 2, campaign.summary()
+    assert campaign.outcomes["interpreted"] < campaign.ran() / 4, campaign.summary()
+
+
+def test_a_seed_is_one_program():
+    assert generate(1) == generate(1) != generate(2)
+
+
+def test_every_hole_has_a_rule():
+    rules = [item for group in GRAMMAR.values() for item in group.rules.items()]
+    holes = {hole for _, texts in rules for text in texts for hole in re.findall(r"\$(\w+)", text)}
+    assert holes <= {symbol for symbol, _ in rules} | BLOCKS.keys()
+
+
+def test_the_judge_outlives_its_child_and_drops_endless_programs():
+    with Judge() as judge:
+        assert judge("def f(): __import__('os')._exit(3)\nCASES = [()]")[0] == "crash"
+        assert judge("def f():\n while True:\n  try: pass\n  finally: continue\nCASES = [()]")[0] == "unfit"
+        assert judge("def f(i): return i + 1\nCASES = [(1,)]") == ("native", "")
+
+
+def test_shrinking():
+    def fails(source):
+        try:
+            exec(source, {})
+        except Exception as error:
+            return isinstance(error, ZeroDivisionError)
+
+    source = "a = [1, 2]\nfor b in a:\n    if b:\n        print(end='')\n        c = max(3, 50 // 0)"
+    assert shrink(source, fails, seconds=60) == "c = 1 // 0"
