@@ -38,9 +38,9 @@ fuzz: build
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS)
 
 bench: build $(VENV)/.has-bench
-	"$(BIN)/python" benchmarks/kernels.py
-	"$(BIN)/python" benchmarks/udfs.py
-	"$(BIN)/python" benchmarks/pipelines.py
+	"$(BIN)/python" benchmarks/race_kernels.py
+	"$(BIN)/python" benchmarks/race_udfs.py
+	"$(BIN)/python" benchmarks/race_pipelines.py
 
 docs: build
 	"$(BIN)/python" docs/make_native_table.py
