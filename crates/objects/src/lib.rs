@@ -8,7 +8,11 @@ mod copy;
 mod forms;
 mod hosted;
 mod layout;
+<<<<<<< HEAD
 mod long_text;
+=======
+mod random;
+>>>>>>> a3831ea (Model numbers, math, formatting, NumPy's scalars and random)
 mod snapshot;
 mod unboxing;
 pub mod unicode;
@@ -38,6 +42,8 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
         unicode: unicode::DATABASE,
         destroy,
         release,
+        random_float: random::float,
+        random_bits: random::bits,
         hashing: Hashing {
             secret: layout::hash_secret(),
             of_none: py.None().bind(py).hash()? as i64,

@@ -20,6 +20,10 @@ pub struct Host {
     pub destroy: unsafe fn(Object),
     /// Gives up one reference to an object. This may run Python.
     pub release: unsafe fn(Object),
+    /// `random.random()`. It needs the GIL.
+    pub random_float: unsafe fn() -> Option<f64>,
+    /// `random.getrandbits(count)`, for up to 64 bits. It needs the GIL.
+    pub random_bits: unsafe fn(u32) -> Option<u64>,
     pub hashing: Hashing,
     pub containers: Containers,
 }

@@ -5,6 +5,7 @@
 mod collections;
 mod datetime;
 mod hashlib;
+mod numpy;
 
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
@@ -25,6 +26,9 @@ const FORMS: &[Form] = &[
     datetime::TIME,
     datetime::TIME_ZONE,
     hashlib::DIGEST,
+    numpy::FLOAT64,
+    numpy::INT64,
+    numpy::BOOL,
 ];
 
 /// How the instances of one class become values, and back.

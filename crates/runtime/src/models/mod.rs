@@ -1,8 +1,13 @@
 //! The models, one module for each type or library.
 
 mod datetime;
+mod format;
 mod hashlib;
+mod math;
+mod number;
+mod numpy;
 mod posixpath;
+mod random;
 mod text;
 mod timedelta;
 mod urllib;
@@ -16,6 +21,11 @@ pub fn all() -> &'static Models {
     static MODELS: LazyLock<Models> = LazyLock::new(|| {
         let mut models = Models::default();
         text::declare(&mut models);
+        number::declare(&mut models);
+        math::declare(&mut models);
+        numpy::declare(&mut models);
+        random::declare(&mut models);
+        format::declare(&mut models);
         datetime::declare(&mut models);
         timedelta::declare(&mut models);
         hashlib::declare(&mut models);
