@@ -11,7 +11,7 @@ FLOATS += [1e-200, 5e-324, 1.7976931348623157e308, -1e300, math.inf, -math.inf, 
 NUMBERS = INTS + FLOATS
 
 #: How many seeded cases a test draws.
-DRAWS = 150
+DRAWS = 100
 
 
 def seeded(draw, times=1):

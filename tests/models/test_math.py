@@ -9,8 +9,8 @@ import pytest
 from number_samples import FLOATS, INTS, NUMBERS, any_float, any_int, everyday_float, seeded
 from support import check_model
 
-UNARY = """acos acosh asin asinh atan atanh ceil cos cosh degrees erf erfc exp exp2 expm1 fabs floor frexp isfinite isinf
-isnan log log10 log1p log2 modf radians sin sinh sqrt tan tanh trunc ulp"""
+UNARY = """acos acosh asin asinh atan atanh ceil cos cosh degrees erf erfc exp exp2 expm1 fabs floor frexp isfinite
+isinf isnan log log10 log1p log2 modf radians sin sinh sqrt tan tanh trunc ulp"""
 IS_X86 = platform.machine() in ("x86_64", "AMD64")
 
 

@@ -15,8 +15,8 @@ INTS = [0, 1, -1, 3, -7, 64, 2**53 + 1, 2**63 - 1, -(2**63)]
 SCALARS = [*map(np.float64, FLOATS), *map(np.int64, INTS), np.True_, np.False_]
 PLAIN = [True, 0, 2, -3, 2**53 + 1, 2**70, 0.0, 0.5, -2.0, 1e-200, math.inf, math.nan]
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
-UNARY = """abs absolute arccos arcsin arctan ceil cos cosh deg2rad degrees exp expm1 fabs float64 floor isfinite isinf isnan
-log log10 log1p log2 rad2deg radians rint round sign sin sinh sqrt square tan tanh trunc"""
+UNARY = """abs absolute arccos arcsin arctan ceil cos cosh deg2rad degrees exp expm1 fabs float64 floor isfinite
+isinf isnan log log10 log1p log2 rad2deg radians rint round sign sin sinh sqrt square tan tanh trunc"""
 
 
 @pytest.fixture(autouse=True)

@@ -4,9 +4,9 @@ import copy
 import random
 
 import pytest
-from fingerprint import fingerprint
 
 from augury import _native
+from fingerprint import fingerprint
 
 CALLS = [
     ("random",),

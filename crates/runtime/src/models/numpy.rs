@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::number::operators;
-use crate::model::{Maybe, Models};
+use crate::model::{Maybe, Model, Models};
 use crate::number::numpy::{self, FLOATS, Operator, Ufunc, boolean, float64, int64};
 use crate::number::{NUMBER, NUMPY, Real, real};
 use crate::{Failure, Outcome, Tag, Tags, Value};
@@ -85,7 +85,7 @@ fn declare_real<'a>(
     models: &'a mut Models,
     signature: &'static str,
     function: impl Fn(Real<'static>) -> Outcome<Value> + Copy,
-) -> &'a mut crate::model::Model {
+) -> &'a mut Model {
     models.add(signature, function).takes(0, OPERANDS).returns(Tag::Float64)
 }
 

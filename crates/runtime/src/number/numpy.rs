@@ -82,7 +82,8 @@ fn on_floats(operator: Operator, a: f64, b: f64) -> Option<f64> {
         Operator::Modulo => (float::modulo(a, b).ok()?, true),
         _ => return None,
     };
-    let passes_nan = is_quiet_nan(a) && !b.is_nan() || is_quiet_nan(b) && (!a.is_nan() || is_quiet_nan(a));
+    // Which of two different NaNs is passed on depends on the order in which a compiler put the operands.
+    let passes_nan = is_quiet_nan(a) && (!b.is_nan() || a.to_bits() == b.to_bits()) || is_quiet_nan(b) && !a.is_nan();
     let is_silent = match result {
         0.0 => is_exact_zero,
         _ => is_ordinary(result) || result.is_nan() && passes_nan,

@@ -1,8 +1,7 @@
 //! The functions of `math` on many numbers. They carry the rounding errors along, each in the way that CPython does.
 
 use crate::containers::{Iterable, Sequence};
-use crate::model::Param;
-use crate::model::{Maybe, Models};
+use crate::model::{Maybe, Models, Param};
 use crate::models::number::operators::{add, multiply};
 use crate::number::{INT, NUMBER, Real, float, libm, real};
 use crate::{Failure, Outcome, Tag, Tags, Value, host};
