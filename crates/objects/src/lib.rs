@@ -8,11 +8,8 @@ mod copy;
 mod forms;
 mod hosted;
 mod layout;
-<<<<<<< HEAD
 mod long_text;
-=======
 mod random;
->>>>>>> a3831ea (Model numbers, math, formatting, NumPy's scalars and random)
 mod snapshot;
 mod unboxing;
 pub mod unicode;
