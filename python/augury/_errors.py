@@ -5,3 +5,15 @@ class NotNative(Exception):
     """Under `strict=True`, compiled code would need CPython on its common path. The message has the line and why."""
 
     __module__ = "augury"
+
+
+class MalformedRow(ValueError):
+    """A row of a file has too many or too few cells, broken quoting, or bytes that are not in the file's encoding."""
+
+    __module__ = "augury"
+
+
+class FailedRowsWarning(UserWarning):
+    """Under `errors="collect"`, some rows failed and were left out."""
+
+    __module__ = "augury"

@@ -1,6 +1,7 @@
 //! The private extension module under the `augury` package.
 
 mod model_hooks;
+mod pipeline;
 
 use pyo3::prelude::*;
 
@@ -11,5 +12,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     augury_objects::install(module.py())?;
     model_hooks::register(module)?;
+    pipeline::register(module)?;
     Ok(())
 }

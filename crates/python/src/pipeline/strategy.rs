@@ -1,0 +1,115 @@
+//! Decides how the next rows run: observed, on the workers, or one at a time with the GIL.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use super::plain_stage::{Pinned, Stage};
+use super::sink::Sink;
+use super::worker::Orders;
+
+/// How many rows the compiler sees before its first attempt.
+const OBSERVED_ROWS: u64 = 300;
+/// How many rows run one at a time after the first change to what workers read. It grows with each change.
+const FIRST_PAUSE: u64 = 2000;
+
+pub(super) struct Strategy {
+    function: Py<PyAny>,
+    /// None if compilation is off.
+    stage: Option<Stage>,
+    /// Whether rows may run ahead of the one that is being delivered.
+    may_run_ahead: bool,
+    phase: Phase,
+    pause: u64,
+}
+
+enum Phase {
+    Observing { rows_left: u64 },
+    Serial { rows_left: u64 },
+    Parallel(Arc<Orders>),
+    /// The latest row changed something that the workers' code had read.
+    Disturbed,
+}
+
+/// Where a row ran.
+#[derive(Clone, Copy)]
+pub(super) enum Path {
+    Native,
+    Mixed,
+    Interpreted,
+}
+
+impl Strategy {
+    pub(super) fn new(function: &Bound<'_, PyAny>, compiles: bool, may_run_ahead: bool) -> PyResult<Strategy> {
+        Ok(Strategy {
+            function: function.clone().unbind(),
+            stage: (compiles && augury_objects::layouts_hold()).then(|| Stage::new(function)).transpose()?,
+            may_run_ahead,
+            phase: Phase::Observing { rows_left: OBSERVED_ROWS },
+            pause: FIRST_PAUSE,
+        })
+    }
+
+    /// Runs a row that was given back.
+    pub(super) fn run<'py>(&mut self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> (PyResult<Bound<'py, PyAny>>, Path) {
+        let Some(stage) = &mut self.stage else {
+            return (PyTuple::new(py, args).and_then(|args| self.function.bind(py).call1(args)), Path::Interpreted);
+        };
+        match &mut self.phase {
+            Phase::Serial { rows_left } => {
+                *rows_left -= 1;
+                (stage.call(py, args), Path::Interpreted)
+            }
+            phase => {
+                let (result, effects) = stage.observe(py, args);
+                match phase {
+                    Phase::Observing { rows_left } => *rows_left -= 1,
+                    Phase::Parallel(orders) if !orders.code.survives(py, &effects) => {
+                        orders.is_cancelled.store(true, Ordering::Relaxed);
+                        *phase = Phase::Disturbed;
+                    }
+                    _ => {}
+                }
+                (result, Path::Interpreted)
+            }
+        }
+    }
+
+    /// Reconsiders after each row that ran here. If it gives true, the workers must start over with new `orders`.
+    pub(super) fn revise(&mut self, py: Python<'_>, sink: &Sink) -> PyResult<bool> {
+        let Some(stage) = &mut self.stage else { return Ok(false) };
+        let mut rows_left = u64::MAX;
+        let code: Option<Arc<Pinned>> = match &self.phase {
+            Phase::Observing { rows_left: 0 } if !self.may_run_ahead => None,
+            Phase::Observing { rows_left: 0 } | Phase::Serial { rows_left: 0 } => stage.compile(py)?,
+            Phase::Parallel(orders) if stage.wants_recompiling() => {
+                orders.is_cancelled.store(true, Ordering::Relaxed);
+                stage.compile(py)?
+            }
+            Phase::Parallel(orders) if sink.has_outgrown(&orders.product) => Some(orders.code.clone()),
+            Phase::Disturbed => {
+                (rows_left, self.pause) = (self.pause, self.pause.saturating_mul(4));
+                None
+            }
+            _ => return Ok(false),
+        };
+        let had_orders = matches!(self.phase, Phase::Parallel(_) | Phase::Disturbed);
+        self.cancel();
+        let orders = |code| Orders { code, product: sink.product(), is_cancelled: AtomicBool::new(false) };
+        self.phase = code.map_or(Phase::Serial { rows_left }, |code| Phase::Parallel(Arc::new(orders(code))));
+        Ok(had_orders || self.orders().is_some())
+    }
+
+    pub(super) fn orders(&self) -> Option<&Arc<Orders>> {
+        if let Phase::Parallel(orders) = &self.phase { Some(orders) } else { None }
+    }
+
+    /// Stops the workers' machine code.
+    pub(super) fn cancel(&self) {
+        if let Some(orders) = self.orders() {
+            orders.is_cancelled.store(true, Ordering::Relaxed);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+"""What a pipeline reads. A source only holds checked options; files are found and opened by each action."""
+
+import codecs
+import errno
+import glob
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from augury import _native
+
+Path = str | os.PathLike[str]
+
+CHUNK_SIZE = 512 << 10
+"""About how many bytes of a file a worker takes at a time: few enough to stay in its processor's cache."""
+PART_SIZE = 8192
+"""How many items it takes."""
+MAX_ROW_SIZE = 64 << 20
+
+
+class CsvOptions(NamedTuple):
+    delimiter: str | None
+    quote: str | None
+    decimal: str | None
+    header: bool | None
+    columns: tuple[str, ...] | None
+    types: list[tuple[str, str]]
+    null_values: list[str]
+    skip_rows: int | None
+    skip_spaces: bool | None
+    skip_empty_rows: bool | None
+
+
+@dataclass(frozen=True)
+class Files:
+    patterns: tuple[str, ...]
+    csv: CsvOptions | None
+    encoding: str | None
+    max_row_size: int
+
+    @property
+    def name(self) -> str:
+        return "read_text" if self.csv is None else "read_csv"
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.patterns[0] if len(self.patterns) == 1 else list(self.patterns)!r})"
+
+    def open(self) -> _native.Source:
+        paths = [path for pattern in self.patterns for path in _matches(pattern)]
+        return _native.Source.files(paths, self.csv, self.encoding, self.max_row_size, CHUNK_SIZE)
+
+
+@dataclass(frozen=True)
+class Items:
+    items: tuple[Any, ...]
+    name = "from_items"
+
+    def __str__(self) -> str:
+        return f"from_items({len(self.items):,} items)"
+
+    def open(self) -> _native.Source:
+        return _native.Source.items(self.items, PART_SIZE)
+
+
+def files(path: Path | Iterable[Path], csv: CsvOptions | None, encoding: str | None, max_row_size: int) -> Files:
+    is_one = isinstance(path, (str, bytes, os.PathLike)) or not isinstance(path, Iterable) or hasattr(path, "read")
+    patterns = tuple(map(file_name, [path] if is_one else path))  # type: ignore[arg-type]
+    if not patterns:
+        raise ValueError("the list of paths is empty")
+    codec = None if encoding is None else codecs.lookup(encoding).name
+    return Files(patterns, csv, codec, whole_number("max_row_size", max_row_size, least=1))
+
+
+def file_name(path: Path) -> str:
+    return os.path.expanduser(os.fsdecode(path))
+
+
+def character(option: str, value: str) -> str:
+    if not isinstance(value, str) or len(value) != 1 or not value.isascii() or value.isalnum() or value in "\r\n":
+        raise ValueError(f"{option} must be one ASCII character that is no letter, digit or line end, not {value!r}")
+    return value
+
+
+def whole_number(option: str, value: int, least: int = 0) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{option} must be an int, not {value!r}")
+    if value < least:
+        raise ValueError(f"{option} must be at least {least}, not {value}")
+    return min(value.__index__(), 1 << 62)
+
+
+def switch(option: str, value: bool | None) -> bool | None:
+    if value is not None and not isinstance(value, bool):
+        raise TypeError(f"{option} must be True or False, not {value!r}")
+    return value
+
+
+def column_names(place: str, names: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(names, str):
+        raise TypeError(f"{place} takes a list of names, not {names!r}")
+    seen: dict[str, None] = {}
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"{place}: a column's name must be a str, not {name!r}")
+        if name in seen:
+            raise ValueError(f"{place} names {name!r} twice")
+        seen[name] = None
+    return tuple(seen)
+
+
+def column_types(types: Mapping[str, type]) -> list[tuple[str, str]]:
+    if not isinstance(types, Mapping):
+        raise TypeError(f"types must be a dict such as {{'zip': str}}, not {types!r}")
+    for name in column_names("types", types):
+        if types[name] not in (int, float, bool, str):
+            raise ValueError(f"the type of {name!r} must be int, float, bool or str, not {types[name]!r}")
+    return [(name, kind.__name__) for name, kind in types.items()]
+
+
+def _matches(pattern: str) -> list[str]:
+    """A file that exists is never taken for a pattern, whatever its name."""
+    if os.path.isdir(pattern):
+        raise IsADirectoryError(errno.EISDIR, "This is a folder; name its files, as in 'folder/*.csv'", pattern)
+    if os.path.exists(pattern):
+        return [pattern]
+    found = sorted(path for path in glob.glob(pattern, recursive=True) if not os.path.isdir(path))
+    if not found:
+        is_pattern = glob.escape(pattern) != pattern
+        raise FileNotFoundError(errno.ENOENT, "No file matches" if is_pattern else os.strerror(errno.ENOENT), pattern)
+    return found
