@@ -141,8 +141,8 @@ def warn_of_failures(run: Run, stacklevel: int) -> None:
         counts = ", ".join(f"{count:,} {name}" for name, count in run.exception_counts.items())
         first = run.failures[0]
         message = (
-            f"{run.rows_failed:,} of {run.rows_read:,} rows failed and were left out ({counts}); see last_run.failures. "
-            f"The first was {_place(first)}: {_described(first.error)}"
+            f"{run.rows_failed:,} of {run.rows_read:,} rows failed and were left out ({counts}); "
+            f"see last_run.failures. The first was {_place(first)}: {_described(first.error)}"
         )
         warnings.warn(message, FailedRowsWarning, stacklevel=stacklevel + 1)
 

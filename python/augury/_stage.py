@@ -28,7 +28,9 @@ class Stage:
         self._names: dict[int, str] = {}
 
         parameters = ["item"] if source_columns is None else [f"c{index}" for index in range(len(source_columns))]
-        lines = ["row = item" if source_columns is None else _steps.new_row(zip(source_columns, parameters), self._bind)]
+        lines = [
+            "row = item" if source_columns is None else _steps.new_row(zip(source_columns, parameters), self._bind)
+        ]
         self.columns = source_columns
         for step in steps:
             line, self.columns = step.translate(self.columns, self._bind)

@@ -7,9 +7,9 @@ import os
 import traceback
 
 import pytest
-from child import run_python
 
 import augury
+from child import run_python
 
 TABLE = 'n,note\n1,"two\nlines"\n0,x\n2\n4,y\n'
 

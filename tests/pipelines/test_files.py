@@ -133,5 +133,12 @@ def test_a_missing_file(tmp_path):
 
 def test_explain_tells_what_was_detected(saved):
     plan = augury.read_csv(saved("Prices\n" + SEMICOLONS)).filter(bool).drop("name").explain()
-    for fact in ["delimiter: ';'", "decimal: ','", "skip_rows: 1", "price: float", "filter(bool)", "columns: id, price"]:
+    for fact in [
+        "delimiter: ';'",
+        "decimal: ','",
+        "skip_rows: 1",
+        "price: float",
+        "filter(bool)",
+        "columns: id, price",
+    ]:
         assert fact in plan

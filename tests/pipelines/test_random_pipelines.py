@@ -1,11 +1,11 @@
 """Seeded random pipelines on dirty tables, against the plain loop."""
 
-import collections
 import csv
 import io
 import random
 
 import pytest
+from plain_pipeline import check_report, plain_loop, with_steps
 
 import augury
 
@@ -77,50 +77,12 @@ def of_cell(name, function):
     return lambda row: function(row[name])
 
 
-def plain_loop(records, steps):
-    rows, failures = [], []
-    for line, row in records:
-        try:
-            if row is None:
-                raise augury.MalformedRow
-            for step in steps:
-                match step:
-                    case "filter", function if not function(row):
-                        break
-                    case "map", function:
-                        row = function(row)
-                    case "with_column", name, function:
-                        row = {**row, name: function(row)}
-                    case "map_column", name, function:
-                        row = {**row, name: function(row[name])}
-                    case "select", *names:
-                        row = {name: row[name] for name in names}
-                    case "drop", name:
-                        row = {key: value for key, value in row.items() if key != name}
-                    case "rename", names:
-                        row = {names.get(key, key): value for key, value in row.items()}
-            else:
-                rows.append(row)
-        except Exception as error:
-            failures.append((line, type(error).__name__))
-    return rows, failures
-
-
-def check_report(run, records, rows, failures):
-    assert [(failure.line, type(failure.error).__name__) for failure in run.failures] == failures
-    assert run.exception_counts == collections.Counter(name for _, name in failures)
-    assert (run.rows_read, run.rows_written) == (len(records), len(rows))
-    assert run.native + run.mixed + run.interpreted == len(records)
-
-
 @pytest.mark.parametrize("seed", range(15))
 def test_a_random_pipeline(seed, tuned, saved, tmp_path):
     rng = random.Random(seed)
     (text, records), steps = dirty_table(rng, 1500), random_steps(rng)
     rows, failures = plain_loop(records, steps)
-    data = augury.read_csv(saved(text))
-    for method, *args in steps:
-        data = getattr(data, method)(*args)
+    data = with_steps(augury.read_csv(saved(text)), steps)
 
     tuned(*TUNINGS[seed % 3])
     assert repr(data.collect(errors="collect")) == repr(rows)

@@ -10,9 +10,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
 use super::exception;
+use super::plain_stage::Path;
 use super::sink::{CsvSink, OutputFile, Sink};
 use super::source::{Part, Source};
-use super::strategy::{Path, Strategy};
+use super::strategy::Strategy;
 use super::worker::{self, Batch, Progress, Task};
 
 /// How long Ctrl-C may go unnoticed.
@@ -138,7 +139,8 @@ impl Job {
     fn run<'py>(&mut self, py: Python<'py>, sink: &mut Sink<'_, 'py>) -> PyResult<()> {
         while !sink.is_full() {
             py.check_signals()?;
-            let Some(mut current) = self.current.take().map_or_else(|| self.next_batch(py), |some| Ok(Some(some)))? else {
+            let Some(mut current) = self.current.take().map_or_else(|| self.next_batch(py), |some| Ok(Some(some)))?
+            else {
                 break;
             };
             let given_back = current.batch.given_back.get(current.redone);
@@ -181,7 +183,12 @@ impl Job {
                         }
                     }
                     part => {
-                        return Ok(Some(Box::new(Current { part, batch: batch?, accepted: Progress::default(), redone: 0 })));
+                        return Ok(Some(Box::new(Current {
+                            part,
+                            batch: batch?,
+                            accepted: Progress::default(),
+                            redone: 0,
+                        })));
                     }
                 },
             }

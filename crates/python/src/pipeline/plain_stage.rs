@@ -13,21 +13,30 @@ pub struct Effects;
 
 pub enum Pinned {}
 
+/// Where a row ran.
+#[derive(Clone, Copy)]
+pub enum Path {
+    Native,
+    #[expect(dead_code, reason = "only machine code can call into CPython")]
+    Mixed,
+    Interpreted,
+}
+
 impl Stage {
     pub fn new(function: &Bound<'_, PyAny>) -> PyResult<Stage> {
         Ok(Stage(function.clone().unbind()))
     }
 
     pub fn observe<'py>(&self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> (PyResult<Bound<'py, PyAny>>, Effects) {
-        (self.call(py, args), Effects)
+        (self.call(py, args).0, Effects)
     }
 
     pub fn compile(&self, _py: Python<'_>) -> PyResult<Option<Arc<Pinned>>> {
         Ok(None)
     }
 
-    pub fn call<'py>(&self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
-        self.0.bind(py).call1(PyTuple::new(py, args)?)
+    pub fn call<'py>(&self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> (PyResult<Bound<'py, PyAny>>, Path) {
+        (PyTuple::new(py, args).and_then(|args| self.0.bind(py).call1(args)), Path::Interpreted)
     }
 
     pub fn wants_recompiling(&self) -> bool {
@@ -44,6 +53,7 @@ impl Pinned {
         self
     }
 
+    /// `None` means that the row must be done again in CPython.
     pub fn run(&self, _args: &[Value]) -> Option<Value> {
         match *self {}
     }

@@ -231,7 +231,8 @@ fn format_cell(writer: Writer, line: &mut Vec<u8>, cell: &Bound<'_, PyAny>) -> P
     if !number.is_some_and(|number| writer.write_cell(line, &number)) {
         let text = cell.cast::<PyString>().cloned().or_else(|_| cell.str())?;
         // A negative number is no formula.
-        let escapes_formulas = writer.escapes_formulas && !cell.is_instance_of::<PyInt>() && !cell.is_instance_of::<PyFloat>();
+        let escapes_formulas =
+            writer.escapes_formulas && !cell.is_instance_of::<PyInt>() && !cell.is_instance_of::<PyFloat>();
         Writer { escapes_formulas, ..writer }.write_text(line, text.to_str()?.as_bytes());
     }
     Ok(())

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::plain_stage::{Pinned, Stage};
+use super::plain_stage::{Path, Pinned, Stage};
 use super::sink::Sink;
 use super::worker::Orders;
 
@@ -26,19 +26,15 @@ pub(super) struct Strategy {
 }
 
 enum Phase {
-    Observing { rows_left: u64 },
-    Serial { rows_left: u64 },
+    Observing {
+        rows_left: u64,
+    },
+    Serial {
+        rows_left: u64,
+    },
     Parallel(Arc<Orders>),
     /// The latest row changed something that the workers' code had read.
     Disturbed,
-}
-
-/// Where a row ran.
-#[derive(Clone, Copy)]
-pub(super) enum Path {
-    Native,
-    Mixed,
-    Interpreted,
 }
 
 impl Strategy {
@@ -53,14 +49,18 @@ impl Strategy {
     }
 
     /// Runs a row that was given back.
-    pub(super) fn run<'py>(&mut self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> (PyResult<Bound<'py, PyAny>>, Path) {
+    pub(super) fn run<'py>(
+        &mut self,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+    ) -> (PyResult<Bound<'py, PyAny>>, Path) {
         let Some(stage) = &mut self.stage else {
             return (PyTuple::new(py, args).and_then(|args| self.function.bind(py).call1(args)), Path::Interpreted);
         };
         match &mut self.phase {
             Phase::Serial { rows_left } => {
                 *rows_left -= 1;
-                (stage.call(py, args), Path::Interpreted)
+                stage.call(py, args)
             }
             phase => {
                 let (result, effects) = stage.observe(py, args);
