@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use augury_abi::flag::COUNTED;
 use augury_runtime::containers::nesting::{DEPTH_LIMIT, for_each_native_item, is_native_link};
 use augury_runtime::containers::{CursorState, View};
-use augury_runtime::{Big, Bytes, Cursor, List, Mapping, Sequence, Set, Str, Tag, Value};
+use augury_runtime::{Big, Bytes, Cursor, Deque, List, Mapping, Sequence, Set, Str, Tag, Value};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
@@ -99,6 +99,8 @@ unsafe fn box_other(value: &Value, depth: u32, must_remember: bool) -> Option<Ow
             mapping.vacate();
         } else if let Some(set) = Set::of(value) {
             set.vacate();
+        } else if let Some(deque) = Deque::of(value) {
+            deque.vacate();
         } else if let Some(cursor) = Cursor::of(value) {
             cursor.vacate();
         }
@@ -143,6 +145,8 @@ unsafe fn make(value: &Value, depth: u32) -> Option<Owned> {
             let set = Owned::new(new(ptr::null_mut()))?;
             layout::fill_set(set.get(), table, |key| Owned::new(box_at(key, depth)).map(Owned::leak))?;
             Some(set)
+        } else if let Some(deque) = Deque::of(value) {
+            make_deque(deque, depth)
         } else if let Some(bytes) = Bytes::of(value).map(Bytes::bytes) {
             Owned::new(ffi::PyBytes_FromStringAndSize(bytes.as_ptr().cast(), bytes.len() as isize))
         } else if let Some(big) = Big::of(value) {
@@ -203,6 +207,16 @@ unsafe fn make_mapping(mapping: &Mapping, depth: u32) -> Option<Owned> {
         };
         mapping.try_for_each(|key, value| insert(key, value).ok_or(())).ok()?;
         Some(dict)
+    }
+}
+
+unsafe fn make_deque(deque: &Deque, depth: u32) -> Option<Owned> {
+    // SAFETY: the caller holds the GIL, and the format names one object.
+    unsafe {
+        let (object, items) =
+            (Owned::new(forms::to_object(deque.value()))?, make_sequence(Tag::List, &deque.items(), depth)?);
+        Owned::new(ffi::PyObject_CallMethod(object.get(), c"extend".as_ptr(), c"O".as_ptr(), items.get()))?;
+        Some(object)
     }
 }
 

@@ -3,7 +3,7 @@
 use augury_runtime::containers::nesting::DEPTH_LIMIT;
 use augury_runtime::containers::{SetTable, Slot};
 use augury_runtime::host::Hold;
-use augury_runtime::{Big, Bytes, ListBuilder, Mapping, Sequence, Set, Str, Tag, Value};
+use augury_runtime::{Big, Bytes, Deque, ListBuilder, Mapping, Sequence, Set, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
 use crate::{layout, unbox};
@@ -61,6 +61,11 @@ impl Copier {
                     Some(Slot { hash: slot.hash, key: self.copy(&key, depth)? })
                 });
                 Set::new(tag, SetTable::from_slots(slots.collect::<Option<_>>()?)).into()
+            }
+            Tag::Deque => {
+                let original = Deque::of(value)?;
+                let items = original.items().iter().map(|item| self.copy(item, depth)).collect::<Option<_>>()?;
+                Deque::new(items, original.limit()).into()
             }
             _ => value.clone(),
         })

@@ -8,11 +8,12 @@ use std::ops::Range;
 use std::ptr;
 
 use augury_runtime::compare::same_or_equal;
-use augury_runtime::containers::Slot;
+use augury_runtime::containers::{End, Slot};
 use augury_runtime::hash::hash;
 use augury_runtime::host::{Containers, Hold, Object};
 use augury_runtime::{Failure, Outcome, Str, Tag, Value};
 use pyo3::ffi::{self, PyObject};
+use pyo3::{Python, intern};
 
 use crate::boxing::{Owned, make_sequence};
 use crate::layout::{self, Units};
@@ -33,9 +34,16 @@ pub(crate) const CONTAINERS: Containers = Containers {
     // SAFETY: the object is a set, and keeps its keys alive.
     set_contains: |set, key, hash| unsafe { layout::set_contains(set.cast(), hash, |stored| is_key(stored, key)) },
     set_next,
+    // SAFETY: the object is a deque.
+    deque_shape: |deque| unsafe { layout::deque_shape(deque.cast()) },
+    // SAFETY: the object is a deque, and keeps its items alive.
+    deque_get: |deque, index, hold| unsafe { layout::deque_item(deque.cast(), index).map(|item| unbox(item, hold)) },
+    // SAFETY: as for `deque_get`.
+    deque_items: |deque, hold| unsafe { layout::deque_items(deque.cast()).map(|item| unbox(item, hold)).collect() },
     // SAFETY: the object is a list, and the caller holds the GIL.
     list_push: |list, item| unsafe { status(ffi::PyList_Append(list.cast(), boxed(item)?.get())) },
     list_set,
+    list_swap,
     list_splice,
     dict_set,
     dict_remove,
@@ -43,6 +51,8 @@ pub(crate) const CONTAINERS: Containers = Containers {
     set_add: |set, key| unsafe { status(ffi::PySet_Add(set.cast(), boxed(key)?.get())) },
     // SAFETY: as for `set_add`. The key that goes is equal to a native one, so it has no finalizer.
     set_discard: |set, key| unsafe { status(ffi::PySet_Discard(set.cast(), boxed(key)?.get())) },
+    deque_push,
+    deque_pop,
 };
 
 /// The most strings among which looking at each is quicker than hashing the one that is wanted.
@@ -140,6 +150,16 @@ unsafe fn list_set(list: Object, index: usize, item: &Value) -> Outcome<()> {
     Ok(())
 }
 
+unsafe fn list_swap(list: Object, first: usize, second: usize) {
+    // SAFETY: the object is a list, the caller holds the GIL, and each reference stays in the list.
+    unsafe {
+        let items = layout::sequence_items(list.cast());
+        let (first_item, second_item) = (items[first], items[second]);
+        ffi::PyList_SET_ITEM(list.cast(), first as isize, second_item);
+        ffi::PyList_SET_ITEM(list.cast(), second as isize, first_item);
+    }
+}
+
 unsafe fn list_splice(list: Object, range: Range<usize>, items: &[Value]) -> Outcome<()> {
     // SAFETY: the object is a list, and the caller holds the GIL.
     unsafe {
@@ -174,6 +194,26 @@ unsafe fn dict_remove(dict: Object, key: &Value) -> Outcome<Option<Value>> {
         let Some((stored, value)) = find(dict.cast(), key)? else { return Ok(None) };
         let (_key, value) = (unbox(stored, Hold::Counted), unbox(value, Hold::Counted));
         status(ffi::PyDict_DelItem(dict.cast(), stored)).map(|()| Some(value))
+    }
+}
+
+unsafe fn deque_push(deque: Object, end: End, item: &Value) -> Outcome<()> {
+    // SAFETY: the object is a deque, and the caller holds the GIL.
+    unsafe {
+        let py = Python::assume_attached();
+        let name = if end == End::Left { intern!(py, "appendleft") } else { intern!(py, "append") };
+        let result = ffi::PyObject_CallMethodOneArg(deque.cast(), name.as_ptr(), boxed(item)?.get());
+        Owned::new(result).map(drop).ok_or_else(give_up)
+    }
+}
+
+unsafe fn deque_pop(deque: Object, end: End) -> Outcome<Value> {
+    // SAFETY: as in `deque_push`.
+    unsafe {
+        let py = Python::assume_attached();
+        let name = if end == End::Left { intern!(py, "popleft") } else { intern!(py, "pop") };
+        let item = Owned::new(ffi::PyObject_CallMethodNoArgs(deque.cast(), name.as_ptr())).ok_or_else(give_up)?;
+        Ok(unbox(item.get(), Hold::Counted))
     }
 }
 

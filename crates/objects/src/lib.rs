@@ -41,6 +41,7 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
         release,
         random_float: random::float,
         random_bits: random::bits,
+        class_tag: |object| unboxing::class_tag(object.cast()),
         hashing: Hashing {
             secret: layout::hash_secret(),
             of_none: py.None().bind(py).hash()? as i64,
@@ -60,15 +61,14 @@ pub fn layouts_hold() -> bool {
 }
 
 unsafe fn destroy(object: Object) {
-    // SAFETY: the caller holds the GIL, and the object's count is zero. Giving it one back lets CPython free it.
+    // SAFETY: the caller holds the GIL, and the object's count is zero.
     unsafe {
         let class = ffi::Py_TYPE(object.cast());
         let is_inert = class == &raw mut ffi::PyFloat_Type
             || class == &raw mut ffi::PyLong_Type
             || class == &raw mut ffi::PyUnicode_Type
             || class == &raw mut ffi::PyBytes_Type;
-        layout::count(object.cast());
-        ffi::Py_DECREF(object.cast());
+        layout::free(object.cast());
         if !is_inert {
             EPOCH.fetch_add(1, Ordering::Relaxed);
         }

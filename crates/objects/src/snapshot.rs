@@ -3,7 +3,7 @@
 use augury_abi::flag::{COUNTED, PINNED};
 use augury_runtime::containers::{SetTable, Slot};
 use augury_runtime::host::Hold;
-use augury_runtime::{List, ListBuilder, Mapping, Sequence, Set, Tag, Tags, Value};
+use augury_runtime::{Deque, ListBuilder, Mapping, Sequence, Set, Tag, Tags, Value};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use rustc_hash::FxHashMap;
@@ -108,6 +108,8 @@ impl Snapshot {
         } else if let Some(mapping) = Mapping::of(&node.copy) {
             let mut pairs = node.parts.as_chunks().0.iter();
             pairs.try_for_each(|&[key, value]| mapping.insert(&self.pinned(key), self.pinned(value))).ok()?;
+        } else if let Some(deque) = Deque::of(&node.copy) {
+            deque.change(|items| items.extend(node.parts.iter().map(|&part| self.pinned(part)))).ok()?;
         } else if let Some(set) = Set::of(&node.copy) {
             // SAFETY: the original is a set, and the caller holds the GIL.
             let slots = unsafe { layout::set_slots(node.object) }.iter().map(|slot| Slot {
@@ -115,7 +117,7 @@ impl Snapshot {
                 key: if slot.is_live() { self.pinned(slot.key) } else { Value::ABSENT },
             });
             let copy = SetTable::from_slots(slots.collect());
-            set.change(|table| Ok(std::mem::replace(table, copy))).ok()?;
+            set.change(|table| Ok(table.replace_slots(copy))).ok()?;
         }
         Some(())
     }
@@ -146,8 +148,10 @@ unsafe fn blank(object: *mut PyObject, tag: Tag, parts: usize) -> Value {
     match Mapping::of(&original) {
         Some(mapping) => Mapping::new(tag, mapping.factory(), parts / 2).into(),
         None if Set::TAGS.has(tag) => Set::new(tag, SetTable::default()).into(),
-        None if (List::TAGS | Tag::Tuple).has(tag) => (0..parts).map(|_| ()).collect::<ListBuilder>().finish_as(tag),
-        None => original,
+        None if Sequence::TAGS.has(tag) => (0..parts).map(|_| ()).collect::<ListBuilder>().finish_as(tag),
+        None => {
+            Deque::of(&original).map_or(original.clone(), |deque| Deque::new(Default::default(), deque.limit()).into())
+        }
     }
 }
 
@@ -158,6 +162,8 @@ unsafe fn for_each_part(object: *mut PyObject, tag: Tag, mut visit: impl FnMut(*
     unsafe {
         if Sequence::TAGS.has(tag) {
             layout::sequence_items(object).iter().copied().for_each(visit);
+        } else if tag == Tag::Deque {
+            layout::deque_items(object).for_each(visit);
         } else if Set::TAGS.has(tag) {
             let slots = layout::set_slots(object).iter();
             slots.for_each(|slot| visit(if slot.is_live() { slot.key } else { std::ptr::null_mut() }));

@@ -78,21 +78,31 @@ pub unsafe fn tag_of(object: *mut PyObject) -> Tag {
 unsafe fn built_in_tag(object: *mut PyObject) -> Option<Tag> {
     // SAFETY: the object is alive, and each layout is read only for its exact type.
     unsafe {
-        Some(match ffi::Py_TYPE(object) {
-            class if class == &raw mut ffi::PyList_Type => Tag::List,
-            class if class == &raw mut ffi::PyTuple_Type => Tag::Tuple,
-            class if class == &raw mut ffi::PyUnicode_Type => layout::units(object).map(|_| Tag::Str)?,
-            class if class == &raw mut ffi::PyLong_Type => layout::small_int(object).map_or(Tag::Big, |_| Tag::Int),
-            class if class == &raw mut ffi::PyFloat_Type => Tag::Float,
-            class if class == &raw mut ffi::PyBool_Type => Tag::Bool,
-            class if class == &raw mut ffi::PyDict_Type => Tag::Dict,
-            class if class == &raw mut ffi::PySet_Type => Tag::Set,
-            class if class == &raw mut ffi::PyFrozenSet_Type => Tag::FrozenSet,
-            class if class == &raw mut ffi::PyBytes_Type => Tag::Bytes,
-            _ if object == ffi::Py_None() => Tag::None,
-            _ => return None,
-        })
+        match class_tag(ffi::Py_TYPE(object)) {
+            Some(Tag::Str) => layout::units(object).map(|_| Tag::Str),
+            Some(Tag::Int) if layout::small_int(object).is_none() => Some(Tag::Big),
+            None if object == ffi::Py_None() => Some(Tag::None),
+            tag => tag,
+        }
     }
+}
+
+/// The usual tag of the instances of a builtin type.
+#[inline]
+pub(crate) fn class_tag(class: *mut ffi::PyTypeObject) -> Option<Tag> {
+    let classes = [
+        (&raw mut ffi::PyList_Type, Tag::List),
+        (&raw mut ffi::PyTuple_Type, Tag::Tuple),
+        (&raw mut ffi::PyUnicode_Type, Tag::Str),
+        (&raw mut ffi::PyLong_Type, Tag::Int),
+        (&raw mut ffi::PyFloat_Type, Tag::Float),
+        (&raw mut ffi::PyBool_Type, Tag::Bool),
+        (&raw mut ffi::PyDict_Type, Tag::Dict),
+        (&raw mut ffi::PySet_Type, Tag::Set),
+        (&raw mut ffi::PyFrozenSet_Type, Tag::FrozenSet),
+        (&raw mut ffi::PyBytes_Type, Tag::Bytes),
+    ];
+    classes.into_iter().find(|&(known, _)| known == class).map(|(_, tag)| tag)
 }
 
 /// A value that is nothing but its object.

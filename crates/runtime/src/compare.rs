@@ -6,7 +6,7 @@ use num_bigint::BigInt;
 use num_traits::FromPrimitive;
 
 use crate::containers::nesting::DEPTH_LIMIT;
-use crate::{Big, Bytes, Failure, Mapping, Outcome, Sequence, Set, Str, Tag, Tags, Value};
+use crate::{Big, Bytes, Deque, Failure, Mapping, Outcome, Sequence, Set, Str, Tag, Tags, Value};
 
 /// How the types of one library compare, as items of containers and wherever no model of their own applies.
 pub struct Family {
@@ -89,6 +89,10 @@ fn equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
     }
     if let (Some(left), Some(right)) = (Set::of(left), Set::of(right)) {
         return Ok(left.len() == right.len() && left.is_subset(right)?);
+    }
+    if let (Some(left), Some(right)) = (Deque::of(left), Deque::of(right)) {
+        let listed = |deque: &Deque| Value::from(crate::Tuple::from_iter(deque.items()));
+        return equal_at(&listed(left), &listed(right), depth);
     }
     if let (Some(left), Some(right)) = (Bytes::of(left), Bytes::of(right)) {
         return Ok(left.bytes() == right.bytes());

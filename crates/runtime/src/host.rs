@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::containers::{SetShape, Slot};
-use crate::{Outcome, Value};
+use crate::containers::{End, SetShape, Slot};
+use crate::{Outcome, Tag, Value};
 
 /// A CPython object. The runtime knows only that it starts with its reference count.
 pub type Object = *mut c_void;
@@ -24,6 +24,8 @@ pub struct Host {
     pub random_float: unsafe fn() -> Option<f64>,
     /// `random.getrandbits(count)`, for up to 64 bits. It needs the GIL.
     pub random_bits: unsafe fn(u32) -> Option<u64>,
+    /// The builtin type that an object is, if it is one that has a tag.
+    pub class_tag: fn(Object) -> Option<Tag>,
     pub hashing: Hashing,
     pub containers: Containers,
 }
@@ -52,7 +54,6 @@ pub struct Hashing {
 ///
 /// Those that read only look at memory, so they may run on any thread while the container is pinned. Those that write
 /// need the GIL, and run no Python but the finalizers of the items that they remove.
-#[expect(clippy::type_complexity, reason = "a signature is clearest when it is spelled out")]
 pub struct Containers {
     pub unbox: unsafe fn(Object, Hold) -> Value,
     /// The items of a list or a tuple.
@@ -67,9 +68,14 @@ pub struct Containers {
     pub set_contains: unsafe fn(Object, &Value, i64) -> Outcome<bool>,
     /// The first live slot at or after a position, which is moved past it.
     pub set_next: unsafe fn(Object, &mut usize, Hold) -> Option<Slot>,
+    /// The length, and the `maxlen`.
+    pub deque_shape: unsafe fn(Object) -> (usize, Option<usize>),
+    pub deque_get: unsafe fn(Object, usize, Hold) -> Option<Value>,
+    pub deque_items: unsafe fn(Object, Hold) -> Vec<Value>,
 
     pub list_push: unsafe fn(Object, &Value) -> Outcome<()>,
     pub list_set: unsafe fn(Object, usize, &Value) -> Outcome<()>,
+    pub list_swap: unsafe fn(Object, usize, usize),
     pub list_splice: unsafe fn(Object, Range<usize>, &[Value]) -> Outcome<()>,
     pub dict_set: unsafe fn(Object, &Value, &Value) -> Outcome<()>,
     pub dict_remove: unsafe fn(Object, &Value) -> Outcome<Option<Value>>,
@@ -77,6 +83,8 @@ pub struct Containers {
     pub set_add: unsafe fn(Object, &Value) -> Outcome<()>,
     /// As for `set_add`.
     pub set_discard: unsafe fn(Object, &Value) -> Outcome<()>,
+    pub deque_push: unsafe fn(Object, End, &Value) -> Outcome<()>,
+    pub deque_pop: unsafe fn(Object, End) -> Outcome<Value>,
 }
 
 static HOST: OnceLock<Host> = OnceLock::new();

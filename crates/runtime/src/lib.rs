@@ -23,7 +23,7 @@ pub mod value;
 
 pub use augury_abi::{Failure, Tag, Tags, flag};
 pub use big::Big;
-pub use containers::{Cursor, Dict, Iterable, List, ListBuilder, Mapping, Sequence, Set, Tuple};
+pub use containers::{Cursor, Deque, Dict, Iterable, List, ListBuilder, Mapping, Sequence, Set, Tuple};
 pub use text::{Bytes, Str, StrBuilder};
 pub use value::Value;
 

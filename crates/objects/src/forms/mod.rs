@@ -20,6 +20,7 @@ use pyo3::types::{PyDict, PyType};
 const FORMS: &[Form] = &[
     collections::COUNTER,
     collections::DEFAULT_DICT,
+    collections::DEQUE,
     datetime::DATE_TIME,
     datetime::DATE,
     datetime::TIME_DELTA,

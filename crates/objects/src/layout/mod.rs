@@ -6,12 +6,14 @@
 //! # Safety
 //! Every function takes a live object of the type that it is named after, which nothing changes meanwhile.
 
+mod deque;
 mod dict;
 mod iterator;
 mod scalar;
 mod set;
 mod verify;
 
+pub use deque::{deque_item, deque_items, deque_shape};
 pub use dict::{default_factory, dict_entry, dict_find, dict_has_few_strings, dict_len};
 pub use iterator::place_iterator;
 pub use scalar::{Units, big_int, bytes, cached_hash, float, hash_secret, small_int, units};
@@ -32,6 +34,16 @@ pub unsafe fn is_immortal(object: *mut PyObject) -> bool {
 pub unsafe fn count(object: *mut PyObject) {
     // SAFETY: every object starts with its count.
     unsafe { *object.cast::<isize>() += 1 }
+}
+
+/// Frees an object whose count has reached zero. This needs the GIL.
+#[inline]
+pub unsafe fn free(object: *mut PyObject) {
+    // SAFETY: the one reference that is made up here is given up at once.
+    unsafe {
+        count(object);
+        ffi::Py_DECREF(object);
+    }
 }
 
 /// The items of a list or a tuple.

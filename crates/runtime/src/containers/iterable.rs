@@ -2,17 +2,18 @@
 
 use std::borrow::Cow;
 
-use super::{Mapping, Sequence, Set};
+use super::{Deque, Mapping, Sequence, Set};
 use crate::model::Param;
+use crate::text::utf8;
 use crate::{Bytes, Failure, Outcome, Str, Tag, Tags, Value};
 
-/// A list, a tuple, a string, bytes, a dict or a set.
+/// A list, a tuple, a string, bytes, a dict, a set or a deque.
 #[derive(Clone, Copy)]
 pub struct Iterable<'a>(&'a Value);
 
 impl<'a> Iterable<'a> {
     pub const TAGS: Tags =
-        Sequence::TAGS.union(Mapping::TAGS).union(Set::TAGS).union(Tags::of(&[Tag::Str, Tag::Bytes]));
+        Sequence::TAGS.union(Mapping::TAGS).union(Set::TAGS).union(Tags::of(&[Tag::Str, Tag::Bytes, Tag::Deque]));
 
     #[inline]
     pub fn of(value: &'a Value) -> Option<Iterable<'a>> {
@@ -38,6 +39,8 @@ impl<'a> Iterable<'a> {
             Ok(mapping.iter().map(|(key, _)| key).collect())
         } else if let Some(set) = Set::of(self.0) {
             Ok(set.iter().collect())
+        } else if let Some(deque) = Deque::of(self.0) {
+            Ok(deque.items())
         } else if self.0.payload() as usize > Sequence::LIMIT {
             Err(Failure::Decline)
         } else if let Some(text) = Str::of(self.0) {
@@ -54,7 +57,7 @@ fn characters(text: &Str) -> Vec<Value> {
     let mut characters = Vec::with_capacity(bytes.len());
     let mut start = 0;
     while let Some(first) = bytes.get(start) {
-        let end = start + first.leading_ones().max(1) as usize;
+        let end = start + utf8::width(*first);
         characters.push(text.view(start..end).into());
         start = end;
     }

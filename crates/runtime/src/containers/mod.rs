@@ -18,6 +18,7 @@
 //! A slice of a container's items must not be held across a change of that container.
 
 mod cursor;
+mod deque;
 mod dict;
 mod iterable;
 pub mod nesting;
@@ -26,6 +27,7 @@ mod set;
 mod set_table;
 
 pub use cursor::{Cursor, CursorState, View};
+pub use deque::{Deque, End};
 pub use dict::{Dict, Mapping};
 pub use iterable::Iterable;
 pub use sequence::{List, ListBuilder, Sequence, Tuple};
@@ -54,6 +56,7 @@ pub fn len(value: &Value) -> Option<usize> {
     (Sequence::of(value).map(Sequence::len))
         .or_else(|| Mapping::of(value).map(Mapping::len))
         .or_else(|| Set::of(value).map(Set::len))
+        .or_else(|| Deque::of(value).map(Deque::len))
 }
 
 /// How the items of a hosted container are held once they are read.

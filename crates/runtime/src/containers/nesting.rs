@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use augury_abi::flag::{COUNTED, HOSTED, PINNED};
 
-use super::{Mapping, Sequence, home};
+use super::{Deque, Mapping, Sequence, home};
 use crate::{Failure, Outcome, Tag, Tags, Value};
 
 /// The containers that can lead to a mutable one. A set cannot, since its items are hashable.
@@ -52,6 +52,8 @@ pub fn for_each_native_item(link: &Value, mut visit: impl FnMut(&Value) -> Outco
         sequence.native_items().iter().try_for_each(visit)
     } else if let Some(mapping) = Mapping::of(link).filter(|_| home(link).is_none()) {
         mapping.try_for_each(|_, value| visit(value))
+    } else if let Some(items) = Deque::of(link).and_then(Deque::native_items) {
+        items.iter().try_for_each(visit)
     } else {
         Ok(())
     }

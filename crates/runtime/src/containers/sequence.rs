@@ -79,6 +79,26 @@ impl Sequence {
         (0..self.len()).map(|index| self.get(index).expect("a sequence does not shrink while it is read"))
     }
 
+    /// The first position in `range` whose item satisfies `is_wanted`.
+    #[inline]
+    pub fn position(
+        &self,
+        range: Range<usize>,
+        mut is_wanted: impl FnMut(&Value) -> Outcome<bool>,
+    ) -> Outcome<Option<usize>> {
+        let native = self.native_items();
+        for index in range {
+            let is_found = match native.get(index) {
+                Some(item) => is_wanted(item),
+                None => is_wanted(&self.get(index).ok_or(Failure::Decline)?),
+            };
+            if is_found? {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+
     /// The items that are in a native allocation: none, for a sequence that is hosted or has moved.
     #[inline]
     pub fn native_items(&self) -> &[Value] {
@@ -193,6 +213,27 @@ impl List {
             }
             Ok(item)
         }
+    }
+
+    /// Exchanges two items, which must exist.
+    #[inline]
+    pub fn swap(&self, first: usize, second: usize) -> Outcome<()> {
+        check_writable(&self.0)?;
+        // SAFETY: as in `push`, and the same items stay in the list.
+        unsafe {
+            match self.home() {
+                None => self.native_items_mut().swap(first, second),
+                Some(object) => (host::containers().list_swap)(object, first, second),
+            }
+        }
+        Ok(())
+    }
+
+    /// Declines unless `item` can be stored. With it, a change of many items is made whole or not at all.
+    #[inline]
+    pub fn check_store(&self, item: &Value) -> Outcome<()> {
+        check_writable(&self.0)?;
+        if self.home().is_none() { admit(&self.0, item) } else { Ok(()) }
     }
 
     /// Lets `change` put the items in another order. It must use the list in no other way.

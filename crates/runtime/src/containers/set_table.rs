@@ -7,9 +7,6 @@
 use crate::compare::same_or_equal;
 use crate::{Outcome, Tag, Value};
 
-/// The size of the smallest table.
-const MIN_SLOTS: usize = 8;
-
 /// One place in a table.
 #[derive(Clone)]
 pub struct Slot {
@@ -75,11 +72,14 @@ pub struct SetTable {
 impl Default for SetTable {
     #[inline]
     fn default() -> SetTable {
-        SetTable { slots: Box::new([Slot::UNUSED; MIN_SLOTS]), filled: 0, len: 0, finger: 0 }
+        SetTable { slots: Box::new([Slot::UNUSED; SetTable::MIN_SLOTS]), filled: 0, len: 0, finger: 0 }
     }
 }
 
 impl SetTable {
+    /// The size of the smallest table.
+    pub const MIN_SLOTS: usize = 8;
+
     /// The table that has exactly these slots.
     pub fn from_slots(slots: Box<[Slot]>) -> SetTable {
         let filled = slots.iter().filter(|slot| !slot.is_unused()).count();
@@ -152,9 +152,9 @@ impl SetTable {
         Some(self.take(index))
     }
 
-    /// Takes the slots of `other`. Where `pop` goes on stays as it is.
-    pub fn replace_slots(&mut self, other: SetTable) {
-        *self = SetTable { finger: self.finger, ..other };
+    /// Takes the slots of `other`. Where `pop` goes on stays as it is. Gives the old table.
+    pub fn replace_slots(&mut self, other: SetTable) -> SetTable {
+        std::mem::replace(self, SetTable { finger: self.finger, ..other })
     }
 
     /// Adds the live slots of another set, each with its index there.
@@ -206,8 +206,8 @@ impl SetTable {
     /// Moves to the smallest table that has more than `size` slots.
     #[inline(never)]
     fn resize(&mut self, size: usize) {
-        let count = (size + 1).next_power_of_two().max(MIN_SLOTS);
-        if count == MIN_SLOTS && self.slots.len() == MIN_SLOTS && self.filled == self.len {
+        let count = (size + 1).next_power_of_two().max(SetTable::MIN_SLOTS);
+        if count == SetTable::MIN_SLOTS && self.slots.len() == SetTable::MIN_SLOTS && self.filled == self.len {
             return;
         }
         let old = std::mem::replace(&mut self.slots, (0..count).map(|_| Slot::UNUSED).collect());

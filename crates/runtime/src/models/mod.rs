@@ -1,5 +1,6 @@
 //! The models, one module for each type or library.
 
+mod containers;
 mod datetime;
 mod format;
 mod hashlib;
@@ -31,6 +32,7 @@ pub fn all() -> &'static Models {
         hashlib::declare(&mut models);
         posixpath::declare(&mut models);
         urllib::declare(&mut models);
+        containers::declare(&mut models);
         models
     });
     &MODELS

@@ -1,0 +1,48 @@
+//! The containers, the functions over them, and the operations that apply to any value.
+
+mod any;
+mod counter;
+mod deque;
+mod dict;
+mod list;
+mod ordered;
+mod reductions;
+mod sequence;
+mod set;
+mod sorting;
+
+use crate::model::Models;
+use crate::{Failure, Outcome};
+
+/// Must be called last, since it ends with the models that take any value.
+pub(super) fn declare(models: &mut Models) {
+    sequence::declare(models);
+    list::declare(models);
+    dict::declare(models);
+    counter::declare(models);
+    set::declare(models);
+    deque::declare(models);
+    sorting::declare(models);
+    ordered::declare(models);
+    reductions::declare(models);
+    any::declare(models);
+}
+
+/// The position that `index` names among `length` items.
+#[inline]
+fn position(index: i64, length: usize) -> Outcome<usize> {
+    let position = if index < 0 { index + length as i64 } else { index } as usize;
+    if position < length { Ok(position) } else { Err(Failure::IndexError) }
+}
+
+/// The border between items that `index` names, or the nearest one that exists.
+#[inline]
+fn border(index: i64, length: usize) -> usize {
+    (if index < 0 { index + length as i64 } else { index }).clamp(0, length as i64) as usize
+}
+
+/// For a step at which CPython would raise only after it has changed something.
+#[inline]
+fn quietly<T>(outcome: Outcome<T>) -> Outcome<T> {
+    outcome.or(Err(Failure::Decline))
+}
