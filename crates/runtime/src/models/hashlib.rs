@@ -97,7 +97,7 @@ fn decode(engine: &impl Engine, text: &Value) -> Outcome<Bytes> {
     let mut out = StrBuilder::with_capacity(text.len() / 4 * 3);
     let mut room = [0; 3 * GROUPS];
     for chunk in text.chunks(4 * GROUPS) {
-        let follows_padding = out.len() % 3 != 0;
+        let follows_padding = !out.len().is_multiple_of(3);
         let length = engine.decode_slice(chunk, &mut room).ok().filter(|_| !follows_padding);
         out.push_bytes(&room[..length.ok_or(Failure::Decline)?]);
     }
