@@ -49,6 +49,8 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
             cached: |object| unsafe { layout::cached_hash(object.cast()) },
         },
         containers: hosted::CONTAINERS,
+        regex_flag: forms::re::regex_flag,
+        json_nan: forms::json::find_nan(py)?,
     });
     LAYOUTS_HOLD.store(layout::verify(py)?, Ordering::Relaxed);
     refresh(py);

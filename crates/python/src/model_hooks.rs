@@ -11,6 +11,7 @@ use pyo3::types::PyDict;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(call_model, module)?)?;
+    module.add_function(wrap_pyfunction!(chain_models, module)?)?;
     module.add_function(wrap_pyfunction!(list_models, module)?)?;
     module.add_function(wrap_pyfunction!(model_panics, module)?)
 }
@@ -54,6 +55,22 @@ fn call_model<'py>(
         },
     };
     Ok((kind, outcome, values.iter().map(|value| to_python(py, value)).collect::<PyResult<_>>()?))
+}
+
+/// Calls models in turn, each with the unboxed result of the one before as its first argument. This reaches the methods
+/// of values that only a model can make. Gives the last result, or the name of the first failure as a `RuntimeError`.
+#[pyfunction]
+fn chain_models<'py>(py: Python<'py>, calls: Vec<(String, Vec<Object<'py>>)>) -> PyResult<Object<'py>> {
+    augury_objects::refresh(py);
+    let mut result = None;
+    for (name, args) in &calls {
+        // SAFETY: the arguments are alive, and this thread has the GIL.
+        let args = args.iter().map(|arg| unsafe { unbox(arg.as_ptr(), Hold::Counted) });
+        let values: Vec<_> = result.into_iter().chain(args).collect();
+        let (model, bound) = choose(name, &values, &[]).ok_or_else(|| PyAssertionError::new_err("no model"))?;
+        result = Some(model.call(&bound).map_err(|failure| PyRuntimeError::new_err(format!("{failure:?}")))?);
+    }
+    to_python(py, &result.into())
 }
 
 /// The first model that takes these arguments, and the arguments as it wants them.

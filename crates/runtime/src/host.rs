@@ -28,6 +28,10 @@ pub struct Host {
     pub class_tag: fn(Object) -> Option<Tag>,
     pub hashing: Hashing,
     pub containers: Containers,
+    /// The value of an object, if it is an `re.RegexFlag`. This only reads memory.
+    pub regex_flag: unsafe fn(Object) -> Option<i64>,
+    /// The one NaN that `json.loads` gives, uncounted. Containers find it by identity.
+    pub json_nan: fn() -> Value,
 }
 
 /// What keeps a CPython object alive while a value points at it.

@@ -17,6 +17,7 @@ pub mod model;
 pub mod models;
 pub mod number;
 pub mod numeral;
+pub mod regex;
 pub mod text;
 pub mod unicode;
 pub mod value;

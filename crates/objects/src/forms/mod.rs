@@ -5,7 +5,9 @@
 mod collections;
 mod datetime;
 mod hashlib;
+pub(crate) mod json;
 mod numpy;
+pub(crate) mod re;
 
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
@@ -30,6 +32,8 @@ const FORMS: &[Form] = &[
     numpy::FLOAT64,
     numpy::INT64,
     numpy::BOOL,
+    re::PATTERN,
+    re::MATCH,
 ];
 
 /// How the instances of one class become values, and back.

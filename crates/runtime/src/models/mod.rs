@@ -4,11 +4,14 @@ mod containers;
 mod datetime;
 mod format;
 mod hashlib;
+mod json;
+mod literal;
 mod math;
 mod number;
 mod numpy;
 mod posixpath;
 mod random;
+mod re;
 mod text;
 mod timedelta;
 mod urllib;
@@ -33,6 +36,9 @@ pub fn all() -> &'static Models {
         posixpath::declare(&mut models);
         urllib::declare(&mut models);
         containers::declare(&mut models);
+        json::declare(&mut models);
+        literal::declare(&mut models);
+        re::declare(&mut models);
         models
     });
     &MODELS
