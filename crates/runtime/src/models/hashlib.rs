@@ -103,3 +103,47 @@ fn decode(engine: &impl Engine, text: &Value) -> Outcome<Bytes> {
     }
     Ok(out.finish_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn call(name: &str, args: &[Value]) -> Outcome<Value> {
+        crate::models::all().named(&format!("hashlib.{name}")).next().expect("it is declared").1.call(args)
+    }
+
+    fn hexdigest(hash: &Value) -> Vec<u8> {
+        let text = call("HASH.hexdigest", std::slice::from_ref(hash)).unwrap();
+        Str::of(&text).unwrap().bytes().to_vec()
+    }
+
+    #[test]
+    fn a_copy_goes_on_by_itself() {
+        let digests_of_abc = [
+            ("md5", "900150983cd24fb0", 16),
+            ("sha1", "a9993e364706816a", 20),
+            ("sha224", "23097d223405d822", 28),
+            ("sha256", "ba7816bf8f01cfea", 32),
+            ("sha384", "cb00753f45a35e8b", 48),
+            ("sha512", "ddaf35a193617aba", 64),
+        ];
+        for (name, start, size) in digests_of_abc {
+            let first = call(name, &[Bytes::new(b"a").into(), Value::ABSENT]).unwrap();
+            let before = hexdigest(&first);
+            let copy = call("HASH.copy", std::slice::from_ref(&first)).unwrap();
+            call("HASH.update", &[copy.clone(), Bytes::new(b"bc").into()]).unwrap();
+            assert!(hexdigest(&copy).starts_with(start.as_bytes()), "{name}");
+            assert_eq!(hexdigest(&copy).len(), 2 * size);
+            assert_eq!(hexdigest(&first), before);
+        }
+    }
+
+    #[test]
+    fn a_long_stream_declines_and_changes_nothing() {
+        let hash = call("md5", &[Value::ABSENT, Value::ABSENT]).unwrap();
+        let before = hexdigest(&hash);
+        let outcome = call("HASH.update", &[hash.clone(), Bytes::new(&vec![0; 1 << 20]).into()]);
+        assert_eq!(outcome.err(), Some(Failure::Decline));
+        assert_eq!(hexdigest(&hash), before);
+    }
+}
