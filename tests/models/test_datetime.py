@@ -93,6 +93,8 @@ def test_zones():
         check_method(zone, "utcoffset", None)
         check_method(zone, "tzname", NOON)
     assert _native.call_model("datetime.timezone", [timedelta(0)], {}, True)[1] is UTC
+    assert _native.call_model("datetime.datetime.tzinfo", [NOON.replace(tzinfo=EAST)], {}, False)[1] is EAST
+    assert _native.call_model("datetime.time.tzinfo", [time(tzinfo=EAST)], {}, False)[1] is EAST
 
 
 def test_what_does_not_fit_stays_an_object():

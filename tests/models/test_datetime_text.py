@@ -27,7 +27,9 @@ def random_moment(rng, zones=ZONES):
 def damaged(rng, text):
     for _ in range(rng.randint(1, 3)):
         start = rng.randrange(len(text) + 1)
-        new = rng.choice(["", "", rng.choice("0123456789"), rng.choice("0369 \t\x1c:-+.,/TtZzW\0a"), rng.choice("٣ſ\ud800")])
+        new = rng.choice(
+            ["", "", rng.choice("0123456789"), rng.choice("0369 \t\x1c:-+.,/TtZzW\0a"), rng.choice("٣ſ\ud800")]
+        )
         text = text[:start] + new + text[start + rng.randrange(2) :]
     return text
 

@@ -11,7 +11,20 @@ from hypothesis import strategies as st
 from support import check_model
 
 PATHS = ["".join(letters) for size in range(6) for letters in itertools.product("/.é", repeat=size)]
-PIECES = [*"%+ &=/~;aZé€😀\ud800\0", "%41", "%2b", "%C3", "%A9", "%e2%82", "%AC", "%ED%A0", "%F0%9F", "%ff", "%4", "a=1"]
+PIECES = [
+    *"%+ &=/~;aZé€😀\ud800\0",
+    "%41",
+    "%2b",
+    "%C3",
+    "%A9",
+    "%e2%82",
+    "%AC",
+    "%ED%A0",
+    "%F0%9F",
+    "%ff",
+    "%4",
+    "a=1",
+]
 
 
 @pytest.mark.parametrize("name", ["basename", "dirname", "split", "splitext", "isabs"])

@@ -51,6 +51,7 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
         containers: hosted::CONTAINERS,
         regex_flag: forms::re::regex_flag,
         json_nan: forms::json::find_nan(py)?,
+        tzinfo: forms::datetime::tzinfo,
     });
     LAYOUTS_HOLD.store(layout::verify(py)?, Ordering::Relaxed);
     refresh(py);

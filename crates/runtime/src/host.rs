@@ -32,6 +32,8 @@ pub struct Host {
     pub regex_flag: unsafe fn(Object) -> Option<i64>,
     /// The one NaN that `json.loads` gives, uncounted. Containers find it by identity.
     pub json_nan: fn() -> Value,
+    /// The zone of an aware `datetime` or `time`. It only reads memory.
+    pub tzinfo: unsafe fn(Object, Hold) -> Value,
 }
 
 /// What keeps a CPython object alive while a value points at it.

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::ptr;
 
 use augury_runtime::dates::{Civil, DAY, Date, DateTime, HOUR, SECOND, Time, TimeDelta, TimeZone};
-use augury_runtime::host::Hold;
+use augury_runtime::host::{Hold, Object};
 use augury_runtime::{Tag, Value};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -56,6 +56,19 @@ fn verify(class: &Bound<'_, PyType>, form: &Form, sample: Value) -> PyResult<boo
     // SAFETY: the object is an exact instance.
     let value = unsafe { (form.unbox)(object.as_ptr(), Hold::Pinned) };
     Ok(value.is_some_and(|value| (value.head(), value.bits()) == (sample.head(), sample.bits())))
+}
+
+/// The host's service of this name.
+pub(crate) unsafe fn tzinfo(object: Object, hold: Hold) -> Value {
+    // SAFETY: the object is an aware `datetime` or `time` that was unboxed, so the C API is loaded.
+    unsafe {
+        let zone = if ffi::Py_TYPE(object.cast()) == (*ffi::PyDateTimeAPI()).TimeType {
+            (*object.cast::<ffi::PyDateTime_Time>()).tzinfo
+        } else {
+            (*object.cast::<ffi::PyDateTime_DateTime>()).tzinfo
+        };
+        crate::unbox(zone, hold)
+    }
 }
 
 /// The layout of a `timezone`, which no public header gives.

@@ -3,7 +3,7 @@
 //! A type is recognized once its module has been imported by someone else: see [`refresh`].
 
 mod collections;
-mod datetime;
+pub(crate) mod datetime;
 mod hashlib;
 pub(crate) mod json;
 mod numpy;

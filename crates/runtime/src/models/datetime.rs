@@ -3,6 +3,8 @@
 use crate::dates::show::{self, Precision, USUAL_LENGTH};
 use crate::dates::strftime::strftime;
 use crate::dates::{Civil, Date, DateTime, Moment, SECOND, Time, TimeDelta, TimeZone, is_leap, iso, strptime};
+use crate::flag::COUNTED;
+use crate::host::Hold;
 use crate::model::{Maybe, Models};
 use crate::{Failure, Outcome, Str, StrBuilder, Tag, Value, host};
 
@@ -127,11 +129,22 @@ fn declare_fields(models: &mut Models) {
         "second" => |time| time.civil.second(),
         "microsecond" => |time| time.civil.microsecond(),
         "fold" => |time| i64::from(time.fold),
-        "tzinfo" => |time| time.zone,
         "utcoffset(self)" => |time| time.zone.map(TimeZone::offset),
         "tzname(self)" => |time| time.zone.map(zone_name),
         "dst(self)" => |_time| (),
     }
+    models.add("datetime.time.tzinfo", tzinfo).takes(0, Tag::Time).returns(Tag::TimeZone | Tag::None);
+    models.add("datetime.datetime.tzinfo", tzinfo).takes(0, Tag::DateTime).returns(Tag::TimeZone | Tag::None);
+}
+
+/// The zone of a value that arrived as an object keeps its identity.
+fn tzinfo(moment: &Value) -> Outcome<Value> {
+    let zone = DateTime::unpack(moment).zone;
+    let Some(object) = moment.object().filter(|_| zone.is_some()) else { return Ok(zone.into()) };
+    let hold = if moment.has(COUNTED) { Hold::Counted } else { Hold::Pinned };
+    // SAFETY: the object is aware. What keeps it alive without a count does the same for its zone.
+    let zone = unsafe { (host::get().tzinfo)(object, hold) };
+    if zone.tag() == Tag::TimeZone { Ok(zone) } else { Err(Failure::Decline) }
 }
 
 fn declare_conversions(models: &mut Models) {
