@@ -56,6 +56,7 @@ def test_loads_fails_where_json_does():
     document = r'{"a": [1, -0, 2.5e-3, {"b": null}], "long enough \ud83d\ude00 \" text": "x", "a": -Infinity}'
     for text in soups(JSON_PARTS, 6000) + mutants(document, JSON_PARTS, 3000):
         check_model("json.loads", json.loads, text)
+        check_model("json.loads", json.loads, text, strict=False)
         check_model("json.loads", json.loads, text.encode(), may_decline=True)
 
 

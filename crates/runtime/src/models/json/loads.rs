@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::containers::nesting::DEPTH_LIMIT;
 use crate::containers::{Dict, ListBuilder};
-use crate::model::Models;
+use crate::model::{Maybe, Models};
 use crate::{Big, Bytes, Failure, Outcome, Str, StrBuilder, Tag, Tags, Value, host, numeral};
 
 const MALFORMED: Failure = Failure::JsonDecodeError;
@@ -20,31 +20,32 @@ pub(super) const DIGIT_LIMIT: usize = 640;
 
 pub(super) fn declare(models: &mut Models) {
     let results = Tag::None | Tags::INTEGER | Tag::Float | Tag::Str | Tag::List | Tag::Dict;
-    models.add("json.loads(s)", parse).returns(results);
-    models.add("json.loads(s)", parse_bytes).returns(results);
+    let signature = "json.loads(s, *, strict=True)";
+    models.add(signature, parse).returns(results);
+    models.add(signature, parse_bytes).returns(results);
     // For a missing cell, or a column of several types.
-    let any = |document: &Value| match (Str::of(document), Bytes::of(document)) {
-        (Some(text), _) => parse(text),
-        (_, Some(bytes)) => parse_bytes(bytes),
+    let any = |document: &Value, strict: Maybe<bool>| match (Str::of(document), Bytes::of(document)) {
+        (Some(text), _) => parse(text, strict),
+        (_, Some(bytes)) => parse_bytes(bytes, strict),
         _ => Err(Failure::TypeError),
     };
-    models.add("json.loads(s)", any).takes(0, Tags::ANY - Tag::Object).returns(results);
+    models.add(signature, any).takes(0, Tags::ANY - Tag::Object).returns(results);
 }
 
-fn parse(source: &Str) -> Outcome<Value> {
+fn parse(source: &Str, strict: Maybe<bool>) -> Outcome<Value> {
     if source.bytes().len() > SIZE_LIMIT {
         return Err(Failure::Decline);
     }
-    let mut parser = Parser { source, text: source.bytes(), at: 0 };
+    let mut parser = Parser { source, text: source.bytes(), at: 0, is_strict: strict.0.unwrap_or(true) };
     let value = parser.value(0)?;
     if parser.token().is_some() { Err(MALFORMED) } else { Ok(value) }
 }
 
 /// Covers plain UTF-8. `json` takes a zero byte near the start, or a byte order mark, as the sign of another encoding.
-fn parse_bytes(bytes: &Bytes) -> Outcome<Value> {
+fn parse_bytes(bytes: &Bytes, strict: Maybe<bool>) -> Outcome<Value> {
     match str::from_utf8(bytes.bytes()) {
         Ok(text) if !text.starts_with('\u{FEFF}') && !text.bytes().take(4).any(|byte| byte == 0) => {
-            parse(&Str::new(text))
+            parse(&Str::new(text), strict)
         }
         _ => Err(Failure::Decline),
     }
@@ -54,6 +55,8 @@ struct Parser<'a> {
     source: &'a Str,
     text: &'a [u8],
     at: usize,
+    /// Whether a control character in a string must be escaped.
+    is_strict: bool,
 }
 
 impl Parser<'_> {
@@ -135,10 +138,16 @@ impl Parser<'_> {
             if self.eat(b"\"") {
                 return Ok(out.finish().into());
             }
-            out.push_code_point(self.escape().ok_or(MALFORMED)?);
+            out.push_code_point(self.escape().or_else(|| self.bare_control()).ok_or(MALFORMED)?);
             start = self.at;
             self.at += plain_length(&self.text[start..]);
         }
+    }
+
+    fn bare_control(&mut self) -> Option<u32> {
+        let byte = *self.text.get(self.at).filter(|&&byte| byte < 0x20 && !self.is_strict)?;
+        self.at += 1;
+        Some(byte.into())
     }
 
     fn escape(&mut self) -> Option<u32> {
