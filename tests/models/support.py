@@ -2,9 +2,8 @@
 
 import collections
 
-from fingerprint import fingerprint
-
 from augury import _native
+from fingerprint import fingerprint
 
 ENOUGH = {"result", "exception"}
 
