@@ -107,10 +107,13 @@ fn count_titles(records: &[Sample], delimiter: u8) -> usize {
     let is_header_at = |&index: &usize| {
         let (titles, header, rows) = (&records[..index], &records[index], &records[index + 1..]);
         let (width, names) = (header.cells.len(), header.filled().count());
+        let is_comment = |title: &Sample| {
+            title.cells.first().is_some_and(|cell| cell.starts_with(b"#")) && title.cells.len() != width
+        };
         let is_title = |title: &Sample| {
-            let is_comment =
-                title.cells.first().is_some_and(|cell| cell.starts_with(b"#")) && title.cells.len() != width;
-            is_comment || title.filled().count() * 2 <= names || title.cells.len() <= 2 && title.cells.len() < width
+            is_comment(title)
+                || title.filled().count() * 2 <= names
+                || title.cells.len() <= 2 && title.cells.len() < width
         };
         let is_set_apart = titles[index - 1].end < header.start || titles[index - 1].filled().next().is_none();
         let is_much_wider = width > 2 && titles.iter().all(|title| title.cells.len() == 1);
@@ -120,7 +123,8 @@ fn count_titles(records: &[Sample], delimiter: u8) -> usize {
             && match survey::is_header(header, rows, &notation) {
                 Some(is_header) => is_header && !rows.is_empty(),
                 None => {
-                    (is_set_apart || is_much_wider) && !header.filled().any(|name| survey::is_value(name, &notation))
+                    (is_set_apart || is_much_wider || titles.iter().all(is_comment))
+                        && !header.filled().any(|name| survey::is_value(name, &notation))
                 }
             }
     };
