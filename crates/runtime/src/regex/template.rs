@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::reader::{Reader, control_escape};
 use super::{Captures, Regex};
-use crate::{ALLOCATION_LIMIT, Failure, Outcome, StrBuilder};
+use crate::{ALLOCATION_LIMIT, Failure, Outcome, Str, StrBuilder};
 
 /// Parsing allocates nothing for a short template, so it is done for each call.
 pub struct Template<'a>(SmallVec<[Piece<'a>; 8]>);
@@ -33,12 +33,12 @@ impl<'a> Template<'a> {
 
     /// Appends the replacement for one match in `subject`.
     #[inline]
-    pub fn expand(&self, subject: &[u8], captures: &Captures, out: &mut StrBuilder) -> Outcome<()> {
+    pub fn expand(&self, subject: &Str, captures: &Captures, out: &mut StrBuilder) -> Outcome<()> {
         for piece in &self.0 {
             match *piece {
                 Piece::Text(text) => out.push_bytes(text),
                 Piece::Character(code) => out.push_code_point(code),
-                Piece::Group(group) => out.push_bytes(&subject[captures.span(group).unwrap_or_default()]),
+                Piece::Group(group) => out.push_part(subject, captures.span(group).unwrap_or_default()),
             }
             if out.len() > ALLOCATION_LIMIT {
                 return Err(Failure::Decline);

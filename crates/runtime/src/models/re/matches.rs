@@ -65,7 +65,7 @@ fn span(found: &Found, key: Maybe<Key>) -> Outcome<(i64, i64)> {
 fn expand(found: &Found, template: &Str) -> Outcome<Str> {
     let template = with_regex(found, |regex| Template::parse(template.bytes(), regex))?;
     let mut out = StrBuilder::new();
-    template.expand(found.subject.bytes(), &found.captures, &mut out)?;
+    template.expand(&found.subject, &found.captures, &mut out)?;
     Ok(out.finish())
 }
 

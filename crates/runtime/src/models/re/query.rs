@@ -79,17 +79,17 @@ impl<'a> Query<'a> {
     pub fn replace(&self, template: &Str, limit: i64) -> Outcome<(Str, i64)> {
         self.source.with(|regex| {
             let template = Template::parse(template.bytes(), regex)?;
-            let text = self.subject.bytes();
+            let length = self.subject.bytes().len();
             let mut edited = None;
             let mut rest = 0;
             let count = self.for_each(regex, limit, |captures| {
-                let out = edited.get_or_insert_with(|| StrBuilder::with_capacity(text.len() + 16));
-                out.push_bytes(&text[rest..captures.whole().start]);
+                let out = edited.get_or_insert_with(|| StrBuilder::with_capacity(length + 16));
+                out.push_part(self.subject, rest..captures.whole().start);
                 rest = captures.whole().end;
-                template.expand(text, captures, out)
+                template.expand(self.subject, captures, out)
             })?;
             let Some(mut out) = edited else { return Ok((self.subject.clone(), 0)) };
-            out.push_bytes(&text[rest..]);
+            out.push_part(self.subject, rest..length);
             Ok((out.finish(), count))
         })
     }
