@@ -105,6 +105,11 @@ pub fn get() -> &'static Host {
     HOST.get().expect("the host is installed when the module is imported")
 }
 
+/// For the declarations of models, which must work without a host too.
+pub(crate) fn try_get() -> Option<&'static Host> {
+    HOST.get()
+}
+
 #[inline]
 pub(crate) fn containers() -> &'static Containers {
     &get().containers

@@ -43,7 +43,7 @@ fn declare_searches(models: &mut Models) {
 
 fn declare_edits(models: &mut Models) {
     // Python 3.13 warns when the functions get a count or flags by position.
-    let [sub, subn, split] = if host::get().minor_version >= 13 {
+    let [sub, subn, split] = if host::try_get().is_none_or(|host| host.minor_version >= 13) {
         [
             "re.sub(pattern, repl, string, *, count=0, flags=0)",
             "re.subn(pattern, repl, string, *, count=0, flags=0)",
