@@ -150,8 +150,7 @@ unsafe fn make(value: &Value, depth: u32) -> Option<Owned> {
         } else if let Some(bytes) = Bytes::of(value).map(Bytes::bytes) {
             Owned::new(ffi::PyBytes_FromStringAndSize(bytes.as_ptr().cast(), bytes.len() as isize))
         } else if let Some(big) = Big::of(value) {
-            let bytes = big.number().to_signed_bytes_le();
-            Owned::new(ffi::_PyLong_FromByteArray(bytes.as_ptr(), bytes.len(), 1, 1))
+            make_big(big)
         } else if let Some(number) = value.as_float() {
             Owned::new(ffi::PyFloat_FromDouble(number))
         } else if let Some(cursor) = Cursor::of(value) {
@@ -175,6 +174,19 @@ unsafe fn make_str(text: &Str) -> Option<Owned> {
         let object = Owned::new(ffi::PyUnicode_New(bytes.len() as isize, 0x7f))?;
         ptr::copy_nonoverlapping(bytes.as_ptr(), ffi::PyUnicode_DATA(object.get()).cast(), bytes.len());
         Some(object)
+    }
+}
+
+unsafe fn make_big(big: &Big) -> Option<Owned> {
+    let bytes = big.number().to_signed_bytes_le();
+    // SAFETY: the caller holds the GIL, and the buffer is passed with its length.
+    unsafe {
+        #[cfg(Py_3_13)]
+        let object =
+            ffi::PyLong_FromNativeBytes(bytes.as_ptr().cast(), bytes.len(), ffi::Py_ASNATIVEBYTES_LITTLE_ENDIAN);
+        #[cfg(not(Py_3_13))]
+        let object = ffi::_PyLong_FromByteArray(bytes.as_ptr(), bytes.len(), 1, 1);
+        Owned::new(object)
     }
 }
 
