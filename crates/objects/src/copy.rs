@@ -54,13 +54,15 @@ impl Copier {
                 copy.into()
             }
             Tag::Set | Tag::FrozenSet => {
+                let set = value.object()?.cast();
                 // SAFETY: the object is a set, and a counted value shows that this thread has the GIL.
-                let slots = unsafe { layout::set_slots(value.object()?.cast()) }.iter().map(|slot| {
+                let (slots, finger) = unsafe { (layout::set_slots(set), layout::set_finger(set)) };
+                let slots = slots.iter().map(|slot| {
                     // SAFETY: the set keeps its keys alive.
                     let key = if slot.is_live() { unsafe { unbox(slot.key, Hold::Counted) } } else { Value::ABSENT };
                     Some(Slot { hash: slot.hash, key: self.copy(&key, depth)? })
                 });
-                Set::new(tag, SetTable::from_slots(slots.collect::<Option<_>>()?)).into()
+                Set::new(tag, SetTable::from_slots(slots.collect::<Option<_>>()?).with_finger(finger)).into()
             }
             Tag::Deque => {
                 let original = Deque::of(value)?;

@@ -24,6 +24,7 @@ pub(crate) const CONTAINERS: Containers = Containers {
     unbox: |object, hold| unsafe { unbox(object.cast(), hold) },
     // SAFETY: the object is a list or a tuple.
     sequence_items: |object| ptr::from_ref(unsafe { layout::sequence_items(object.cast()) }) as *const [Object],
+    sequence_find,
     // SAFETY: the object is a dict.
     dict_len: |object| unsafe { layout::dict_len(object.cast()) },
     dict_get,
@@ -107,6 +108,19 @@ unsafe fn is_key(stored: *mut PyObject, key: &Value) -> Outcome<bool> {
         }
         same_or_equal(&unbox(stored, Hold::Pinned), key)
     }
+}
+
+unsafe fn sequence_find(sequence: Object, range: Range<usize>, wanted: &Value) -> Outcome<Option<usize>> {
+    // SAFETY: the object is a list or a tuple, and keeps its items alive.
+    unsafe {
+        let items = layout::sequence_items(sequence.cast());
+        for index in range {
+            if is_key(items[index], wanted)? {
+                return Ok(Some(index));
+            }
+        }
+    }
+    Ok(None)
 }
 
 unsafe fn dict_get(dict: Object, key: &Value, hold: Hold) -> Outcome<Option<Value>> {

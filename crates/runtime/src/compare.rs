@@ -6,6 +6,7 @@ use num_bigint::BigInt;
 use num_traits::FromPrimitive;
 
 use crate::containers::nesting::DEPTH_LIMIT;
+use crate::number::{NUMPY, numpy};
 use crate::{Big, Bytes, Deque, Failure, Mapping, Outcome, Sequence, Set, Str, Tag, Tags, Value};
 
 /// How the types of one library compare, as items of containers and wherever no model of their own applies.
@@ -80,12 +81,22 @@ fn equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
         return Ok(order_numbers(left, right) == Some(Ordering::Equal));
     }
     if let Some((left, right)) = of_one_kind(left, right) {
-        return Ok(left.len() == right.len() && first_difference(left, right, depth)?.is_none());
+        let is_as_long = left.len() == right.len();
+        // Tuples compare their items even if their lengths differ, and that might run Python.
+        if !is_as_long && tags.has(Tag::List) {
+            return Ok(false);
+        }
+        return Ok(first_difference(left, right, depth)?.is_none() && is_as_long);
+    }
+    if tags.overlaps(NUMPY) {
+        return Ok(numpy::compare(left, right)? == Some(Ordering::Equal));
     }
     if let (Some(left), Some(right)) = (Mapping::of(left), Mapping::of(right)) {
-        // Two counters are equal even if only one has a key, where its count is zero.
-        let is_equal = equal_mappings(left, right, depth)?;
-        return if is_equal || tags != Tag::Counter.into() { Ok(is_equal) } else { Err(Failure::Decline) };
+        return if tags == Tag::Counter.into() {
+            equal_counters(left, right)
+        } else {
+            equal_mappings(left, right, depth)
+        };
     }
     if let (Some(left), Some(right)) = (Set::of(left), Set::of(right)) {
         return Ok(left.len() == right.len() && left.is_subset(right)?);
@@ -122,6 +133,22 @@ fn equal_mappings(left: &Mapping, right: &Mapping, depth: u32) -> Outcome<bool> 
     Ok(true)
 }
 
+/// A missing count is zero, and counts are not compared by identity.
+fn equal_counters(left: &Mapping, right: &Mapping) -> Outcome<bool> {
+    for (one, other) in [(left, right), (right, left)] {
+        for (key, count) in one.iter() {
+            let other_count = other.get(&key)?.unwrap_or(0.into());
+            if !(count.tag() | other_count.tag()).is_within(NUMBERS) {
+                return Err(Failure::Decline);
+            }
+            if !equal(&count, &other_count)? {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
 #[inline]
 fn of_one_kind<'a>(left: &'a Value, right: &'a Value) -> Option<(&'a Sequence, &'a Sequence)> {
     Sequence::of(left).zip(Sequence::of(right)).filter(|_| left.tag() == right.tag())
@@ -142,10 +169,15 @@ pub fn order(left: &Value, right: &Value) -> Outcome<Option<Ordering>> {
     order_at(left, right, 0)
 }
 
-/// `left < right`
+/// `bool(left < right)`. Since only the truth of the answer counts, it may be NumPy's.
 #[inline]
 pub fn less(left: &Value, right: &Value) -> Outcome<bool> {
-    Ok(order(left, right)? == Some(Ordering::Less))
+    let order = match order_scalars(left, right) {
+        Some(order) => Some(order),
+        None if (left.tag() | right.tag()).overlaps(NUMPY) => numpy::compare(left, right)?,
+        None => order_others(left, right, 0)?,
+    };
+    Ok(order == Some(Ordering::Less))
 }
 
 #[inline]
@@ -236,8 +268,8 @@ fn order_int_and_float(int: &Value, float: f64) -> Option<Ordering> {
 pub fn truth(value: &Value) -> Outcome<bool> {
     match value.tag() {
         Tag::None => Ok(false),
-        Tag::Bool | Tag::Int => Ok(value.bits() != 0),
-        Tag::Float => Ok(f64::from_bits(value.bits()) != 0.0),
+        Tag::Bool | Tag::Int | Tag::NumpyBool | Tag::Int64 => Ok(value.bits() != 0),
+        Tag::Float | Tag::Float64 => Ok(f64::from_bits(value.bits()) != 0.0),
         Tag::Str | Tag::Bytes => Ok(value.payload() != 0),
         Tag::Big | Tag::Pattern | Tag::Match | Tag::Digest => Ok(true),
         tag => crate::containers::len(value).map_or_else(|| (family(tag.into())?.truth)(value), |len| Ok(len > 0)),

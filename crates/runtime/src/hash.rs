@@ -7,6 +7,7 @@ use num_bigint::Sign;
 
 use crate::compare::family;
 use crate::containers::nesting::DEPTH_LIMIT;
+use crate::number::numpy;
 use crate::{Big, Bytes, Failure, Outcome, Set, Str, Tag, Tuple, Value, host};
 
 /// Numbers are hashed modulo this prime, so that equal ones of different types agree.
@@ -32,10 +33,12 @@ fn hash_at(value: &Value, depth: u32) -> Outcome<i64> {
 fn hash_other(value: &Value, depth: u32) -> Outcome<i64> {
     if let Some(tuple) = Tuple::of(value).filter(|_| depth < DEPTH_LIMIT) {
         combine(tuple.iter().map(|item| hash_at(&item, depth + 1)))
-    } else if let Some(number) = value.as_float() {
+    } else if numpy::FLOATS.has(value.tag()) {
         // A NaN is hashed by its address, which is known only once it has an object.
         let by_address = || value.stand_in().map(|object| valid(object.addr().rotate_right(4) as i64));
-        hash_float(number).or_else(by_address).ok_or(Failure::Decline)
+        hash_float(f64::from_bits(value.bits())).or_else(by_address).ok_or(Failure::Decline)
+    } else if numpy::INTS.has(value.tag()) {
+        Ok(hash_int(value.bits() as i64))
     } else if let Some(bytes) = Bytes::of(value) {
         Ok(hash_bytes(bytes.bytes()))
     } else if let Some(big) = Big::of(value) {

@@ -64,6 +64,8 @@ pub struct Containers {
     pub unbox: unsafe fn(Object, Hold) -> Value,
     /// The items of a list or a tuple.
     pub sequence_items: unsafe fn(Object) -> *const [Object],
+    /// The first position in a range whose item is the value or equals it.
+    pub sequence_find: unsafe fn(Object, Range<usize>, &Value) -> Outcome<Option<usize>>,
     pub dict_len: unsafe fn(Object) -> usize,
     pub dict_get: unsafe fn(Object, &Value, Hold) -> Outcome<Option<Value>>,
     /// The first key and value at or after a position, which is moved past them.

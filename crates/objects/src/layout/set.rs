@@ -38,6 +38,12 @@ pub unsafe fn set_shape(object: *mut PyObject) -> SetShape {
     SetShape { slots: set.mask + 1, filled: set.filled, len: set.len }
 }
 
+/// Where `pop` goes on.
+pub unsafe fn set_finger(object: *mut PyObject) -> usize {
+    // SAFETY: the object is a set.
+    unsafe { (*object.cast::<Set>()).finger }
+}
+
 #[inline]
 pub unsafe fn set_slots<'a>(object: *mut PyObject) -> &'a [HostedSlot] {
     // SAFETY: the object is a set, and has as many slots as its mask says.

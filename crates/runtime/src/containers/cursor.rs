@@ -49,13 +49,17 @@ struct Body {
 impl Cursor {
     pub fn open(container: &Value, view: View) -> Outcome<Cursor> {
         let size = size_of_container(container).ok_or(Failure::Decline)?;
+        let is_over_set = Set::of(container).is_some();
+        if is_over_set && view != View::Keys {
+            return Err(Failure::Decline);
+        }
         let is_native = home(container).is_none();
         if is_native {
             count_cursor(container, 1);
         }
         let body = Body {
             container: Cell::new(container.clone()),
-            is_over_set: Set::of(container).is_some(),
+            is_over_set,
             view,
             size,
             remaining: Cell::new(size),

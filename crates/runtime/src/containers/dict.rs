@@ -149,18 +149,26 @@ impl Mapping {
     /// Sets the value under `key`. A key that is already there keeps its place and its object.
     #[inline]
     pub fn insert(&self, key: &Value, value: Value) -> Outcome<()> {
-        self.update(key, |_| Ok(value))
+        if let Some(object) = home(&self.0) {
+            check_writable(&self.0)?;
+            // SAFETY: the object is a dict, and one that is not pinned is on the thread with the GIL.
+            return unsafe { (host::containers().dict_set)(object, key, &value) };
+        }
+        self.update_native(key, |_| Ok(value))
     }
 
     /// Sets the value under `key` to what `compute` makes of the present one.
     #[inline]
     pub fn update(&self, key: &Value, compute: impl FnOnce(Option<&Value>) -> Outcome<Value>) -> Outcome<()> {
-        check_writable(&self.0)?;
-        if let Some(object) = home(&self.0) {
-            let value = compute(self.get(key)?.as_ref())?;
-            // SAFETY: the object is a dict, and one that is not pinned is on the thread with the GIL.
-            return unsafe { (host::containers().dict_set)(object, key, &value) };
+        match home(&self.0) {
+            None => self.update_native(key, compute),
+            Some(_) => self.insert(key, compute(self.get(key)?.as_ref())?),
         }
+    }
+
+    #[inline]
+    fn update_native(&self, key: &Value, compute: impl FnOnce(Option<&Value>) -> Outcome<Value>) -> Outcome<()> {
+        check_writable(&self.0)?;
         let hash = quick_hash(key)?;
         let position = self.table().find(key, hash)?;
         let value = compute(position.map(|position| &self.table().entries[position].value))?;
@@ -192,7 +200,7 @@ impl Mapping {
     pub fn remove(&self, key: &Value) -> Outcome<Option<Value>> {
         check_writable(&self.0)?;
         if let Some(object) = home(&self.0) {
-            // SAFETY: as in `update`.
+            // SAFETY: as in `insert`.
             return unsafe { (host::containers().dict_remove)(object, key) };
         }
         let Some(position) = self.table().find(key, quick_hash(key)?)? else { return Ok(None) };

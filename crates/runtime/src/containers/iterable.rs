@@ -34,6 +34,14 @@ impl<'a> Iterable<'a> {
         }
     }
 
+    /// The same items one by one, with no copy of a hosted list or tuple.
+    #[inline]
+    pub fn iter(self) -> Outcome<impl Iterator<Item = Value> + use<'a>> {
+        let sequence = Sequence::of(self.0);
+        let others = if sequence.is_some() { Vec::new() } else { self.listed()? };
+        Ok(sequence.into_iter().flat_map(Sequence::iter).chain(others))
+    }
+
     fn listed(self) -> Outcome<Vec<Value>> {
         if let Some(mapping) = Mapping::of(self.0) {
             Ok(mapping.iter().map(|(key, _)| key).collect())

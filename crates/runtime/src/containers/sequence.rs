@@ -12,6 +12,7 @@ use augury_abi::offset;
 
 use super::nesting::{admit, dispose};
 use super::{check_writable, hold, home, widens};
+use crate::compare::same_or_equal;
 use crate::heap::{Header, Heap};
 use crate::host::{self, Object};
 use crate::{ALLOCATION_LIMIT, Failure, Outcome, Tag, Value, value_type};
@@ -79,20 +80,16 @@ impl Sequence {
         (0..self.len()).map(|index| self.get(index).expect("a sequence does not shrink while it is read"))
     }
 
-    /// The first position in `range` whose item satisfies `is_wanted`.
+    /// The first position in `range` whose item is `wanted` or equals it. The range must not go past the end.
     #[inline]
-    pub fn position(
-        &self,
-        range: Range<usize>,
-        mut is_wanted: impl FnMut(&Value) -> Outcome<bool>,
-    ) -> Outcome<Option<usize>> {
-        let native = self.native_items();
+    pub fn find(&self, range: Range<usize>, wanted: &Value) -> Outcome<Option<usize>> {
+        if let Some(object) = self.home() {
+            // SAFETY: the object is a list or a tuple.
+            return unsafe { (host::containers().sequence_find)(object, range, wanted) };
+        }
+        let items = self.body().items();
         for index in range {
-            let is_found = match native.get(index) {
-                Some(item) => is_wanted(item),
-                None => is_wanted(&self.get(index).ok_or(Failure::Decline)?),
-            };
-            if is_found? {
+            if same_or_equal(&items[index], wanted)? {
                 return Ok(Some(index));
             }
         }

@@ -97,6 +97,10 @@ impl SetTable {
         SetShape { slots: self.slots.len(), filled: self.filled, len: self.len }
     }
 
+    pub fn with_finger(self, finger: usize) -> SetTable {
+        SetTable { finger, ..self }
+    }
+
     pub fn finger(&self) -> usize {
         self.finger
     }

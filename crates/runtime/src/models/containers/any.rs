@@ -17,7 +17,7 @@ pub(super) fn declare(models: &mut Models) {
     plain(models.add("operator.gt(a, b, /)", |a, b| is_ordered(a, b, Ordering::is_gt)));
     plain(models.add("operator.ge(a, b, /)", |a, b| is_ordered(a, b, Ordering::is_ge)));
     models.add("operator.is_(a, b, /)", is_identical);
-    models.add("operator.truth(a, /)", truth).takes(0, Tags::ANY - Tag::Object);
+    models.add("operator.truth(a, /)", truth);
     models.add("hash(obj, /)", hash::hash).takes(0, Tags::ANY - Tags::MUTABLE - Tag::Object);
 
     let sized = Sequence::TAGS | Mapping::TAGS | Set::TAGS | Deque::TAGS;

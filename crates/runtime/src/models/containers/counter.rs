@@ -6,7 +6,7 @@ use super::sorting::sorted_positions;
 use crate::compare::{NUMBERS, less};
 use crate::model::{Maybe, Models};
 use crate::models::number::operators::{add, subtract};
-use crate::{Failure, Iterable, List, Mapping, Outcome, Tag, Tuple, Value};
+use crate::{Failure, Iterable, List, Mapping, Outcome, Tag, Tuple, Value, containers};
 
 pub(super) fn declare(models: &mut Models) {
     let counter = Tag::Counter;
@@ -36,10 +36,9 @@ fn new(Maybe(source): Maybe<Option<Iterable>>) -> Outcome<Mapping> {
     if let Some(mapping) = Mapping::of(source.value()) {
         return mapping.copy_as(Tag::Counter, Value::NONE);
     }
-    let items = source.items()?;
-    let counter = Mapping::new(Tag::Counter, Value::NONE, items.len().min(64));
+    let counter = Mapping::new(Tag::Counter, Value::NONE, containers::len(source.value()).unwrap_or(8).min(64));
     let increment = |count: Option<&Value>| Ok((count.and_then(Value::as_int).unwrap_or(0) + 1).into());
-    items.iter().try_for_each(|item| counter.update(item, increment))?;
+    source.iter()?.try_for_each(|item| counter.update(&item, increment))?;
     Ok(counter)
 }
 
@@ -52,7 +51,7 @@ fn delete(counter: &Mapping, key: &Value) -> Outcome<()> {
 }
 
 fn total(counter: &Mapping) -> Outcome<Value> {
-    sum(&Vec::from_iter(counter.iter().map(|(_, count)| count)), 0.into())
+    sum(counter.iter().map(|(_, count)| count), 0.into())
 }
 
 fn most_common(counter: &Mapping, Maybe(wanted): Maybe<Option<i64>>) -> Outcome<List> {

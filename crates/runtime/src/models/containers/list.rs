@@ -1,7 +1,7 @@
 //! The operations that change a list.
 
 use super::sequence::{Slice, find, repeat};
-use super::{border, position};
+use super::{Index, border, position};
 use crate::model::{Maybe, Models};
 use crate::{Failure, Iterable, List, Outcome, Sequence, Value};
 
@@ -48,7 +48,7 @@ fn reverse(list: &List) -> Outcome<()> {
     (0..length / 2).try_for_each(|index| list.swap(index, length - 1 - index))
 }
 
-fn set_item(list: &List, index: i64, item: &Value) -> Outcome<()> {
+fn set_item(list: &List, Index(index): Index, item: &Value) -> Outcome<()> {
     list.set(position(index, list.len())?, item.clone())
 }
 

@@ -11,8 +11,8 @@ mod sequence;
 mod set;
 mod sorting;
 
-use crate::model::Models;
-use crate::{Failure, Outcome};
+use crate::model::{Models, Param};
+use crate::{Failure, Outcome, Tag, Tags, Value};
 
 /// Must be called last, since it ends with the models that take any value.
 pub(super) fn declare(models: &mut Models) {
@@ -26,6 +26,17 @@ pub(super) fn declare(models: &mut Models) {
     ordered::declare(models);
     reductions::declare(models);
     any::declare(models);
+}
+
+/// A subscript. It may be an element of a NumPy array.
+struct Index(i64);
+
+impl Param<'_> for Index {
+    const TAGS: Tags = Tags::of(&[Tag::Int, Tag::Bool, Tag::Int64]);
+    #[inline]
+    fn take(args: &[Value]) -> Option<Self> {
+        args.first().filter(|index| Self::TAGS.has(index.tag())).map(|index| Index(index.bits() as i64))
+    }
 }
 
 /// The position that `index` names among `length` items.

@@ -1,9 +1,7 @@
 //! `sum`, `min`, `max`, `any` and `all`.
 
-use std::cmp::Ordering;
-
 use super::sequence::builder_for;
-use crate::compare::{NUMBERS, order, truth};
+use crate::compare::{NUMBERS, less, truth};
 use crate::model::{Maybe, Models};
 use crate::models::number::operators::add;
 use crate::number::NUMPY;
@@ -14,26 +12,24 @@ pub(super) const SUMS: Tags = Tags::of(&[Tag::Int, Tag::Big, Tag::Float, Tag::Fl
 
 pub(super) fn declare(models: &mut Models) {
     let sum_numbers =
-        |source: Iterable, Maybe(start): Maybe<&Value>| sum(&source.items()?, start.cloned().unwrap_or(0.into()));
+        |source: Iterable, Maybe(start): Maybe<&Value>| sum(source.iter()?, start.cloned().unwrap_or(0.into()));
     models.add("sum(iterable, /, start=0)", sum_numbers).takes(1, SUMS).returns(SUMS);
     models.add("sum(iterable, /, start)", join_lists);
     models.add("any(iterable, /)", |source| has_item(source, true));
     models.add("all(iterable, /)", |source| has_item(source, false).map(|has_false| !has_false));
 
     macro_rules! extremes {
-        ($($name:literal $wanted:ident),*) => {$(
+        ($($name:literal $beats:expr),*) => {$(
             models.add(concat!($name, "(iterable, /, *, default=unset)"), |source: Iterable, Maybe(default): Maybe<&Value>| {
-                match source.items()?.split_first() {
-                    Some((first, rest)) => extreme(first, rest, Ordering::$wanted),
-                    None => default.cloned().ok_or(Failure::ValueError),
-                }
+                let mut items = source.iter()?;
+                let Some(first) = items.next() else { return default.cloned().ok_or(Failure::ValueError) };
+                items.try_fold(first, |best, item| Ok(if $beats(&item, &best)? { item } else { best }))
             });
             let [int, float, text] = [Tag::Int, Tag::Float, Tag::Str].map(Tags::from);
-            for tags in [int, float, text, int | float, NUMBERS, Tags::ANY - Tag::Object] {
+            for tags in [int, float, text, int | float, NUMBERS, NUMBERS | NUMPY, Tags::ANY - Tag::Object] {
                 models
                     .add(concat!($name, "(first, second, /, *others)"), |first, second, others| {
-                        let best = extreme(first, std::slice::from_ref(second), Ordering::$wanted)?;
-                        extreme(&best, others, Ordering::$wanted)
+                        extreme(first, second, others, $beats)
                     })
                     .takes(0, tags)
                     .takes(1, tags)
@@ -42,18 +38,28 @@ pub(super) fn declare(models: &mut Models) {
             }
         )*};
     }
-    extremes!("min" Less, "max" Greater);
+    extremes!("min" less, "max" greater);
 }
 
 #[inline]
-fn extreme(first: &Value, others: &[Value], wanted: Ordering) -> Outcome<Value> {
-    let better = |best, item| Ok(if order(item, best)? == Some(wanted) { item } else { best });
-    others.iter().try_fold(first, better).cloned()
+fn greater(left: &Value, right: &Value) -> Outcome<bool> {
+    less(right, left)
+}
+
+#[inline]
+fn extreme(
+    first: &Value,
+    second: &Value,
+    others: &[Value],
+    beats: impl Fn(&Value, &Value) -> Outcome<bool>,
+) -> Outcome<Value> {
+    let better = |best, item| Ok(if beats(item, best)? { item } else { best });
+    others.iter().try_fold(better(first, second)?, better).cloned()
 }
 
 fn has_item(source: Iterable, wanted_truth: bool) -> Outcome<bool> {
-    for item in source.items()?.iter() {
-        if truth(item)? == wanted_truth {
+    for item in source.iter()? {
+        if truth(&item)? == wanted_truth {
             return Ok(true);
         }
     }
@@ -62,23 +68,19 @@ fn has_item(source: Iterable, wanted_truth: bool) -> Outcome<bool> {
 
 /// CPython sums in up to three stages, and never goes back to an earlier one: while the total is a small int, while it
 /// is a float, and in general. Only the second is compensated, so the stages show in the result.
-pub(super) fn sum(items: &[Value], mut total: Value) -> Outcome<Value> {
-    if items.is_empty() {
-        return Ok(total);
-    }
-    let mut items = items.iter();
+pub(super) fn sum(mut items: impl Iterator<Item = Value>, mut total: Value) -> Outcome<Value> {
     if let Some(mut small) = total.as_int() {
         let overflowed =
             items.find(|item| item.as_int().and_then(|item| small.checked_add(item)).map(|sum| small = sum).is_none());
-        total = overflowed.map_or(Ok(small.into()), |item| add_item(&small.into(), item))?;
+        total = overflowed.map_or(Ok(small.into()), |item| add_item(&small.into(), &item))?;
     }
     if let Some(start) = total.as_float() {
         let mut floats = FloatSum { total: start, error: 0.0 };
         let other = items.find(|item| floats.add(item).is_none());
         total = floats.finish().into();
-        total = other.map_or(Ok(total.clone()), |item| add_item(&total, item))?;
+        total = other.map_or(Ok(total.clone()), |item| add_item(&total, &item))?;
     }
-    items.try_fold(total, |total, item| add_item(&total, item))
+    items.try_fold(total, |total, item| add_item(&total, &item))
 }
 
 fn add_item(total: &Value, item: &Value) -> Outcome<Value> {

@@ -1,6 +1,6 @@
 //! What lists and tuples have in common.
 
-use super::{border, position};
+use super::{Index, border, position};
 use crate::compare::same_or_equal;
 use crate::model::{Maybe, Models};
 use crate::{Failure, Iterable, List, ListBuilder, Outcome, Sequence, Tag, Tuple, Value};
@@ -11,7 +11,7 @@ pub(super) fn declare(models: &mut Models) {
     models.add("list(iterable=(), /)", |source| convert(source, Tag::List)).returns(Tag::List);
     models.add("tuple(iterable=(), /)", |source| convert(source, Tag::Tuple)).returns(Tag::Tuple);
 
-    models.add("operator.getitem(sequence, index, /)", |sequence: &Sequence, index: i64| {
+    models.add("operator.getitem(sequence, index, /)", |sequence: &Sequence, Index(index)| {
         let index = if index < 0 { position(index, sequence.len())? } else { index as usize };
         sequence.get(index).ok_or(Failure::IndexError)
     });
@@ -80,14 +80,13 @@ fn convert(Maybe(source): Maybe<Iterable>, tag: Tag) -> Outcome<Value> {
 
 #[inline]
 pub(super) fn find(sequence: &Sequence, wanted: &Value) -> Outcome<Option<usize>> {
-    sequence.position(0..sequence.len(), |item| same_or_equal(item, wanted))
+    sequence.find(0..sequence.len(), wanted)
 }
 
 fn index(sequence: &Sequence, wanted: &Value, Maybe(start): Maybe<i64>, Maybe(stop): Maybe<i64>) -> Outcome<i64> {
     let length = sequence.len();
     let range = border(start.unwrap_or(0), length)..border(stop.unwrap_or(i64::MAX), length);
-    let found = sequence.position(range, |item| same_or_equal(item, wanted))?;
-    found.map(|position| position as i64).ok_or_else(|| not_found(wanted))
+    sequence.find(range, wanted)?.map(|position| position as i64).ok_or_else(|| not_found(wanted))
 }
 
 /// The error of a search. Its message shows the value, which for most could run Python or fail.
@@ -131,7 +130,10 @@ pub(super) fn repeat(sequence: &Sequence, times: i64) -> Outcome<Value> {
     }
     let total = items.len().saturating_mul(times.max(0) as usize);
     let mut result = builder_for(total)?;
-    result.extend(items.iter().cycle().take(total).cloned());
+    match &*items {
+        [item] => result.extend(std::iter::repeat_n(item, total).cloned()),
+        items => result.extend(items.iter().cycle().take(total).cloned()),
+    }
     Ok(result.finish_as(tag))
 }
 

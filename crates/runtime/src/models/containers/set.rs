@@ -89,7 +89,7 @@ fn iterable(value: &Value) -> Outcome<Iterable<'_>> {
 fn for_each(source: Iterable, mut visit: impl FnMut(&Value, i64) -> Outcome<()>) -> Outcome<()> {
     match Set::of(source.value()) {
         Some(set) => set.live_slots().try_for_each(|(_, Slot { key, hash })| visit(&key, hash)),
-        None => source.items()?.iter().try_for_each(|item| visit(item, hash(item)?)),
+        None => source.iter()?.try_for_each(|item| visit(&item, hash(&item)?)),
     }
 }
 
@@ -136,7 +136,21 @@ fn copy(set: &Set) -> Outcome<Set> {
 }
 
 fn is_disjoint(set: &Set, other: Iterable) -> Outcome<bool> {
-    Ok(intersection(set, other)?.shape().len == 0)
+    let (searched, walked) = searched_and_walked(set, other)?;
+    for item in walked.iter()? {
+        if searched.contains(&item)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Of two sets, the smaller is walked.
+fn searched_and_walked<'a>(set: &'a Set, other: Iterable<'a>) -> Outcome<(&'a Set, Iterable<'a>)> {
+    Ok(match Set::of(other.value()) {
+        Some(larger) if larger.len() > set.len() => (larger, iterable(set.value())?),
+        _ => (set, other),
+    })
 }
 
 fn union(set: &Set, others: &[Value]) -> Outcome<Set> {
@@ -150,10 +164,7 @@ fn intersection(set: &Set, other: Iterable) -> Outcome<SetTable> {
     if is_same(set.value(), other.value()) {
         return table_of(set.value());
     }
-    let (searched, walked) = match Set::of(other.value()) {
-        Some(larger) if larger.len() > set.len() => (larger, iterable(set.value())?),
-        _ => (set, other),
-    };
+    let (searched, walked) = searched_and_walked(set, other)?;
     let mut table = SetTable::default();
     for_each(walked, |key, hash| if searched.contains_hashed(key, hash)? { table.add(key, hash) } else { Ok(()) })?;
     Ok(table)

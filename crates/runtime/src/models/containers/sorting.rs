@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 
 use crate::compare::order;
 use crate::model::{Maybe, Models};
+use crate::number::{NUMPY, numpy};
 use crate::{Failure, Iterable, List, ListBuilder, Outcome, Sequence, Str, Tag, Value};
 
 pub(super) fn declare(models: &mut Models) {
@@ -53,8 +54,9 @@ const SHORT: usize = 12;
 /// The positions of `keys`, in their stable order.
 pub(super) fn sorted_positions(keys: &[Value], reverse: bool) -> Outcome<Vec<usize>> {
     let directed = |order: Ordering| if reverse { order.reverse() } else { order };
-    if keys.len() > SHORT {
-        let ranks = ranks(keys, Value::as_int).or_else(|| ranks(keys, float_rank));
+    // NumPy rounds an int that meets a float, so its scalars are totally ordered only among their own kind.
+    if keys.len() > SHORT || keys.iter().any(|key| NUMPY.has(key.tag())) {
+        let ranks = ranks(keys, int_rank).or_else(|| ranks(keys, float_rank));
         if let Some(mut ranks) = ranks {
             // The positions are distinct, and break ties.
             ranks.sort_unstable_by_key(|&(rank, position)| (if reverse { !rank } else { rank }, position));
@@ -78,9 +80,13 @@ fn ranks<'a, Rank>(keys: &'a [Value], rank: impl Fn(&'a Value) -> Option<Rank>) 
     keys.iter().enumerate().map(|(position, key)| Some((rank(key)?, position))).collect()
 }
 
+fn int_rank(key: &Value) -> Option<i64> {
+    numpy::INTS.has(key.tag()).then_some(key.bits() as i64)
+}
+
 /// An int that is ordered as the float is. Both zeros have the same.
 fn float_rank(key: &Value) -> Option<i64> {
-    let number = key.as_float().filter(|number| !number.is_nan())?;
+    let number = Some(f64::from_bits(key.bits())).filter(|number| numpy::FLOATS.has(key.tag()) && !number.is_nan())?;
     let size = number.abs().to_bits() as i64;
     Some(if number < 0.0 { -size } else { size })
 }
