@@ -1,6 +1,7 @@
 """Comparing a model with CPython."""
 
 import collections
+import operator
 
 from augury import _native
 from fingerprint import fingerprint
@@ -8,10 +9,11 @@ from fingerprint import fingerprint
 ENOUGH = {"result", "exception"}
 
 
-def check_model(name, function, /, *args, may_decline=False, **kwargs):
+def check_model(name, function, /, *args, may_decline=False, only_native=False, **kwargs):
     """Asserts that the model `name` does what `function` does, on CPython's objects and on native copies of them.
 
     Each call gets its own copy of the containers among the arguments. Returns whether the model answered both times.
+    With `only_native`, it may decline on CPython's objects.
     """
     expected = _outcome_in_cpython(function, *_copy((args, kwargs), {}))
     untouched = fingerprint((None, _flatten(*_copy((args, kwargs), {}))))
@@ -27,9 +29,24 @@ def check_model(name, function, /, *args, may_decline=False, **kwargs):
             actual = (kind, fingerprint((outcome, after)))
             assert actual == expected, f"{call}\n  gave    {actual}\n  CPython {expected}"
         else:
-            assert may_decline, f"{call}: {kind}"
+            assert may_decline or (only_native and not native), f"{call}: {kind}"
             has_answered = False
     return has_answered
+
+
+def check_method(name, receiver, /, *args, **options):
+    """Checks the method `name` of the receiver's own type."""
+    kind = type(receiver)
+    owner = f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
+    return check_model(f"{owner}.{name}", getattr(kind, name), receiver, *args, **options)
+
+
+def check_operator(name, /, *args, **options):
+    return check_model(f"operator.{name}", getattr(operator, name), *args, **options)
+
+
+def check_builtin(function, /, *args, **options):
+    return check_model(function.__name__, function, *args, **options)
 
 
 class _Call(collections.namedtuple("_Call", "name args kwargs native")):
