@@ -48,3 +48,23 @@ pub mod offset {
 
 /// The size of a dynamic value, in bytes.
 pub const VALUE_SIZE: u32 = 24;
+
+/// The start of what every compiled function is given, for the length of one call.
+#[repr(C)]
+pub struct Machine {
+    /// The unit's table of constants: three words each.
+    pub constants: *const u64,
+    /// What recursive functions may spend until they poll. A loop keeps its own count.
+    pub fuel: i64,
+    /// The assumptions are known to hold for as long as `epoch` points at this number.
+    pub checked_at: u64,
+    pub epoch: *const u64,
+    /// How many more of Python's frames there may be, and the lowest address that the stack may reach.
+    pub depth: i64,
+    pub stack_limit: usize,
+    /// Under stress, how many guards are still to be reached before one fails.
+    pub guards_left: i64,
+}
+
+/// How much fuel lasts from one poll to the next. A unit is about one cheap operation.
+pub const FUEL: i64 = 1 << 18;

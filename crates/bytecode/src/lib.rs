@@ -1,0 +1,68 @@
+//! CPython bytecode to generic SSA.
+//!
+//! `decode` reads the bytes, `normalize` hides what differs between versions, `order` finds the blocks, `lift` replaces
+//! the stack and the variables by registers, `lifetimes` finds where each register is last used, and `consumers`
+//! what becomes of each call's result. An opcode or a
+//! version that is not known here is a [`Refusal`], never a guess.
+
+mod consumers;
+mod decode;
+mod lifetimes;
+mod lift;
+mod normalize;
+mod order;
+
+use augury_ir::generic::Graph;
+
+/// The parts of a code object.
+pub struct Source<'a> {
+    /// The minor version of Python 3.
+    pub version: u8,
+    /// `dis.opname`
+    pub opcode_names: &'a [String],
+    pub code: &'a [u8],
+    pub exception_table: &'a [u8],
+    pub names: Vec<String>,
+    /// The variables, then the cells that are not arguments, then the free variables.
+    pub variables: Vec<String>,
+    pub arguments: usize,
+    pub free_variables: usize,
+    /// Gives a constant that is a tuple of strings.
+    pub strings: &'a dyn Fn(u32) -> Option<Vec<String>>,
+    pub is_generator: bool,
+}
+
+/// Why a function runs in CPython.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the bytecode of Python 3.{0} is not supported")]
+    Version(u8),
+    #[error("the instruction {0} is not supported")]
+    Opcode(String),
+    #[error("it yields inside a try or with statement")]
+    GuardedYield,
+    #[error("it is too large")]
+    TooLarge,
+    #[error("its bytecode is not what CPython's compiler makes")]
+    Malformed,
+}
+
+/// Beyond this many bytes of code, compiling would take longer than it is likely to save.
+const LARGEST_CODE: usize = 60_000;
+const MOST_VARIABLES: usize = 500;
+
+pub fn translate(source: &Source) -> Result<Graph, Refusal> {
+    if !(11..=13).contains(&source.version) {
+        return Err(Refusal::Version(source.version));
+    }
+    if source.code.len() > LARGEST_CODE || source.variables.len() > MOST_VARIABLES {
+        return Err(Refusal::TooLarge);
+    }
+    let mut names = source.names.clone();
+    let steps = normalize::normalize(source, &decode::instructions(source), &mut names)?;
+    let blocks = order::blocks(&steps)?;
+    let mut graph = lift::lift(source, &steps, &blocks, names)?;
+    lifetimes::annotate(&mut graph);
+    consumers::annotate(&mut graph);
+    Ok(graph)
+}

@@ -1,0 +1,145 @@
+//! The state of a call, apart from its numbers.
+//!
+//! Compiled code does not make every object that CPython would: an iterator over a range is three ints, and a closure
+//! is nothing at all. A [`Shape`] says how the frames and these *virtual objects* hang together, and the values that
+//! really exist are its *leaves*. Two paths can merge if their shapes are equal. An exit turns a shape and its leaves
+//! into the tracer's frames, and the entry into a hot loop does the reverse.
+
+use std::rc::Rc;
+
+use augury_abi::Tag;
+use serde::{Deserialize, Serialize};
+
+use crate::generic::Pc;
+use crate::unit::{ConstantId, ContextId};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Shape {
+    /// Outermost first.
+    pub frames: Vec<FrameShape>,
+    /// The exception being handled, then for each frame its generator and its registers.
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FrameShape {
+    pub place: Place,
+    pub registers: u16,
+}
+
+/// An instruction, in one calling context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub context: ContextId,
+    /// A function that has the globals of this code.
+    pub home: ConstantId,
+    pub pc: Pc,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Part {
+    /// A register that is not in use.
+    Empty,
+    /// The next leaf.
+    Leaf,
+    /// A virtual object, with its fields.
+    Object(Form, Vec<Part>),
+    /// The virtual object that is the n-th one with an identity in this shape.
+    Again(u32),
+}
+
+/// A kind of virtual object. The comments list the fields.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Form {
+    /// The items.
+    Tuple,
+    /// The items.
+    List,
+    /// The values, for these constant strings as keys.
+    Dict(Rc<[ConstantId]>),
+    /// Start, stop and step.
+    Slice,
+    /// Start, stop and step, all ints.
+    Range,
+    /// The contents.
+    Cell,
+    /// The arguments of [`crate::generic::Op::MakeFunction`].
+    Function { home: ConstantId },
+    /// The receiver.
+    Method(Rc<str>),
+    /// The dict.
+    View(View),
+
+    /// The next value, how many remain, and the step.
+    RangeIterator,
+    /// The list or tuple, and the next index.
+    SequenceIterator { is_reversed: bool },
+    /// The string, and the byte offset.
+    TextIterator { is_reversed: bool },
+    /// A tuple or a list whose length is known. A loop over it is unrolled.
+    FixedIterator { index: u32 },
+    /// An iterator with nothing left, over a value of this type.
+    SpentIterator(Tag),
+    /// The runtime's cursor over a dict or a set.
+    Cursor(View),
+    /// The iterator, and the next count.
+    Enumerate,
+    /// The iterators.
+    Zip,
+    /// The registers of a suspended generator. One that runs or has finished has no place.
+    Generator(Option<Place>),
+
+    /// The exception that was being handled when this was raised, the class, and what the recipe needs.
+    /// `trail` is the traceback, innermost first; it is empty until the exception is raised.
+    Exception { recipe: Recipe, trail: Rc<[Place]> },
+}
+
+/// What a loop over a dict gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum View {
+    Keys,
+    Values,
+    Items,
+}
+
+impl View {
+    pub const ALL: [View; 3] = [View::Keys, View::Values, View::Items];
+
+    pub fn method(self) -> &'static str {
+        ["keys", "values", "items"][self as usize]
+    }
+}
+
+/// How to get the real exception, with the running version's message, should anyone look at it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Recipe {
+    /// Call the class with the fields.
+    Construct,
+    /// Perform this instruction again on the fields. None of them can have changed.
+    Replay(Place),
+}
+
+impl Shape {
+    pub fn leaves(&self) -> usize {
+        fn count(part: &Part) -> usize {
+            if let Part::Object(_, fields) = part {
+                fields.iter().map(count).sum()
+            } else {
+                usize::from(*part == Part::Leaf)
+            }
+        }
+        self.parts.iter().map(count).sum()
+    }
+}
+
+impl Form {
+    /// Whether two references to one such object differ from references to two equal ones.
+    pub fn has_identity(&self) -> bool {
+        !matches!(self, Form::Tuple | Form::Slice | Form::Range | Form::Method(_))
+    }
+
+    /// Whether only CPython could make the real object, so that paths which differ in it had better stay apart.
+    pub fn steers(&self) -> bool {
+        !matches!(self, Form::Tuple | Form::List | Form::Dict(_))
+    }
+}

@@ -1,0 +1,208 @@
+//! Typed SSA with block parameters: what is left of a function once its types are known.
+//!
+//! Python's rules are gone from it. An addition is a machine addition beside an overflow test and a guard, and all that
+//! is too large to spell out is a call to a model or a request to CPython. Reference counts are not mentioned until
+//! the last pass: before it, every operation borrows its arguments and gives a result of its own.
+
+mod op;
+mod print;
+mod verify;
+
+use augury_abi::{Tag, Tags};
+use cranelift_entity::{PrimaryMap, entity_impl};
+pub use op::*;
+pub use verify::verify;
+
+use crate::unit::{ExitId, Literal};
+
+macro_rules! handles {
+    ($($name:ident $prefix:literal)*) => {$(
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u32);
+        entity_impl!($name, $prefix);
+    )*};
+}
+
+handles!(Value "v" Block "block" FunctionId "function");
+
+/// Functions that are compiled together. The first is the entry, and the others are called recursively.
+pub type Program = PrimaryMap<FunctionId, Function>;
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub values: PrimaryMap<Value, ValueData>,
+    /// The first is the entry.
+    pub blocks: PrimaryMap<Block, BlockData>,
+    /// Whether the caller hands over its references to the arguments. Otherwise it lends them.
+    pub owns_arguments: bool,
+    pub result: Kind,
+}
+
+/// How a value is held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Int,
+    Float,
+    Bool,
+    /// Three words, with one of these tags.
+    Tagged(Tags),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ValueData {
+    pub kind: Kind,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// An instruction or a block parameter defines it.
+    Computed,
+    Literal(Literal),
+    /// The same three words as another value, of which more is known. It needs no instruction.
+    Alias(Value),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub params: Vec<Value>,
+    pub instructions: Vec<Instruction>,
+    pub end: End,
+}
+
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    pub op: Op,
+    pub args: Vec<Value>,
+    pub result: Option<Value>,
+}
+
+/// How a block ends.
+#[derive(Clone, Debug, Default)]
+pub enum End {
+    #[default]
+    Unreachable,
+    Jump(Block, Vec<Value>),
+    /// Neither target has parameters, or another predecessor.
+    Branch {
+        condition: Value,
+        yes: Block,
+        no: Block,
+        likely: Option<bool>,
+    },
+    Return(Value),
+    /// Leaves machine code with these leaves, and gives up the references `owned`.
+    Exit {
+        exit: ExitId,
+        leaves: Vec<Value>,
+        owned: Vec<Value>,
+    },
+}
+
+impl Kind {
+    pub const ANY: Kind = Kind::Tagged(Tags::ANY);
+
+    pub fn tags(self) -> Tags {
+        match self {
+            Kind::Int => Tag::Int.into(),
+            Kind::Float => Tag::Float.into(),
+            Kind::Bool => Tag::Bool.into(),
+            Kind::Tagged(tags) => tags,
+        }
+    }
+
+    pub fn is_tagged(self) -> bool {
+        matches!(self, Kind::Tagged(_))
+    }
+
+    /// A kind that holds the values of both.
+    pub fn join(self, other: Kind) -> Kind {
+        if self == other { self } else { Kind::Tagged(self.tags() | other.tags()) }
+    }
+}
+
+impl Function {
+    pub fn new(name: String) -> Function {
+        let mut blocks = PrimaryMap::new();
+        blocks.push(BlockData::default());
+        Function { name, values: PrimaryMap::new(), blocks, owns_arguments: false, result: Kind::ANY }
+    }
+
+    pub fn entry(&self) -> Block {
+        Block(0)
+    }
+
+    pub fn kind(&self, value: Value) -> Kind {
+        self.values[value].kind
+    }
+
+    pub fn new_value(&mut self, kind: Kind) -> Value {
+        self.values.push(ValueData { kind, source: Source::Computed })
+    }
+
+    /// The value that `value` is an alias of, or else itself.
+    pub fn root(&self, mut value: Value) -> Value {
+        while let Source::Alias(other) = self.values[value].source {
+            value = other;
+        }
+        value
+    }
+
+    /// The position of `value` among the arguments, if it is one that is lent.
+    pub fn lent_argument(&self, value: Value) -> Option<usize> {
+        let root = self.root(value);
+        self.blocks[self.entry()].params.iter().position(|&param| param == root).filter(|_| !self.owns_arguments)
+    }
+
+    pub fn literal(&self, value: Value) -> Option<Literal> {
+        match self.values[self.root(value)].source {
+            Source::Literal(literal) => Some(literal),
+            _ => None,
+        }
+    }
+
+    /// The blocks that can be reached, each before those that it leads to by a forward edge.
+    pub fn reverse_postorder(&self) -> Vec<Block> {
+        let mut is_seen = vec![false; self.blocks.len()];
+        let mut order = Vec::new();
+        let mut stack = vec![(self.entry(), false)];
+        while let Some((block, is_finished)) = stack.pop() {
+            if is_finished {
+                order.push(block);
+            } else if !std::mem::replace(&mut is_seen[block.0 as usize], true) {
+                stack.push((block, true));
+                stack.extend(self.blocks[block].end.successors().map(|next| (next, false)));
+            }
+        }
+        order.reverse();
+        order
+    }
+
+    pub fn has_loop(&self) -> bool {
+        self.blocks
+            .values()
+            .flat_map(|block| &block.instructions)
+            .any(|instruction| matches!(instruction.op, Op::Spend(_)))
+    }
+}
+
+impl End {
+    pub fn successors(&self) -> impl Iterator<Item = Block> + use<> {
+        match *self {
+            End::Jump(target, _) => [Some(target), None],
+            End::Branch { yes, no, .. } => [Some(yes), Some(no)],
+            _ => [None, None],
+        }
+        .into_iter()
+        .flatten()
+    }
+
+    pub fn uses(&self) -> &[Value] {
+        match self {
+            End::Unreachable => &[],
+            End::Jump(_, values) | End::Exit { leaves: values, .. } => values,
+            End::Branch { condition: value, .. } | End::Return(value) => std::slice::from_ref(value),
+        }
+    }
+}

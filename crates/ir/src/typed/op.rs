@@ -1,0 +1,145 @@
+//! The operations of typed SSA.
+
+use augury_abi::{Tag, Tags};
+
+use super::FunctionId;
+use crate::generic::Comparison;
+use crate::unit::{ConstantId, RequestId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// On two ints, wrapping around. `And`, `Or` and `Xor` take two bools as well.
+    Int(IntOp),
+    /// Whether an addition, subtraction or multiplication leaves 64 bits.
+    Overflows(IntOp),
+    Float(FloatOp),
+    /// A function of the process's C library, on floats.
+    Libm(&'static str),
+    /// Of two ints, two bools or two floats. A NaN is unequal to everything.
+    Compare(Comparison),
+    /// Whether the first int is less than the second, both taken as unsigned.
+    Below,
+    /// `(condition, yes, no)`, on values that are not tagged.
+    Select,
+    /// From one of int, float and bool to the kind of the result. A float must be in range, and is truncated.
+    Convert,
+
+    /// Gives an int, float or bool this tag. A NaN gets an identity.
+    Wrap(Tag),
+    /// The second word of a tagged value, as the kind of the result.
+    Bits,
+    /// The upper 48 bits of the first word.
+    Payload,
+    HasTag(Tags),
+    /// Whether two tagged values are the same CPython object.
+    SameObject,
+    /// Whether a tagged value is a string of these bytes.
+    IsText(Vec<u8>),
+    /// What a slot of the table of constants holds now.
+    LoadSlot(ConstantId),
+
+    /// Calls the model with this index. It can fail, and so can the next three.
+    Model {
+        index: u32,
+        name: &'static str,
+        shortcut: Option<Shortcut>,
+        has_effect: bool,
+    },
+    /// After a failure, its result is the exception, or absent.
+    Request(RequestId),
+    /// `frames` is how many of Python's frames the caller stands for.
+    Call {
+        function: FunctionId,
+        frames: u32,
+    },
+    /// Handles signals, offers the GIL to other threads and checks the assumptions. It fails as a request does.
+    Poll,
+    /// Whether the assumptions hold. They are checked only if Python may have run since the last time.
+    Recheck,
+    /// The status of the operation that gave the argument: zero, or how it failed.
+    Status,
+    /// Spends fuel, and tells whether it has run out, so that it is time to poll.
+    Spend(u32),
+    /// Whether there is room for another native call.
+    CanCall,
+    /// Whether the stress mode wants this guard to fail.
+    Stress,
+
+    /// Keeps its arguments alive until here.
+    Keep,
+    /// Says that the model or the call that was to give its argument has failed, so there is nothing to release.
+    Forget,
+    Retain,
+    Release,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntOp {
+    Add,
+    Subtract,
+    Multiply,
+    /// Rounds towards zero. The divisor is not zero, and the quotient fits.
+    Divide,
+    /// Has the sign of the dividend. As for `Divide`.
+    Remainder,
+    DivideUnsigned,
+    And,
+    Or,
+    Xor,
+    /// By less than 64.
+    ShiftLeft,
+    ShiftRight,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatOp {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Negate,
+    Abs,
+    Sqrt,
+    Floor,
+    Ceil,
+    RoundToEven,
+}
+
+/// The usual case of a model, emitted inline. The model is called for the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shortcut {
+    /// Of a list or a tuple.
+    Length,
+    /// `(list or tuple, index)`. With a tag, the items may be in a CPython object, and mostly have that tag.
+    Item(Option<Tag>),
+    /// `(native list, index, value)`
+    Store,
+    /// `(native list, value)`
+    Append,
+    /// Of two strings.
+    TextEqual,
+    /// The remaining ones are for ASCII strings.
+    TextLength,
+    /// `(text, index)`
+    Character,
+    /// `(text, the index after it)`
+    CharacterBefore,
+    /// `(text, start, stop, None)`
+    TextSlice,
+    /// `ord` of one character.
+    Ordinal,
+    /// `int` of one digit.
+    Digit,
+}
+
+impl Op {
+    /// Whether it must run even if nothing uses its result.
+    pub fn has_effect(&self) -> bool {
+        match self {
+            Op::Model { has_effect, .. } => *has_effect,
+            Op::Request(_) | Op::Call { .. } | Op::Poll | Op::Recheck | Op::Spend(_) | Op::Stress => true,
+            Op::Keep | Op::Forget | Op::Retain | Op::Release => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Checks that a function is well formed.
+
+use std::collections::HashSet;
+
+use cranelift_entity::SecondaryMap;
+
+use super::{Block, End, Function, Instruction, Kind, Op, Value};
+
+/// Checks that each value is defined on every path to its uses, and that the kinds fit.
+pub fn verify(function: &Function) -> Result<(), String> {
+    // In reverse postorder a back edge can only add what its loop defines, unless the loop has two entries. So go
+    // round until nothing shrinks.
+    let order = function.reverse_postorder();
+    let mut defined: SecondaryMap<Block, Option<HashSet<Value>>> = SecondaryMap::new();
+    defined[function.entry()] = Some(HashSet::new());
+    let mut is_changing = true;
+    while std::mem::take(&mut is_changing) {
+        for &block in &order {
+            let mut known = defined[block].clone().unwrap_or_default();
+            check_block(function, block, &mut known).map_err(|fault| format!("{block}: {fault}\n{function}"))?;
+            for next in function.blocks[block].end.successors() {
+                let earlier = defined[next].get_or_insert_with(|| known.clone());
+                let count = earlier.len();
+                earlier.retain(|value| known.contains(value));
+                is_changing |= earlier.len() < count;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_block(function: &Function, block: Block, known: &mut HashSet<Value>) -> Result<(), String> {
+    let data = &function.blocks[block];
+    let check_uses = |values: &[Value], known: &HashSet<Value>| {
+        let is_missing = |&&value: &&Value| function.literal(value).is_none() && !known.contains(&function.root(value));
+        values.iter().find(is_missing).map_or(Ok(()), |value| Err(format!("{value} is not defined here")))
+    };
+    known.extend(&data.params);
+    for instruction in &data.instructions {
+        check_uses(&instruction.args, known)?;
+        if !has_right_kinds(function, instruction) {
+            return Err(format!("wrong kinds in {instruction:?}"));
+        }
+        known.extend(instruction.result);
+    }
+    check_uses(data.end.uses(), known)?;
+    let fits = |value: Value, kind: Kind| match (function.kind(value), kind) {
+        (Kind::Tagged(have), Kind::Tagged(room)) => have.is_within(room),
+        (have, room) => have == room,
+    };
+    let is_right = match &data.end {
+        End::Jump(target, args) => {
+            let params = &function.blocks[*target].params;
+            args.len() == params.len() && args.iter().zip(params).all(|(&arg, &param)| fits(arg, function.kind(param)))
+        }
+        End::Branch { condition, yes, no, .. } => {
+            fits(*condition, Kind::Bool) && [yes, no].iter().all(|&&next| function.blocks[next].params.is_empty())
+        }
+        End::Return(value) => fits(*value, function.result),
+        End::Exit { .. } => true,
+        End::Unreachable => false,
+    };
+    if is_right { Ok(()) } else { Err(format!("wrong end {:?}", data.end)) }
+}
+
+fn has_right_kinds(function: &Function, instruction: &Instruction) -> bool {
+    let kinds: Vec<_> = instruction.args.iter().map(|&arg| function.kind(arg)).collect();
+    let result = instruction.result.map(|result| function.kind(result));
+    let all = |kind| kinds.iter().all(|&other| other == kind);
+    match instruction.op {
+        Op::Int(_) => {
+            kinds.len() == 2 && result.is_some_and(|kind| matches!(kind, Kind::Int | Kind::Bool) && all(kind))
+        }
+        Op::Overflows(_) | Op::Below => kinds.len() == 2 && all(Kind::Int),
+        Op::Float(_) | Op::Libm(_) => all(Kind::Float) && result == Some(Kind::Float),
+        Op::Compare(_) => kinds.len() == 2 && all(kinds[0]) && !kinds[0].is_tagged(),
+        Op::Select => kinds[0] == Kind::Bool && kinds[1] == kinds[2] && result == Some(kinds[1]),
+        Op::Convert | Op::Wrap(_) => !kinds[0].is_tagged(),
+        Op::Call { .. } | Op::Status | Op::Forget => true,
+        _ => kinds.iter().all(|kind| kind.is_tagged()),
+    }
+}

@@ -1,0 +1,213 @@
+//! The tables that go with machine code. They name objects by where they come from and hold no address, so a unit can
+//! be loaded in another process.
+
+use augury_abi::Tags;
+use cranelift_entity::{PrimaryMap, entity_impl};
+use serde::{Deserialize, Serialize};
+
+use crate::generic::Pc;
+use crate::shape::{Form, Place, Shape};
+
+macro_rules! handles {
+    ($($name:ident $prefix:literal)*) => {$(
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(u32);
+        entity_impl!($name, $prefix);
+    )*};
+}
+
+handles!(ConstantId "constant" ContextId "context" ExitId "exit" RequestId "request");
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tables {
+    pub constants: PrimaryMap<ConstantId, Constant>,
+    pub contexts: PrimaryMap<ContextId, ContextOrigin>,
+    pub exits: PrimaryMap<ExitId, Exit>,
+    pub requests: PrimaryMap<RequestId, Request>,
+}
+
+/// An object that compiled code relies on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Constant {
+    pub origin: Origin,
+    pub usage: Usage,
+}
+
+/// What compiled code does with a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Usage {
+    /// It was compiled for this very object, and never reads it.
+    Identity,
+    /// As `Identity`, and it reads the object's value from the table.
+    Value,
+    /// It reads whatever the origin holds at the time, which must have one of these tags.
+    Slot(Tags),
+}
+
+/// Where an object comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Origin {
+    /// The function that was given to `jit`.
+    Root,
+    /// An object that the tracer saw. A unit that has one cannot leave its process.
+    Seen(u32),
+    Text(Vec<u8>),
+    Imported {
+        module: String,
+        name: String,
+    },
+    /// A global or a builtin of the tracer's own Python code.
+    Prelude(String),
+    /// The function inside a `jit` wrapper.
+    Wrapped(ConstantId),
+    CodeConstant(ConstantId, u32),
+    Item(ConstantId, u32),
+    Cell(ConstantId, u32),
+    /// An attribute that cannot change, of a builtin type or a bound method.
+    Attribute(ConstantId, String),
+
+    // What the remaining ones hold can change, and is checked.
+    Code(ConstantId),
+    Defaults(ConstantId),
+    KeywordDefault(ConstantId, String),
+    CellContents(ConstantId),
+    /// A global or builtin, as this function sees it.
+    Global(ConstantId, String),
+    ModuleAttribute(ConstantId, String),
+}
+
+impl Origin {
+    pub fn can_change(&self) -> bool {
+        use Origin::*;
+        matches!(self, Code(_) | Defaults(_) | KeywordDefault(..) | CellContents(_) | Global(..) | ModuleAttribute(..))
+    }
+}
+
+/// A calling context of the profile.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum ContextOrigin {
+    Root,
+    Callee {
+        caller: ContextId,
+        pc: Pc,
+        code: ConstantId,
+    },
+    /// One that the tracer was in when it entered a loop.
+    Seen(u32),
+}
+
+/// A way out of machine code, to just before an instruction.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exit {
+    pub cause: Cause,
+    pub place: Place,
+    /// The innermost instruction that the user wrote.
+    pub blame: Place,
+    /// The state. It has one more leaf than its parts name: the status of the model that failed, the exception that
+    /// the instruction raised, or absent.
+    /// Code that is started over after an exit has none.
+    pub shape: Option<Shape>,
+    /// Where each leaf is, and then the values that the exit only has to release.
+    pub words: Vec<Stored>,
+}
+
+/// Why machine code is left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Cause {
+    /// An operand has a new type.
+    Type,
+    /// The code here had never run.
+    Unseen,
+    /// The inline form of an operation does not cover these values.
+    Check,
+    /// Nor does its model.
+    Model,
+    /// Another function is called than before.
+    Callee,
+    /// The instruction raises, and nothing in this code catches it.
+    Raise,
+    /// A global, or the like, has changed.
+    Assumption,
+    /// A signal came, or the work was cancelled.
+    Interrupt,
+    /// The native stack is deep enough.
+    Depth,
+    /// A native callee has left, and this frame waits for it.
+    Unwinding,
+    /// The instruction needs CPython, in code that may not call it.
+    Interpreter,
+}
+
+impl Cause {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Cause::Type => "a value had a new type",
+            Cause::Unseen => "this code had not run before",
+            Cause::Check => "a value was outside the fast path",
+            Cause::Model => "the native operation failed, or did not cover the values",
+            Cause::Callee => "another function was called than before",
+            Cause::Raise => "an exception was raised",
+            Cause::Assumption => "a global had changed",
+            Cause::Interrupt => "a signal came",
+            Cause::Depth => "the recursion was too deep for the native stack",
+            Cause::Unwinding => "a recursive call left machine code",
+            Cause::Interpreter => "the operation needs CPython",
+        }
+    }
+}
+
+/// How an exit hands over one value.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Stored {
+    Literal(Literal),
+    /// One word each.
+    Int,
+    Float,
+    Bool,
+    /// Three words. With `is_owned`, a reference goes with them.
+    Tagged {
+        is_owned: bool,
+    },
+    /// An argument that the caller has lent.
+    Argument(u32),
+    /// The same value as an earlier leaf.
+    Same(u32),
+}
+
+/// A value that is known when compiling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Literal {
+    Absent,
+    None,
+    Bool(bool),
+    Int(i64),
+    /// The bits of a float that is not a NaN.
+    Float(u64),
+    /// `head` is the first word of the value. The others are in the table of constants.
+    Constant {
+        id: ConstantId,
+        head: u64,
+    },
+}
+
+/// What machine code asks of CPython. The first argument of each is the exception being handled, or absent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Perform this instruction on the arguments.
+    Perform(Place),
+    /// Make a real object of a virtual one, from its fields.
+    Rebuild(Form),
+    /// Add these frames to the traceback of an exception.
+    Trace(Vec<Place>),
+}
+
+/// What `explain()` says of an instruction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Remark {
+    /// It calls into CPython, for this reason. `is_usual` is false where it does so only when its model declines.
+    Generic {
+        reason: String,
+        is_usual: bool,
+    },
+    Types(Vec<Tags>),
+}
