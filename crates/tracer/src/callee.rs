@@ -1,0 +1,138 @@
+//! What is being called: a function to trace, something that models know by name, or neither.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::{LazyLock, OnceLock};
+
+use augury_abi::Tag;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyCFunction, PyModule, PyType};
+use rustc_hash::FxHashMap;
+
+use crate::interpreter::tag_of;
+use crate::{Slot, UnderGil, binding, prelude, twins};
+
+pub enum Callee<'py> {
+    Function(Bound<'py, PyAny>),
+    /// A builtin, or a library function that has a model or a twin. A method of a builtin value has a receiver.
+    Named {
+        name: Rc<str>,
+        receiver: Slot<'py>,
+    },
+    Unknown,
+}
+
+/// Gives the function inside a `jit` wrapper.
+pub type Unwrap = for<'py> fn(&Bound<'py, PyAny>) -> Slot<'py>;
+
+static UNWRAP: OnceLock<Unwrap> = OnceLock::new();
+
+pub fn set_unwrap(unwrap: Unwrap) {
+    UNWRAP.get_or_init(|| unwrap);
+}
+
+pub fn unwrapped<'py>(callee: &Bound<'py, PyAny>) -> Slot<'py> {
+    UNWRAP.get()?(callee)
+}
+
+pub fn describe<'py>(callee: &Bound<'py, PyAny>) -> Callee<'py> {
+    let named = |name: Option<Rc<str>>| name.map(|name| Callee::Named { name, receiver: None });
+    if let Some(code) = binding::code(callee) {
+        let is_modelled = |name: &Rc<str>| has_model(name) || twins::exists(callee.py(), name);
+        return named(name_of(callee, &code, 0).filter(is_modelled))
+            .unwrap_or_else(|| Callee::Function(callee.clone()));
+    }
+    if let Some(function) = unwrapped(callee).filter(binding::is_function) {
+        return Callee::Function(function);
+    }
+    if callee.is_instance_of::<PyCFunction>() {
+        // SAFETY: it is a builtin function. Its definition outlives it, and its receiver may be null.
+        let (definition, receiver) = unsafe {
+            let function = &*callee.as_ptr().cast::<ffi::PyCFunctionObject>();
+            (&*function.m_ml, Bound::from_borrowed_ptr_or_opt(callee.py(), function.m_self))
+        };
+        let tag = tag_of(receiver.as_ref());
+        if !matches!(tag, Tag::Object | Tag::Absent) {
+            // SAFETY: a definition's name is a C string.
+            let method = unsafe { std::ffi::CStr::from_ptr(definition.ml_name) }.to_string_lossy();
+            return Callee::Named { name: format!("{}.{method}", tag.type_name()).into(), receiver };
+        }
+        if let Some(owner) = receiver.filter(|owner| owner.is_instance_of::<PyModule>() || is_immutable_type(owner)) {
+            return named(name_of(callee, &owner, std::ptr::from_ref(definition) as usize)).unwrap_or(Callee::Unknown);
+        }
+    }
+    let is_lasting = is_immutable_type(callee)
+        || has_type_named(callee, &["method_descriptor", "numpy.ufunc", "numpy._ArrayFunctionDispatcher"]);
+    let name = match is_lasting {
+        true => name_of(callee, callee, 0),
+        false if may_have_name(callee) => look_up_name(callee),
+        false => None,
+    };
+    named(name).unwrap_or(Callee::Unknown)
+}
+
+pub fn has_model(name: &str) -> bool {
+    augury_runtime::models::all().named(name).next().is_some()
+}
+
+/// Whether a profile may keep `callee` alive: it must hold nothing whose release could be noticed.
+pub(crate) fn can_be_remembered(callee: &Bound<'_, PyAny>) -> bool {
+    match describe(callee) {
+        Callee::Function(function) => binding::closure(&function).is_none() && binding::defaults(&function).is_none(),
+        Callee::Named { receiver, .. } => receiver.is_none(),
+        Callee::Unknown => false,
+    }
+}
+
+pub fn is_immutable_type(object: &Bound<'_, PyAny>) -> bool {
+    // SAFETY: it is a live type.
+    object
+        .cast::<PyType>()
+        .is_ok_and(|class| unsafe { ffi::PyType_GetFlags(class.as_type_ptr()) } & ffi::Py_TPFLAGS_IMMUTABLETYPE != 0)
+}
+
+fn has_name(class: *mut ffi::PyTypeObject, names: &[&str]) -> bool {
+    // SAFETY: callers pass a live type, whose name is a C string.
+    let name = unsafe { std::ffi::CStr::from_ptr((*class).tp_name) };
+    names.iter().any(|known| known.as_bytes() == name.to_bytes())
+}
+
+/// Whether the C name of the object's type is one of `names`, and no Python class has merely taken that name.
+pub fn has_type_named(object: &Bound<'_, PyAny>, names: &[&str]) -> bool {
+    has_name(object.get_type_ptr(), names) && is_immutable_type(object.get_type().as_any())
+}
+
+/// The few callables that have a name although they cannot be remembered by it.
+fn may_have_name(callee: &Bound<'_, PyAny>) -> bool {
+    match callee.cast::<PyType>() {
+        Ok(class) => has_name(class.as_type_ptr(), &["Counter"]),
+        Err(_) if has_type_named(callee, &["method", "builtin_function_or_method"]) => {
+            let owner = callee.getattr(pyo3::intern!(callee.py(), "__self__"));
+            owner.is_ok_and(|owner| owner.is_none() || has_name(owner.get_type_ptr(), &["Random", "Counter"]))
+        }
+        Err(_) => false,
+    }
+}
+
+fn look_up_name(callee: &Bound<'_, PyAny>) -> Option<Rc<str>> {
+    let name = prelude::get(callee.py(), "public_name").ok()?.call1((callee,)).ok()?;
+    name.extract::<Option<String>>().ok()?.map(Rc::from)
+}
+
+/// The name of `callee`, remembered under `key` and `detail`. Users' own functions are not remembered.
+fn name_of(callee: &Bound<'_, PyAny>, key: &Bound<'_, PyAny>, detail: usize) -> Option<Rc<str>> {
+    type Names = FxHashMap<(usize, usize), (Py<PyAny>, Option<Rc<str>>)>;
+    static NAMES: LazyLock<UnderGil<RefCell<Names>>> = LazyLock::new(UnderGil::default);
+    const MOST_NAMES: usize = 4096;
+    let (names, address) = (NAMES.get(callee.py()), (key.as_ptr() as usize, detail));
+    if let Some((_, name)) = names.borrow().get(&address) {
+        return name.clone();
+    }
+    let name = look_up_name(callee);
+    if names.borrow().len() >= MOST_NAMES {
+        drop(names.take());
+    }
+    let _earlier = names.borrow_mut().insert(address, (key.clone().unbind(), name.clone()));
+    name
+}

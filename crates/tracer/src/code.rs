@@ -1,0 +1,138 @@
+//! A code object, translated.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use augury_bytecode::Source;
+use augury_ir::generic::{Graph, Name, Op, Pc};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{IntoPyDict, PyString, PyTuple};
+use pyo3::{ffi, intern};
+
+use crate::binding::Signature;
+use crate::prelude;
+
+pub struct Code {
+    pub object: Py<PyAny>,
+    pub graph: Graph,
+    pub constants: Vec<Py<PyAny>>,
+    pub signature: Signature,
+    /// Whether it stands for a builtin. Such code leaves no line in a traceback.
+    pub is_twin: bool,
+    /// Whether it belongs to a library that may look at its callers, and so is called instead of traced.
+    pub is_opaque: bool,
+    names: Vec<Py<PyString>>,
+    for_tracebacks: OnceCell<Py<PyAny>>,
+}
+
+/// Why a function runs in CPython, in words for the user.
+pub type Refusal = Rc<str>;
+
+/// Builtins that read the variables of the frame that calls them.
+const READERS: &[&str] = &["locals", "vars", "dir", "eval", "exec", "breakpoint", "super"];
+/// Functions and methods of libraries that do, or that watch the frame.
+const LIBRARY_READERS: &[&str] =
+    &["query", "evaluate", "sql", "set_trace", "_getframe", "currentframe", "stack", "settrace", "setprofile"];
+
+/// A name that shows that the function, or something that it calls, looks at its frame.
+fn frame_reader(graph: &Graph) -> Option<&str> {
+    graph.instructions.iter().enumerate().find_map(|(pc, instruction)| {
+        let (Op::LoadGlobal(name) | Op::GetAttr(name) | Op::ImportFrom(name)) = instruction.op else { return None };
+        // Such a name is common for data too: `url.query`, `self.stack`.
+        let rest_of_block = graph.instructions[pc + 1..].split_inclusive(|later| later.op.ends_block()).next()?;
+        let may_be_called = rest_of_block.iter().any(|later| {
+            let is_callee =
+                matches!(later.op, Op::Call { .. } | Op::CallUnpacked) && later.args[0] == instruction.result;
+            is_callee
+                || later.variables.contains(&instruction.result)
+                || later.op.edges().any(|edge| edge.args.contains(&instruction.result))
+        });
+        let (name, is_global) = (graph.name(name), matches!(instruction.op, Op::LoadGlobal(_)));
+        let is_reader =
+            READERS.contains(&name) && (is_global || may_be_called) || LIBRARY_READERS.contains(&name) && may_be_called;
+        (is_reader || name == "f_locals").then_some(name)
+    })
+}
+
+impl Code {
+    pub fn translate(object: &Bound<'_, PyAny>) -> PyResult<Result<Code, Refusal>> {
+        let py = object.py();
+        let strings = |name: &str| object.getattr(name)?.extract::<Vec<String>>();
+        let number = |name: &str| object.getattr(name)?.extract::<usize>();
+        let flags = number("co_flags")? as i32;
+        if flags & ffi::CO_OPTIMIZED == 0 {
+            return Ok(Err("it is the body of a module or a class".into()));
+        }
+        if flags & (ffi::CO_COROUTINE | ffi::CO_ASYNC_GENERATOR | ffi::CO_ITERABLE_COROUTINE) != 0 {
+            return Ok(Err("it is a coroutine".into()));
+        }
+        let names = strings("co_names")?;
+
+        let mut variables = strings("co_varnames")?;
+        let signature = Signature {
+            positional_only: number("co_posonlyargcount")?,
+            positional: number("co_argcount")?,
+            names: variables[..number("co_argcount")? + number("co_kwonlyargcount")?].to_vec(),
+            has_rest: flags & ffi::CO_VARARGS != 0,
+            has_keywords: flags & ffi::CO_VARKEYWORDS != 0,
+        };
+        let cells: Vec<_> = strings("co_cellvars")?.into_iter().filter(|cell| !variables.contains(cell)).collect();
+        let free = strings("co_freevars")?;
+        variables.extend(cells.into_iter().chain(free.iter().cloned()));
+        let constants = object.getattr("co_consts")?.cast_into::<PyTuple>()?;
+        static OPCODE_NAMES: PyOnceLock<Vec<String>> = PyOnceLock::new();
+        let source = Source {
+            version: py.version_info().minor,
+            opcode_names: OPCODE_NAMES.get_or_try_init(py, || py.import("opcode")?.getattr("opname")?.extract())?,
+            code: &object.getattr("co_code")?.extract::<Vec<u8>>()?,
+            exception_table: &object.getattr("co_exceptiontable")?.extract::<Vec<u8>>()?,
+            names,
+            variables,
+            arguments: signature.parameters(),
+            free_variables: free.len(),
+            strings: &|index| constants.get_item(index as usize).ok()?.extract().ok(),
+            is_generator: flags & ffi::CO_GENERATOR != 0,
+        };
+        let graph = match augury_bytecode::translate(&source) {
+            Ok(graph) => graph,
+            Err(refusal) => return Ok(Err(refusal.to_string().into())),
+        };
+        if let Some(reader) = frame_reader(&graph) {
+            return Ok(Err(format!("it uses `{reader}`, which can look at the running frame").into()));
+        }
+        Ok(Ok(Code {
+            object: object.clone().unbind(),
+            names: graph.names.iter().map(|name| PyString::intern(py, name).unbind()).collect(),
+            graph,
+            constants: constants.iter().map(Bound::unbind).collect(),
+            signature,
+            is_twin: object.getattr("co_filename")?.eq(prelude::FILENAME)?,
+            is_opaque: prelude::get(py, "is_opaque")?.call1((object,))?.is_truthy()?,
+            for_tracebacks: OnceCell::new(),
+        }))
+    }
+
+    pub fn name<'py>(&self, py: Python<'py>, name: Name) -> &Bound<'py, PyString> {
+        self.names[name as usize].bind(py)
+    }
+
+    pub fn line(&self, pc: Pc) -> i32 {
+        // SAFETY: the object is a code object, and the offset lies in it.
+        unsafe { ffi::PyCode_Addr2Line(self.object.as_ptr().cast(), self.graph[pc].offset as i32) }
+    }
+
+    /// The code of the frames that are made for tracebacks. Those have no cells, so it must have no free variables:
+    /// reading `f_locals` would crash.
+    pub(crate) fn for_tracebacks<'py>(&self, py: Python<'py>) -> PyResult<&Bound<'py, PyAny>> {
+        if self.for_tracebacks.get().is_none() {
+            let mut code = self.object.bind(py).clone();
+            if code.getattr(intern!(py, "co_freevars"))?.is_truthy()? {
+                code =
+                    code.call_method("replace", (), Some(&[("co_freevars", PyTuple::empty(py))].into_py_dict(py)?))?;
+            }
+            self.for_tracebacks.get_or_init(|| code.unbind());
+        }
+        Ok(self.for_tracebacks.get().expect("it was just made").bind(py))
+    }
+}

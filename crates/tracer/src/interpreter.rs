@@ -1,0 +1,390 @@
+//! The tracer's loop: control flow, calls and unwinding. Every other operation is in [`crate::operations`].
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use augury_abi::{Failure, Tag, Tags};
+use augury_ir::generic::{Instruction, Op, Test};
+use pyo3::exceptions::{PyRecursionError, PyRuntimeError, PyStopIteration};
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+
+use crate::callee::{self, Callee};
+use crate::operations::{self, Position};
+use crate::profile::{Context, SeenCallee};
+use crate::{Effects, Frame, Generator, Slot, binding, exceptions, twins};
+
+pub struct Tracer<'py> {
+    py: Python<'py>,
+    /// Innermost last.
+    pub frames: Vec<Frame>,
+    /// The exception that a traced frame is handling.
+    pub handled: Slot<'py>,
+    /// How many instructions have been traced.
+    pub steps: u64,
+    /// From this many steps on, [`Tracer::run`] pauses wherever machine code could take over.
+    pub pause_at: u64,
+    /// What the traced code may have written to, if that is asked for.
+    pub effects: Option<Effects>,
+    next_poll: u64,
+    last_offer: Option<Instant>,
+}
+
+/// Why the tracer has stopped.
+pub enum Pause<'py> {
+    /// The outermost frame has returned or yielded this. A generator that has finished gives nothing.
+    Done(Slot<'py>),
+    /// The top frame is at the start of a loop, or of a recursive call.
+    AtEntry,
+}
+
+/// An exception on its way up.
+struct Raised<'py> {
+    exception: Bound<'py, PyAny>,
+    /// Whether the top frame is in its traceback already.
+    is_reraised: bool,
+}
+
+type Step<'py> = Result<Option<Pause<'py>>, Raised<'py>>;
+
+const STEPS_BETWEEN_POLLS: u64 = 4096;
+
+/// A waiting thread asks for the GIL after 5 ms without a switch, and an earlier offer would restart its clock.
+const TIME_BETWEEN_OFFERS: Duration = Duration::from_millis(8);
+
+pub fn tag_of(slot: Option<&Bound<'_, PyAny>>) -> Tag {
+    // SAFETY: the pointer is a live object.
+    slot.map_or(Tag::Absent, |object| unsafe { augury_objects::tag_of(object.as_ptr()) })
+}
+
+/// The tags that compiled code could give the object. It has a tag for the matches that it makes itself.
+fn seen_tags(slot: Option<&Bound<'_, PyAny>>) -> Tags {
+    match (tag_of(slot), slot) {
+        (Tag::Object, Some(object)) if callee::has_type_named(object, &["re.Match"]) => Tag::Object | Tag::Match,
+        (tag, _) => tag.into(),
+    }
+}
+
+impl<'py> Tracer<'py> {
+    pub fn new(py: Python<'py>, frame: Frame) -> Self {
+        let mut tracer = Tracer::without_frames(py);
+        tracer.frames.push(frame);
+        tracer
+    }
+
+    pub fn without_frames(py: Python<'py>) -> Self {
+        let (frames, next_poll) = (Vec::new(), STEPS_BETWEEN_POLLS);
+        Tracer { py, frames, handled: None, steps: 0, pause_at: u64::MAX, effects: None, next_poll, last_offer: None }
+    }
+
+    /// Runs to the end, without a pause.
+    pub fn finish(&mut self) -> PyResult<Slot<'py>> {
+        loop {
+            if let Pause::Done(result) = self.run()? {
+                return Ok(result);
+            }
+        }
+    }
+
+    pub fn run(&mut self) -> PyResult<Pause<'py>> {
+        loop {
+            let pause = match self.step() {
+                Ok(pause) => pause,
+                Err(raised) => self.unwind(raised)?,
+            };
+            if let Some(pause) = pause {
+                return Ok(pause);
+            }
+        }
+    }
+
+    /// Goes on as if the top frame's instruction had raised `exception`.
+    pub fn raise(&mut self, exception: Bound<'py, PyAny>) -> PyResult<Option<Pause<'py>>> {
+        self.unwind(Raised { exception, is_reraised: false })
+    }
+
+    /// Gives the result of a frame that has ended to the frame that waits for it.
+    pub fn deliver(&mut self, result: Slot<'py>) -> Option<Pause<'py>> {
+        let Some(frame) = self.frames.last_mut() else { return Some(Pause::Done(result)) };
+        let context = frame.context.clone();
+        context.widen(&context.site(frame.pc).result, seen_tags(result.as_ref()));
+        frame.complete(&context.code.graph[frame.pc], result);
+        None
+    }
+
+    /// Handles signals, and lets other threads run if they have waited long enough.
+    pub fn poll(py: Python<'_>, last_offer: &mut Option<Instant>) -> PyResult<()> {
+        if last_offer.get_or_insert_with(Instant::now).elapsed() > TIME_BETWEEN_OFFERS {
+            py.detach(|| {});
+            *last_offer = Some(Instant::now());
+        }
+        py.check_signals()
+    }
+
+    fn top(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("a tracer that runs has a frame")
+    }
+
+    fn step(&mut self) -> Step<'py> {
+        let py = self.py;
+        self.steps += 1;
+        let frame = self.frames.last_mut().expect("a tracer that runs has a frame");
+        let context = frame.context.clone();
+        let (instruction, site) = (&context.code.graph[frame.pc], context.site(frame.pc));
+        let is_first = site.count.get() == 0;
+        context.count(&site.count);
+        if instruction.op != Op::Keep {
+            for (seen, &register) in site.operands.iter().zip(&instruction.args) {
+                context.widen(seen, seen_tags(frame.get(py, register)));
+            }
+        }
+        let first = |frame: &Frame| frame.get(py, instruction.args[0]).cloned();
+        match &instruction.op {
+            Op::Keep | Op::Absent => frame.complete(instruction, None),
+            Op::Jump(edge) => frame.follow(py, edge, None),
+            Op::Branch { test, yes, no } => {
+                let is_taken = match (test, frame.get(py, instruction.args[0])) {
+                    (Test::IsAbsent, tested) => tested.is_none(),
+                    (Test::IsNone, tested) => tested.is_some_and(|tested| tested.is_none()),
+                    (Test::IsTrue, tested) => tested.is_some_and(|tested| tested.is_truthy().unwrap_or(false)),
+                };
+                if is_taken {
+                    context.count(&site.taken);
+                } else if !is_first && site.taken.get() + 1 == site.count.get() {
+                    context.profile.note_news();
+                }
+                frame.follow(py, if is_taken { yes } else { no }, None);
+            }
+            Op::Poll { .. } => {
+                for (register, seen) in (0..).zip(&site.operands) {
+                    context.widen(seen, seen_tags(frame.get(py, register)));
+                }
+                self.poll_if_due()?;
+                self.top().complete(instruction, None);
+            }
+            Op::Return | Op::Yield => {
+                let mut result = first(frame);
+                let mut frame = self.frames.pop().expect("it was just used");
+                match (&instruction.op, frame.generator.take()) {
+                    (Op::Yield, Some(generator)) => {
+                        frame.complete(instruction, Some(py.None().into_bound(py)));
+                        generator.get().frame(py).replace(Some(frame));
+                    }
+                    (_, Some(_)) => result = None,
+                    _ => drop(frame),
+                }
+                return Ok(self.deliver(result));
+            }
+            Op::SwapHandled => {
+                let earlier = std::mem::replace(&mut self.handled, first(frame));
+                frame.complete(instruction, earlier);
+            }
+            Op::Reraise => {
+                return Err(Raised { exception: first(frame).expect("a handler has an exception"), is_reraised: true });
+            }
+            Op::Raise if instruction.args.is_empty() => {
+                return Err(match self.handled.clone().or_else(|| exceptions::being_handled(py)) {
+                    Some(exception) => Raised { exception, is_reraised: true },
+                    None => self.raised(PyRuntimeError::new_err("No active exception to reraise")),
+                });
+            }
+            _ => return self.operate(&context, instruction),
+        }
+        let is_due = self.steps >= self.pause_at && instruction.op.ends_block();
+        Ok((is_due && matches!(context.code.graph[self.top().pc].op, Op::Poll { .. })).then_some(Pause::AtEntry))
+    }
+
+    fn poll_if_due(&mut self) -> Result<(), Raised<'py>> {
+        if self.steps < self.next_poll {
+            return Ok(());
+        }
+        self.next_poll = self.steps + STEPS_BETWEEN_POLLS;
+        let (py, last_offer) = (self.py, &mut self.last_offer);
+        let polled = exceptions::while_handling(self.handled.as_ref(), || Tracer::poll(py, last_offer));
+        polled.map_err(|error| Raised { exception: exceptions::value(py, error), is_reraised: false })
+    }
+
+    /// An exception that the tracer itself raises.
+    fn raised(&self, error: PyErr) -> Raised<'py> {
+        let error = exceptions::while_handling(self.handled.as_ref(), || exceptions::chained(self.py, error));
+        Raised { exception: exceptions::value(self.py, error), is_reraised: false }
+    }
+
+    /// Enters the frame that an operation calls for, or else performs it.
+    fn operate(&mut self, context: &Rc<Context>, instruction: &Instruction) -> Step<'py> {
+        let py = self.py;
+        let frame = self.frames.last().expect("a tracer that runs has a frame");
+        let args: Vec<_> = instruction.args.iter().map(|&register| frame.get(py, register).cloned()).collect();
+        if let (Op::Next, [Some(iterator)]) = (&instruction.op, &args[..])
+            && let Ok(generator) = iterator.cast_exact::<Generator>()
+        {
+            self.frames.extend(Generator::resume(generator));
+            return Ok(if self.top().generator.as_ref().is_some_and(|top| top.is(generator)) {
+                None
+            } else {
+                self.deliver(None)
+            });
+        }
+        if matches!(instruction.op, Op::CallUnpacked | Op::MergeKeywords) {
+            note_length(context, frame, args[1].as_ref());
+        }
+        if let Some(callee) = callee_frame(frame, instruction, &args) {
+            drop(args);
+            return self.enter(instruction, callee);
+        }
+
+        if let Some(effects) = &mut self.effects {
+            effects.note(&instruction.op, &args);
+        }
+        let position = Position { context, home: frame.home.bind(py), pc: frame.pc };
+        let result = exceptions::while_handling(self.handled.as_ref(), || operations::perform(&position, &args));
+        drop(args);
+        match result {
+            Ok(result) => Ok(self.deliver(result)),
+            Err(error) => Err(Raised { exception: exceptions::value(py, error), is_reraised: false }),
+        }
+    }
+
+    fn enter(&mut self, instruction: &Instruction, callee: Frame) -> Step<'py> {
+        if callee.context.code.graph.is_generator {
+            let generator = Generator::new(self.py, Some(callee)).map_err(|error| self.raised(error))?;
+            return Ok(self.deliver(Some(generator.into_any())));
+        }
+        // SAFETY: the GIL is held.
+        if self.frames.len() >= unsafe { ffi::Py_GetRecursionLimit() } as usize {
+            return Err(self.raised(PyRecursionError::new_err("maximum recursion depth exceeded")));
+        }
+        self.poll_if_due()?;
+        self.top().release(instruction.handed_over());
+        let is_entry = self.steps >= self.pause_at && callee.context.is_recursive.get();
+        self.frames.push(callee);
+        Ok(is_entry.then_some(Pause::AtEntry))
+    }
+
+    fn unwind(&mut self, Raised { mut exception, mut is_reraised }: Raised<'py>) -> PyResult<Option<Pause<'py>>> {
+        let py = self.py;
+        while let Some(frame) = self.frames.last_mut() {
+            let context = frame.context.clone();
+            let instruction = &context.code.graph[frame.pc];
+            note_exception(&context, frame, &exception);
+            if !std::mem::take(&mut is_reraised) {
+                let holds = |object: &&Bound<'py, PyAny>| Tags::HOLDERS.has(tag_of(Some(object)));
+                let kept = instruction.variables.iter().filter_map(|&register| frame.get(py, register)).filter(holds);
+                let position = Position { context: &context, home: frame.home.bind(py), pc: frame.pc };
+                exceptions::add_to_traceback(&exception, &position, kept.cloned().collect());
+            }
+            if let Some(handler) = &instruction.handler {
+                frame.follow(py, handler, Some(exception));
+                return Ok(None);
+            }
+            let is_generator = frame.generator.is_some();
+            std::mem::take(&mut frame.registers).into_iter().rev().for_each(drop);
+            self.frames.pop();
+            if is_generator && exception.is_instance_of::<PyStopIteration>() {
+                // A builtin iterator such as `map` ends there. A generator must not.
+                if context.code.is_twin {
+                    return Ok(self.deliver(None));
+                }
+                exception = exceptions::from_stop_iteration(&exception)?;
+            }
+        }
+        Err(PyErr::from_value(exception))
+    }
+}
+
+fn note_exception(context: &Context, frame: &Frame, exception: &Bound<'_, PyAny>) {
+    let site = context.site(frame.pc);
+    context.count(&site.raised);
+    let failure = exceptions::failure_of(exception).unwrap_or(Failure::Decline);
+    if !site.exceptions.borrow().contains(&failure) {
+        site.exceptions.borrow_mut().push(failure);
+        context.profile.note_news();
+    }
+}
+
+/// The frame of the Python function, or the twin, that `instruction` calls, if that can be traced.
+fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: &[Slot<'py>]) -> Option<Frame> {
+    let context = &frame.context;
+    let present = |args: &[Slot<'py>]| args.iter().flatten().cloned().collect::<Vec<_>>();
+    let (mut arguments, keywords) = match &instruction.op {
+        Op::Call { keywords, .. } => {
+            (present(&args[1..]), keywords.iter().map(|&name| context.code.graph.name(name).to_owned()).collect())
+        }
+        Op::CallUnpacked => spread(args)?,
+        op => {
+            let (twin, arguments) = twins::for_operation(op, args)?;
+            return frame_for(frame, &twin, &arguments, &[]);
+        }
+    };
+    let callee = args[0].as_ref()?;
+    note_callee(context, frame, callee);
+    let py = callee.py();
+    let position = Position { context, home: frame.home.bind(py), pc: frame.pc };
+    let is_consumed = || twins::is_consumed(&position, &|register| twins::builtin(frame.get(py, register)?));
+    let function = match callee::describe(callee) {
+        Callee::Unknown => return None,
+        Callee::Function(function) => function,
+        Callee::Named { name, receiver } => {
+            arguments.splice(0..0, receiver);
+            let laziness = |position: usize| twins::laziness(&arguments[position]);
+            twins::for_call(py, &name, arguments.len(), &keywords, laziness, is_consumed)?
+        }
+    };
+    let callee = frame_for(frame, &function, &arguments, &keywords)?;
+    let code = &callee.context.code;
+    (!code.graph.is_generator || code.is_twin || is_consumed()).then_some(callee)
+}
+
+fn frame_for<'py>(
+    caller: &Frame,
+    function: &Bound<'py, PyAny>,
+    args: &[Bound<'py, PyAny>],
+    keywords: &[String],
+) -> Option<Frame> {
+    let code = caller.context.profile.code(&binding::code(function)?).ok().filter(|code| !code.is_opaque)?;
+    let (own, home) = (binding::namespaces(function)?, caller.home.bind(function.py()));
+    let parameters = code.signature.parameters_for(function, args, keywords)?;
+    let mut frame = Frame::new(caller.context.callee(caller.pc, &code)?, function, parameters);
+    // A closure is new on each call, and would keep its cells alive.
+    if binding::namespaces(home).is_some_and(|theirs| theirs[0].is(&own[0]) && theirs[1].is(&own[1])) {
+        frame.home = home.clone().unbind();
+    }
+    Some(frame)
+}
+
+/// The arguments and the keywords of a call with `*` or `**`, if reading them runs no Python.
+fn spread<'py>(args: &[Slot<'py>]) -> Option<(Vec<Bound<'py, PyAny>>, Vec<String>)> {
+    let iterable = args[1].as_ref()?;
+    let mut arguments: Vec<_> = match iterable.cast_exact::<PyTuple>() {
+        Ok(tuple) => tuple.iter().collect(),
+        Err(_) => iterable.cast_exact::<PyList>().ok()?.iter().collect(),
+    };
+    let mut keywords = Vec::new();
+    if let Some(Some(mapping)) = args.get(2) {
+        for (key, value) in mapping.cast_exact::<PyDict>().ok()? {
+            keywords.push(key.cast_exact::<PyString>().ok()?.to_str().ok()?.to_owned());
+            arguments.push(value);
+        }
+    }
+    Some((arguments, keywords))
+}
+
+fn note_length(context: &Context, frame: &Frame, spread: Option<&Bound<'_, PyAny>>) {
+    let length = spread
+        .filter(|&spread| matches!(tag_of(Some(spread)), Tag::List | Tag::Tuple | Tag::Dict))
+        .and_then(|spread| spread.len().ok());
+    context.site(frame.pc).length.update(|known| known.or(length));
+}
+
+fn note_callee(context: &Context, frame: &Frame, callee: &Bound<'_, PyAny>) {
+    let seen = &context.site(frame.pc).callee;
+    let next = match &*seen.borrow() {
+        SeenCallee::One(known) if known.is(callee) => return,
+        SeenCallee::Several => return,
+        SeenCallee::Nothing if callee::can_be_remembered(callee) => SeenCallee::One(callee.clone().unbind()),
+        _ => SeenCallee::Several,
+    };
+    seen.replace(next);
+    context.profile.note_news();
+}

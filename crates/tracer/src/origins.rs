@@ -1,0 +1,40 @@
+//! Finds the object that an [`Origin`] names. The compiler, the checks of assumptions and the loader all ask here.
+
+use augury_ir::unit::{ConstantId, Origin};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyModule, PyString, PyTuple};
+
+use crate::{Slot, binding, callee, operations, prelude};
+
+/// What `origin` holds now. `known` gives the objects that it is defined by. No code of the user's runs.
+pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId) -> Bound<'py, PyAny>) -> Slot<'py> {
+    let item =
+        |tuple: Bound<'py, PyAny>, index: u32| tuple.cast_into_exact::<PyTuple>().ok()?.get_item(index as usize).ok();
+    match origin {
+        Origin::Root | Origin::Seen(_) => None,
+        Origin::Text(bytes) => PyBytes::new(py, bytes).call_method1("decode", ("utf-8", "surrogatepass")).ok(),
+        Origin::Imported { module, name } => {
+            let modules = py.import("sys").ok()?.getattr("modules").ok()?.cast_into::<PyDict>().ok()?;
+            namespace(&modules.get_item(module).ok()??)?.get_item(name).ok()?
+        }
+        Origin::Prelude(name) => {
+            prelude::get(py, name).or_else(|_| prelude::get(py, "__builtins__")?.get_item(name)).ok()
+        }
+        Origin::Wrapped(wrapper) => callee::unwrapped(&known(*wrapper)),
+        Origin::CodeConstant(code, index) => item(known(*code).getattr("co_consts").ok()?, *index),
+        Origin::Item(tuple, index) => item(known(*tuple), *index),
+        Origin::Cell(function, index) => item(binding::closure(&known(*function))?, *index),
+        Origin::Attribute(owner, name) => known(*owner).getattr(name).ok(),
+        Origin::Code(function) => binding::code(&known(*function)),
+        Origin::Defaults(function) => binding::defaults(&known(*function)),
+        Origin::KeywordDefault(function, name) => binding::keyword_default(&known(*function), name),
+        Origin::CellContents(cell) => operations::cell_contents(&known(*cell)),
+        Origin::Global(function, name) => operations::global(&known(*function), &PyString::new(py, name)).ok()?,
+        Origin::ModuleAttribute(module, name) => namespace(&known(*module))?.get_item(name).ok()?,
+    }
+}
+
+/// The dict of a plain module.
+pub fn namespace<'py>(module: &Bound<'py, PyAny>) -> Option<Bound<'py, PyDict>> {
+    Some(module.cast_exact::<PyModule>().ok()?.dict())
+}

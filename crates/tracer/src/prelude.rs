@@ -1,0 +1,31 @@
+//! The Python code that the tracer carries: operations that are best left to CPython's own compiler, and the twins.
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyDict;
+
+/// The file name of all of it, by which its frames are kept out of tracebacks.
+pub const FILENAME: &str = "<augury>";
+
+const SOURCES: [&str; 4] = [
+    include_str!("prelude/operations.py"),
+    include_str!("prelude/libraries.py"),
+    include_str!("prelude/twins.py"),
+    include_str!("prelude/lazy_twins.py"),
+];
+
+pub fn get<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    static NAMESPACE: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let namespace = NAMESPACE.get_or_try_init(py, || {
+        // It has its own copy of the builtins, so that nothing changes them under it.
+        let (namespace, builtins) = (PyDict::new(py), py.import("builtins")?);
+        namespace.set_item("__builtins__", builtins.dict().copy()?)?;
+        namespace.set_item("__name__", "augury.prelude")?;
+        for source in SOURCES {
+            let code = builtins.call_method1("compile", (source, FILENAME, "exec", 0, true))?;
+            builtins.call_method1("exec", (code, &namespace))?;
+        }
+        PyResult::Ok(namespace.unbind())
+    })?;
+    namespace.bind(py).as_any().get_item(name)
+}

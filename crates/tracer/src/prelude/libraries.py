@@ -1,0 +1,88 @@
+"""What the tracer knows of libraries: the names that models go by, and whose Python code may be traced."""
+
+import os
+import sys
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+# Modules that never look at their callers' frames. Other libraries are called, and not traced.
+_TRANSPARENT = ("colorsys", "genericpath", "posixpath", "statistics", "string", "textwrap", "urllib/parse")
+
+_PUBLIC_MODULES = {
+    "_bisect": "bisect",
+    "_functools": "functools",
+    "_hashlib": "hashlib",
+    "_heapq": "heapq",
+    "_operator": "operator",
+    "_collections": "collections",
+    "posix": "os",
+}
+
+_PUBLIC_NAMES = {
+    "augury.prelude._sorted_by": "list.sorted_by",
+    "pandas.core.dtypes.missing.isna": "pandas.isna",
+    "pandas.core.dtypes.missing.notna": "pandas.notna",
+}
+
+
+def _is_library(filename):
+    return filename.startswith((_STANDARD_LIBRARY, "<frozen ")) or "-packages" + os.sep in filename
+
+
+def is_opaque(code):
+    name = code.co_filename.removeprefix(_STANDARD_LIBRARY).removeprefix("<frozen ").removesuffix(">")
+    return _is_library(code.co_filename) and name.removesuffix(".py") not in _TRANSPARENT
+
+
+def public_name(callee):
+    """The dotted name of a builtin or a library function. It comes from the object itself, so a patch never has it."""
+    name = _own_name(callee)
+    if name is None:
+        return None
+    module, dot, rest = name.partition(".")
+    name = _PUBLIC_MODULES.get(module, module) + dot + rest
+    return _PUBLIC_NAMES.get(name, name).removeprefix("builtins.").replace("hashlib.openssl_", "hashlib.")
+
+
+def _own_name(callee):
+    kind = type(callee)
+    if kind is FunctionType:
+        code = callee.__code__
+        is_known = _is_library(code.co_filename) or code.co_filename == "<augury>"
+        return f"{callee.__globals__.get('__name__')}.{code.co_qualname}" if is_known else None
+    if kind is MethodDescriptorType:
+        return f"{_own_name(callee.__objclass__)}.{callee.__name__}"
+    if kind is MethodType or issubclass(kind, BuiltinFunctionType):
+        owner = callee.__self__
+        if owner is not None and owner is getattr(sys.modules.get("random"), "_inst", None):
+            is_own = kind is BuiltinFunctionType or _own_name(callee.__func__) == f"random.Random.{callee.__name__}"
+            return f"random.{callee.__name__}" if is_own else None
+        if kind is MethodType:
+            return None
+        if isinstance(owner, type):
+            return f"{_own_name(owner)}.{callee.__name__}"
+        return f"{callee.__module__ or 'builtins'}.{callee.__qualname__}"
+    if kind is type:
+        is_genuine = callee.__flags__ & 1 << 8 or callee is getattr(sys.modules.get("collections"), "Counter", None)
+        return f"{callee.__module__}.{callee.__qualname__}" if is_genuine else None
+    if kind.__module__ == "numpy" and getattr(sys.modules.get("numpy"), callee.__name__, None) is callee:
+        return f"numpy.{callee.__name__}"
+    return None
+
+
+def digest(constant):
+    """Text that is the same in two processes if compiled code may treat their constants alike."""
+    if isinstance(constant, CodeType):
+        parts = constant.co_code, constant.co_names, constant.co_exceptiontable, constant.co_varnames, constant.co_flags
+        return repr((parts, constant.co_argcount, constant.co_posonlyargcount, constant.co_kwonlyargcount))
+    if type(constant) is tuple:
+        return repr([digest(item) for item in constant])
+    if type(constant) is frozenset:
+        return repr(sorted(digest(item) for item in constant))
+    if isinstance(constant, ModuleType):
+        return "module"
+    if callable(constant):
+        bases = [base.__qualname__ for base in constant.__mro__] if isinstance(constant, type) else None
+        return f"{type(constant).__name__} {public_name(constant)} {bases}"
+    return "marker" if type(constant) is object else f"{type(constant).__name__} {constant!r}"

@@ -1,0 +1,162 @@
+"""Operations that are rare, or whose errors differ between versions, so that CPython had better do them itself."""
+
+from functools import cache
+from types import FunctionType
+
+
+def _define(parameters, *lines, builtins=None):
+    """A function of these lines. They hold no text of the user's but identifiers that CPython has compiled before."""
+    namespace = {"__builtins__": builtins or {}}
+    exec(compile("\n ".join([f"def function({parameters}):", *lines]), "<augury>", "exec"), namespace)
+    return namespace["function"]
+
+
+@cache
+def unpacker(before, after):
+    names = [f"a{index}" for index in range(before + (0 if after is None else after + 1))]
+    targets = ["*" * (index == before) + name for index, name in enumerate(names)]
+    return _define("iterable", f"[{', '.join(targets)}] = iterable", f"return ({''.join(f'{n}, ' for n in names)})")
+
+
+@cache
+def class_matcher(positional, attributes):
+    names = [f"a{index}" for index in range(positional + len(attributes))]
+    patterns = names[:positional] + [f"{key}={name}" for key, name in zip(attributes, names[positional:], strict=True)]
+    case = f" case cls({', '.join(patterns)}): return ({''.join(f'{name}, ' for name in names)})"
+    return _define("subject, cls", "match subject:", case)
+
+
+def MatchKeys(subject, keys):
+    values = []
+    seen = set()
+    missing = object()
+    for key in keys:
+        if key in seen:
+            raise ValueError(f"mapping pattern checks duplicate key ({key!r})")
+        seen.add(key)
+        value = subject.get(key, missing)
+        if value is missing:
+            return None
+        values.append(value)
+    return tuple(values)
+
+
+@cache
+def importer(name):
+    def import_from(module):
+        found.append(module)
+        return function()
+
+    found = []
+    function = _define(
+        "", f"from module import {name} as value", "return value", builtins={"__import__": lambda *_: found.pop()}
+    )
+    return import_from
+
+
+def import_name(home, name, level, names):
+    if "__import__" not in home.__builtins__:
+        raise ImportError("__import__ not found")
+    return home.__builtins__["__import__"](name, home.__globals__, None, names, level)
+
+
+def build_class(home):
+    if "__build_class__" not in home.__builtins__:
+        raise NameError("__build_class__ not found")
+    return home.__builtins__["__build_class__"]
+
+
+def make_function(home, code, defaults, keyword_defaults, annotations, closure):
+    function = FunctionType(code, home.__globals__, None, defaults, closure)
+    if keyword_defaults is not None:
+        function.__kwdefaults__ = keyword_defaults
+    if annotations is not None:
+        function.__annotations__ = dict(zip(annotations[::2], annotations[1::2], strict=True))
+    return function
+
+
+@cache
+def _call_template(count, keywords):
+    if keywords is None:
+        arguments = ["*a1", "**a2"][: count - 1]
+    else:
+        labels = [""] * (count - 1 - len(keywords)) + [f"{keyword}=" for keyword in keywords]
+        arguments = [f"{label}a{index}" for index, label in enumerate(labels, 1)]
+    return eval(f"lambda {', '.join(f'a{index}' for index in range(count))}: a0({', '.join(arguments)})").__code__
+
+
+def stand_in(code, line, count, keywords):
+    template = _call_template(count, None if keywords is None else tuple(keywords))
+    names = {"co_filename": code.co_filename, "co_name": code.co_name, "co_qualname": code.co_qualname}
+    return template.replace(co_firstlineno=max(line, 1), **names)
+
+
+def extend_list(target, iterable):
+    if not hasattr(type(iterable), "__iter__") and not hasattr(type(iterable), "__getitem__"):
+        return [*iterable]
+    return target.extend(iterable)
+
+
+def update_dict(target, mapping):
+    target.update(mapping if type(mapping) is dict else {**mapping})
+
+
+def merge_keywords(target, mapping, callee):
+    if type(mapping) is not dict and hasattr(mapping, "keys"):
+        mapping = {**mapping}
+    if type(mapping) is not dict or not target.keys().isdisjoint(mapping):
+        callee(**target, **mapping)  # Raises before it calls.
+    target.update(mapping)
+
+
+def raise_exception(exception):
+    raise exception
+
+
+def raise_from(exception, cause):
+    raise exception from cause
+
+
+def _special_method(instance, name):
+    for cls in type(instance).__mro__:
+        if name in cls.__dict__:
+            method = cls.__dict__[name]
+            bind = getattr(type(method), "__get__", None)
+            return (method if bind is None else bind(method, instance, type(instance)),)
+    with instance:  # Raises, for want of the method.
+        raise SystemError
+
+
+def ContextMethods(manager):
+    return _special_method(manager, "__enter__") + _special_method(manager, "__exit__")
+
+
+def ExceptionTriple(exception):
+    return type(exception), exception, exception.__traceback__
+
+
+def IsSequence(subject):
+    return bool(type(subject).__flags__ & 1 << 5)
+
+
+def IsMapping(subject):
+    return bool(type(subject).__flags__ & 1 << 6)
+
+
+Length = len
+
+
+def needs_stack(depth=50):
+    """Raises RecursionError unless there is room for what compiling calls."""
+    return depth and needs_stack(depth - 1)
+
+
+def place_to_blame(function, reason):
+    """The file, the function and the line for a refusal: where the name that it quotes is used, if it quotes one."""
+    import dis
+
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return "its library", repr(function), 0
+    lines = [step.positions.lineno for step in dis.get_instructions(code) if f"`{step.argval}`" in reason]
+    return code.co_filename, code.co_qualname, lines[0] if lines else code.co_firstlineno

@@ -1,0 +1,297 @@
+"""Twins of the builtins that consume an iterable or call a key function.
+
+Each does what its builtin does, step for step: the same calls in the same order, the same errors, and items released
+at the same moments. Where an error is due, it has the builtin raise it.
+"""
+
+import functools
+import math
+import sys
+from collections import Counter
+
+TWINS = {}
+_MISSING = object()
+
+# What the compiler answers when a twin asks for the type of an iterator or a view.
+SomeIterator = type(iter([]))
+SomeView = type({}.keys())
+NoneType = type(None)
+
+
+class Twin:
+    """Declares a twin of the builtin `name`. Of several, the first that has room for the arguments is used."""
+
+    def __init__(self, name, *iterates, lazy=False, always=False):
+        self.iterates, self.is_lazy, self.is_always_used = iterates, lazy, always
+        TWINS.setdefault(name, []).append(self)
+
+    def __call__(self, function):
+        self.function = function
+        has_rest = function.__code__.co_flags & 4
+        self.room = sys.maxsize if has_rest else function.__code__.co_argcount
+        return function
+
+
+@Twin("list", 0)
+def list_twin(iterable=(), /):
+    if type(iterable) is range and (iterable.stop - iterable.start) // iterable.step > 1 << 28:
+        return list(iterable)
+    items = []
+    for item in iterable:
+        items.append(item)
+    return items
+
+
+@Twin("tuple", 0)
+def tuple_twin(iterable=(), /):
+    return tuple(list(iterable))
+
+
+@Twin("set", 0)
+def set_twin(iterable=(), /):
+    items = set()
+    for item in iterable:
+        items.add(item)
+        del item
+    return items
+
+
+@Twin("dict", 0)
+def dict_twin(iterable=(), /):
+    if hasattr(iterable, "keys"):
+        return dict(iterable)
+    result = {}
+    index = 0
+    for pair in iterable:
+        if type(pair) is tuple and len(pair) == 2:
+            result[pair[0]] = pair[1]
+        else:  # An error names the pair's index.
+            result.update([(_MISSING, None)] * index + [pair])
+            result.pop(_MISSING, None)
+        index += 1
+        del pair
+    return result
+
+
+@Twin("collections.Counter", 0)
+def counter_twin(iterable=None, /):
+    if iterable is None or hasattr(iterable, "keys"):
+        return Counter(iterable)
+    counts = Counter()
+    for item in iterable:
+        counts[item] = counts.get(item, 0) + 1
+        del item
+    return counts
+
+
+@Twin("str.join", 1)
+def join_twin(separator, iterable, /):
+    return str.join(separator, list(iterable))
+
+
+@Twin("list.extend", 1)
+def extend_twin(items, iterable, /):
+    for item in iterable:
+        list.append(items, item)
+
+
+def unpack_twin(iterable, count):
+    items = []
+    for item in iterable:
+        items.append(item)
+        if len(items) > count:
+            break
+    if len(items) != count:
+        unpacker(count, None)(iter(items))  # noqa: F821
+    return tuple(items)
+
+
+def contains_twin(iterable, wanted):
+    for item in iterable:
+        if wanted in (item,):
+            return True
+        del item
+    return False
+
+
+@Twin("next", 0)
+def next_twin(iterator, default=_MISSING, /):
+    if not hasattr(iterator, "__next__"):
+        return next(iterator)
+    for item in iterator:
+        return item
+    if default is _MISSING:
+        raise StopIteration
+    return default
+
+
+@Twin("any", 0)
+def any_twin(iterable, /):
+    for item in iterable:
+        if item:
+            return True
+        del item
+    return False
+
+
+@Twin("all", 0)
+def all_twin(iterable, /):
+    for item in iterable:
+        if not item:
+            return False
+        del item
+    return True
+
+
+if sys.version_info < (3, 12):
+
+    @Twin("sum", 0)
+    def sum_twin(iterable, /, start=0):
+        iterator = iter(iterable)
+        if isinstance(start, (str, bytes, bytearray)):
+            sum([], start)
+        for item in iterator:
+            start = start + item
+            del item
+        return start
+
+else:
+
+    def _is_word(number):
+        return -(1 << 63) <= number <= (1 << 63) - 1
+
+    def _compensated(total, error):
+        return total + error if error and math.isfinite(error) else total
+
+    @Twin("sum", 0)
+    def sum_twin(iterable, /, start=0):
+        # It adds machine ints while it can, then floats with compensation while it can, and then anything.
+        iterator = iter(iterable)
+        if isinstance(start, (str, bytes, bytearray)):
+            sum([], start)
+        in_ints = type(start) is int and _is_word(start)
+        in_floats = type(start) is float
+        error = 0.0
+        for item in iterator:
+            if in_floats and type(item) is float:
+                total = start + item
+                error += (start - total) + item if abs(start) >= abs(item) else (item - total) + start
+                start = total
+            elif (
+                in_floats and issubclass(type(item), int) and _is_word(item if type(item) is int else int.__pos__(item))
+            ):
+                start += item if type(item) is int else int.__pos__(item)
+            elif in_floats:
+                start = _compensated(start, error) + item
+                in_floats = False
+            else:
+                start = start + item
+                if in_ints and not ((type(item) is int or type(item) is bool) and _is_word(item) and _is_word(start)):
+                    in_ints = False
+                    in_floats = type(start) is float
+            del item
+        return _compensated(start, error) if in_floats else start
+
+
+def _extreme(iterable, key, default, is_max):
+    is_first = True
+    best = best_rank = None
+    for item in iterable:
+        rank = item if key is None else key(item)
+        if is_first or (rank > best_rank if is_max else rank < best_rank):
+            best_rank, best = rank, item
+            is_first = False
+        del item, rank
+    if not is_first:
+        return best
+    if default is _MISSING:
+        return max([]) if is_max else min([])
+    return default
+
+
+@Twin("max", 0)
+def max_twin(iterable, /, *, key=None, default=_MISSING):
+    return _extreme(iterable, key, default, True)
+
+
+@Twin("max")
+def max_of_several_twin(*items, key=None):
+    return _extreme(items, key, _MISSING, True)
+
+
+@Twin("min", 0)
+def min_twin(iterable, /, *, key=None, default=_MISSING):
+    return _extreme(iterable, key, default, False)
+
+
+@Twin("min")
+def min_of_several_twin(*items, key=None):
+    return _extreme(items, key, _MISSING, False)
+
+
+def _sorted_by(items, keys, reverse):
+    """`items` in the order of `keys`. Its model makes a new list; this leaves `items` as a failed sort does."""
+    remaining = iter(keys)
+    items.sort(key=lambda _: next(remaining), reverse=reverse)
+    return items
+
+
+def _keys(items, key):
+    keys = []
+    for item in items:
+        keys.append(key(item))
+    return keys
+
+
+@Twin("sorted", 0)
+def sorted_twin(iterable, /, *, key=None, reverse=False):
+    items = list(iterable)
+    if key is None:
+        return sorted(items, reverse=reverse)
+    if type(reverse) is not bool:
+        return _sorted_with_odd_flag(items, key=key, reverse=reverse)
+    return _sorted_by(items, _keys(items, key), reverse)
+
+
+@Twin("list.sort")
+def sort_twin(target, /, *, key=None, reverse=False):
+    if key is None or type(reverse) is not bool or type(target) is not list:
+        return _sort_with_odd_flag(target, key=key, reverse=reverse)
+    items = target.copy()
+    target.clear()  # The key function finds the list empty.
+    try:
+        items = _sorted_by(items, _keys(items, key), reverse)
+        if target:
+            raise ValueError("list modified during sort")
+    finally:
+        target[:] = items
+
+
+# Behind a partial, a builtin has no name, and so no twin.
+_sorted_with_odd_flag = functools.partial(sorted)
+_sort_with_odd_flag = functools.partial(list.sort)
+
+
+@Twin("functools.reduce", 1, always=True)
+def reduce_twin(function, iterable, total=_MISSING, /):
+    if not hasattr(iterable, "__iter__"):
+        return _reduce(function, iterable) if total is _MISSING else _reduce(function, iterable, total)
+    is_empty = total is _MISSING
+    if is_empty:
+        total = None
+    for item in iterable:
+        total = item if is_empty else function(total, item)
+        is_empty = False
+    return _reduce(function, ()) if is_empty else total
+
+
+_reduce = functools.partial(functools.reduce)
+
+
+def match_keys_twin(subject, keys):
+    values = []
+    for key in keys:
+        if key not in subject:
+            return None
+        values.append(subject[key])
+    return tuple(values)

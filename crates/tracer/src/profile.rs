@@ -1,0 +1,169 @@
+//! What the tracer has seen, for each instruction in each calling context.
+//!
+//! A profile is only a hint: whatever compiled code takes from it, it guards.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::{Rc, Weak};
+
+use augury_abi::{Failure, Tags};
+use augury_ir::generic::{Instruction, Op, Pc};
+use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit};
+use rustc_hash::FxHashMap;
+
+use crate::code::{Code, Refusal};
+
+/// Calls deeper than this are left to CPython.
+const DEEPEST_CONTEXT: usize = 12;
+/// So is a call that has had this many different callees.
+const MOST_CALLEES: usize = 4;
+
+/// What all contexts of one compiled function share.
+#[derive(Default)]
+pub struct Profile {
+    /// Grows whenever something new is seen, so that it tells whether compiling again could help.
+    news: Cell<u64>,
+    codes: RefCell<FxHashMap<usize, Translation>>,
+}
+
+/// A code object, and what became of it.
+type Translation = (Py<PyAny>, Result<Rc<Code>, Refusal>);
+
+/// One function, as it is reached by one chain of calls. A recursive call comes back to the context that it is inside.
+pub struct Context {
+    pub code: Rc<Code>,
+    pub profile: Rc<Profile>,
+    pub is_recursive: Cell<bool>,
+    caller: Weak<Context>,
+    sites: Box<[Site]>,
+}
+
+/// What was seen at one instruction.
+#[derive(Default)]
+pub struct Site {
+    pub count: Cell<u64>,
+    /// At the start of a loop, these are all the registers.
+    pub operands: Box<[Cell<Tags>]>,
+    pub result: Cell<Tags>,
+    /// How often a branch went the way of `yes`.
+    pub taken: Cell<u64>,
+    /// How many arguments a `*` or a `**` gave first.
+    pub length: Cell<Option<usize>>,
+    pub raised: Cell<u64>,
+    /// The exceptions that were raised here, as far as models can name them.
+    pub exceptions: RefCell<Vec<Failure>>,
+    /// Whether the inline form of the operation has failed.
+    pub is_slow: Cell<bool>,
+    /// Whether its model has left some values to CPython.
+    pub has_declined: Cell<bool>,
+    pub callee: RefCell<SeenCallee>,
+    /// The contexts of the functions that were entered from here.
+    callees: RefCell<Vec<Rc<Context>>>,
+    pub(crate) stand_in: OnceCell<Py<PyAny>>,
+}
+
+#[derive(Default)]
+pub enum SeenCallee {
+    #[default]
+    Nothing,
+    One(Py<PyAny>),
+    Several,
+}
+
+impl Profile {
+    pub fn news(&self) -> u64 {
+        self.news.get()
+    }
+
+    pub fn note_news(&self) {
+        self.news.set(self.news.get() + 1);
+    }
+
+    pub fn code(&self, object: &Bound<'_, PyAny>) -> Result<Rc<Code>, Refusal> {
+        let key = object.as_ptr() as usize;
+        if let Some((_, known)) = self.codes.borrow().get(&key) {
+            return known.clone();
+        }
+        // A failure such as a RecursionError says nothing of the code, so it is not remembered.
+        let translated = Code::translate(object).map_err(|error| Refusal::from(error.to_string()))?.map(Rc::new);
+        self.codes.borrow_mut().entry(key).or_insert((object.clone().unbind(), translated)).1.clone()
+    }
+}
+
+impl Context {
+    pub fn root(profile: Rc<Profile>, code: Rc<Code>) -> Rc<Context> {
+        Context::new(profile, code, Weak::new())
+    }
+
+    fn new(profile: Rc<Profile>, code: Rc<Code>, caller: Weak<Context>) -> Rc<Context> {
+        let site = |count| Site { operands: vec![Cell::default(); count].into(), ..Site::default() };
+        let watched = |instruction: &Instruction| match instruction.op {
+            Op::Poll { .. } => usize::from(instruction.result),
+            _ => instruction.args.len(),
+        };
+        let sites = code.graph.instructions.iter().map(watched).map(site).collect();
+        Rc::new(Context { code, profile, is_recursive: Cell::new(false), caller, sites })
+    }
+
+    #[inline]
+    pub fn site(&self, pc: Pc) -> &Site {
+        &self.sites[pc as usize]
+    }
+
+    /// The context in which `code` runs when it is called at `pc`.
+    pub fn callee(self: &Rc<Self>, pc: Pc, code: &Rc<Code>) -> Option<Rc<Context>> {
+        let mut callees = self.site(pc).callees.borrow_mut();
+        if let Some(known) = callees.iter().find(|callee| Rc::ptr_eq(&callee.code, code)) {
+            return Some(known.clone());
+        }
+        let callers = || std::iter::successors(Some(self.clone()), |context| context.caller.upgrade());
+        if let Some(outer) = callers().find(|outer| Rc::ptr_eq(&outer.code, code) && !code.is_twin) {
+            outer.is_recursive.set(true);
+            return (!code.graph.is_generator).then_some(outer);
+        }
+        if callers().count() >= DEEPEST_CONTEXT || callees.len() >= MOST_CALLEES {
+            return None;
+        }
+        callees.push(Context::new(self.profile.clone(), code.clone(), Rc::downgrade(self)));
+        callees.last().cloned()
+    }
+
+    /// How many instructions were traced here and in all that was called from here.
+    pub fn weight(&self) -> u64 {
+        let of_callees = |site: &Site| site.callees.borrow().iter().map(|callee| callee.weight()).sum::<u64>();
+        self.sites.iter().map(|site| site.count.get() + of_callees(site)).sum()
+    }
+
+    /// Shows the garbage collector the functions that are remembered.
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        for site in &self.sites {
+            if let Ok(SeenCallee::One(callee)) = site.callee.try_borrow().as_deref() {
+                visit.call(callee)?;
+            }
+            visit.call(site.stand_in.get())?;
+            site.callees
+                .try_borrow()
+                .iter()
+                .flat_map(|callees| callees.iter())
+                .try_for_each(|callee| callee.traverse(visit))?;
+        }
+        Ok(())
+    }
+
+    /// Adds `tags` to what `seen` holds.
+    #[inline]
+    pub fn widen(&self, seen: &Cell<Tags>, tags: Tags) {
+        if !tags.is_within(seen.get()) {
+            seen.set(seen.get() | tags);
+            self.profile.note_news();
+        }
+    }
+
+    /// Adds one to `counter`.
+    #[inline]
+    pub fn count(&self, counter: &Cell<u64>) {
+        if counter.replace(counter.get() + 1) == 0 {
+            self.profile.note_news();
+        }
+    }
+}
