@@ -1,0 +1,43 @@
+//! Prints typed SSA as LLVM IR. It knows nothing of Python's rules.
+//!
+//! A tagged value is three LLVM values, whose names end in `.h`, `.b` and `.o`. The entry has the signature [`Entry`].
+//! The small routines that are inlined, such as counting a reference, are written out in `routines.ll`.
+
+mod function;
+mod instruction;
+mod routines;
+
+use std::collections::BTreeSet;
+
+use augury_abi::Machine;
+use augury_ir::typed::Program;
+
+/// The name of the entry in a module.
+pub const ENTRY: &str = "entry";
+
+/// Takes the arguments and room for the result, three words each. Gives false after an exit.
+pub type Entry = unsafe extern "C" fn(machine: *mut Machine, arguments: *const u64, result: *mut u64) -> bool;
+
+/// LLVM IR, and the symbols that it needs: `model.<index>`, `libm.<name>`, `augury.<hook>` and the host's own.
+pub struct Module {
+    pub text: String,
+    pub symbols: BTreeSet<String>,
+    /// Whether it has loops or recursion, which pay for thorough optimization.
+    pub is_heavy: bool,
+}
+
+/// `host_routines` defines how the interpreter's objects are read in place, in the form of `routines.ll`.
+pub fn print(program: &Program, host_routines: &str) -> Module {
+    let is_heavy = program.len() > 1 || program.values().any(|function| function.has_loop());
+    let mut text = String::from(if is_heavy { "; thorough\n" } else { "; quick\n" });
+    let mut declarations = BTreeSet::new();
+    for id in program.keys() {
+        text += &function::print(program, id, &mut declarations);
+    }
+    text.extend(declarations.into_iter().map(|declaration| declaration + "\n"));
+    routines::append_needed(&mut text, host_routines);
+    let declared = text.lines().filter(|line| line.starts_with("declare ") || line.contains("= external "));
+    let symbols =
+        declared.filter_map(routines::first_name).filter(|name| !name.starts_with("llvm.")).map(String::from).collect();
+    Module { text, symbols, is_heavy }
+}

@@ -1,0 +1,333 @@
+//! Calls. A Python function is inlined, and a builtin is its twin, its inline form or its model.
+
+use std::rc::Rc;
+
+use augury_abi::Tag;
+use augury_ir::generic::{Comparison, Op};
+use augury_ir::shape::{Form, Place};
+use augury_ir::typed::{self, Kind};
+use augury_ir::unit::{Cause, ConstantId, ContextOrigin, Origin};
+use augury_tracer::binding::{self, Filler};
+use augury_tracer::callee::{self, Callee};
+use augury_tracer::code::Code;
+use augury_tracer::operations::Position;
+use augury_tracer::profile::SeenCallee;
+use augury_tracer::twins::{self, Laziness};
+use pyo3::prelude::*;
+
+use crate::state::{Frame, Item};
+use crate::{Flow, Specializer};
+
+/// The arguments of a call. The last ones have the names `keywords`.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    pub items: Vec<Item>,
+    pub keywords: Vec<String>,
+}
+
+/// A Python function whose code is known.
+enum Function {
+    Constant(ConstantId),
+    /// Its home, and the arguments of [`Op::MakeFunction`].
+    Virtual(ConstantId, Vec<Item>),
+}
+
+impl Specializer<'_, '_> {
+    pub(crate) fn call(&mut self, callee: Item, mut arguments: Arguments) -> Flow {
+        match self.parts(callee) {
+            Some((_, Form::Function { home }, parts)) => {
+                return self.inline(Function::Virtual(home, parts), &arguments);
+            }
+            Some((_, Form::Method(name), receiver)) => {
+                arguments.items.insert(0, receiver[0]);
+                let tag = self.tags(receiver[0]).single().expect("a method is only made for one type");
+                return self.call_named(callee, &format!("{}.{name}", tag.type_name()), arguments);
+            }
+            _ => {}
+        }
+        let callee = self.guess_callee(callee)?;
+        let Some((id, object)) = self.constant(callee) else { return self.generic("what is called here varies") };
+        match callee::describe(&object) {
+            Callee::Function(function) => {
+                let id = if function.is(&object) {
+                    id
+                } else {
+                    self.identity(Origin::Wrapped(id)).expect("it is a wrapper")
+                };
+                self.inline(Function::Constant(id), &arguments)
+            }
+            Callee::Named { name, receiver } => {
+                if receiver.is_some() {
+                    arguments.items.splice(0..0, self.load(Origin::Attribute(id, "__self__".into()))?);
+                }
+                self.call_named(callee, &name, arguments)
+            }
+            Callee::Unknown => {
+                let name = object.getattr("__qualname__").map_or("this callable".into(), |name| name.to_string());
+                self.generic(&format!("{name} has no native form"))
+            }
+        }
+    }
+
+    /// Bets that a callee which is not a constant is the one that the profile has seen.
+    fn guess_callee(&mut self, callee: Item) -> Flow<Item> {
+        let seen = match &*self.site().callee.borrow() {
+            SeenCallee::One(seen) => seen.bind(self.py).clone(),
+            _ => return Ok(callee),
+        };
+        let Some(value) =
+            self.leaf(callee).filter(|_| self.literal_in(callee).is_none() && self.tags(callee).has(Tag::Object))
+        else {
+            return Ok(callee);
+        };
+        let id = self.sighted(&seen);
+        let expected = self.compiled_in(id);
+        let is_same = self.emit(typed::Op::SameObject, &[value, expected], Kind::Bool);
+        self.guard(is_same, Cause::Callee)?;
+        Ok(expected.into())
+    }
+
+    /// The name of a builtin that is not a method.
+    pub(crate) fn builtin_name(&self, item: Item) -> Option<Rc<str>> {
+        self.named(item).and_then(|(name, has_receiver)| (!has_receiver).then_some(name))
+    }
+
+    fn named(&self, item: Item) -> Option<twins::Builtin> {
+        if let Some((_, Form::Method(name), receiver)) = self.parts(item) {
+            return Some((format!("{}.{name}", self.tags(receiver[0]).single()?.type_name()).into(), true));
+        }
+        twins::builtin(&self.constant(item)?.1)
+    }
+
+    fn is_consumed(&self) -> bool {
+        let position = Position { context: &self.context(), home: &self.object(self.place().home), pc: self.pc() };
+        twins::is_consumed(&position, &|register| self.named(self.register(register)))
+    }
+
+    pub(crate) fn laziness(&self, item: Item) -> Laziness {
+        match self.form(item) {
+            Some(Form::Generator(_) | Form::View(_) | Form::Cursor(_)) => Laziness::Full,
+            Some(Form::Range) => Laziness::Steppable,
+            _ if self.is_iterator(item) => Laziness::Steppable,
+            _ => Laziness::None,
+        }
+    }
+
+    fn call_named(&mut self, callee: Item, name: &str, arguments: Arguments) -> Flow {
+        let Arguments { items, keywords } = &arguments;
+        let twin = twins::for_call(
+            self.py,
+            name,
+            items.len(),
+            keywords,
+            |position| self.laziness(items[position]),
+            || self.is_consumed(),
+        );
+        if let Some(twin) = twin {
+            return self.call_twin(&twin.getattr("__name__").expect("a function has a name").to_string(), &arguments);
+        }
+        let exception = self.construct_exception(callee, name, items).filter(|_| keywords.is_empty());
+        match exception.map_or_else(|| self.inline_builtin(name, &arguments), |exception| Ok(Some(exception)))? {
+            Some(result) => self.complete(result),
+            None => self.by_model_with(name, items, keywords),
+        }
+    }
+
+    pub(crate) fn call_twin(&mut self, name: &str, arguments: &Arguments) -> Flow {
+        let twin = self.identity(Origin::Prelude(name.into())).expect("a twin is in the prelude");
+        self.inline(Function::Constant(twin), arguments)
+    }
+
+    /// A call with `*` or `**`.
+    pub(crate) fn call_unpacked(&mut self, args: &[Item]) -> Flow {
+        let Some(mut items) = self.spread(args[1])? else { return self.generic("the number of arguments varies") };
+        let mut keywords = Vec::new();
+        if let Some(&mapping) = args.get(2) {
+            let Some((_, Form::Dict(keys), values)) = self.parts(mapping) else {
+                return self.generic("the keywords vary");
+            };
+            keywords.extend(keys.iter().map(|&key| self.object(key).to_string()));
+            items.extend(values);
+        }
+        self.call(args[0], Arguments { items, keywords })
+    }
+
+    /// The items after a `*`. Of a real sequence, it is a bet that there are as many as at first.
+    fn spread(&mut self, sequence: Item) -> Flow<Option<Vec<Item>>> {
+        const MOST_ITEMS: usize = 12;
+        if let Some(items) = self.fixed_items(sequence) {
+            return Ok(Some(items));
+        }
+        let Some(count) = self.site().length.get().filter(|&count| count <= MOST_ITEMS && !self.path.is_past_inline)
+        else {
+            return Ok(None);
+        };
+        self.speculate(sequence)?;
+        if self.pick(sequence, Tag::List | Tag::Tuple)?.is_none() {
+            return Ok(None);
+        }
+        let length = self.length(sequence)?;
+        let is_as_long = self.compare_with(Comparison::Equal, length, count as i64);
+        self.require(is_as_long)?;
+        (0..count as i64).map(|index| self.item_at(sequence, index)).collect::<Flow<_>>().map(Some)
+    }
+
+    fn inline(&mut self, function: Function, arguments: &Arguments) -> Flow {
+        let (home, code_id) = match &function {
+            Function::Constant(id) => (*id, self.field_of(*id, Origin::Code(*id), "__code__")?),
+            Function::Virtual(home, parts) => (*home, self.constant(parts[0]).map(|(id, _)| id)),
+        };
+        let Some(code_id) = code_id else { return self.generic("what is called here varies") };
+        let caller = self.context();
+        let code = match caller.profile.code(&self.object(code_id)) {
+            Ok(code) if code.is_opaque || binding::namespaces(&self.object(home)).is_none() => {
+                Err("it belongs to a library".into())
+            }
+            Ok(code) if code.graph.is_generator && !code.is_twin && !self.is_consumed() => {
+                Err("its generator is kept".into())
+            }
+            translated => translated,
+        };
+        let code = match code {
+            Ok(code) => code,
+            Err(reason) => {
+                let name = self.object(code_id).getattr("co_qualname").map(|name| name.to_string()).unwrap_or_default();
+                return self.generic(&format!("{name} runs in CPython: {reason}"));
+            }
+        };
+        let Some(registers) = self.bind(&function, &code, arguments)? else {
+            return self.generic("the arguments do not fit");
+        };
+        let Some(context) = caller.callee(self.pc(), &code) else { return self.generic("calls are nested too deeply") };
+        let origin = ContextOrigin::Callee { caller: self.place().context, pc: self.pc(), code: code_id };
+        let frame =
+            Frame::new(Place { context: self.register_context(origin, context, code_id), home, pc: 0 }, registers);
+        if code.graph.is_generator {
+            let generator = self.create(Form::Generator(None), [Item::Empty; 0]);
+            let Item::Virtual(node) = generator else { unreachable!("it was just made") };
+            self.path.state.frames.push(Frame { generator, ..frame });
+            self.suspend(node);
+            return self.complete(generator);
+        }
+        if self.is_recursion(&frame) {
+            return match function {
+                Function::Constant(_) => self.call_recursively(frame),
+                Function::Virtual(..) => self.generic("an inner function calls itself"),
+            };
+        }
+        self.enter(frame);
+        Ok(())
+    }
+
+    pub(crate) fn enter(&mut self, frame: Frame) {
+        self.hand_over_arguments();
+        self.path.state.frames.push(frame);
+        self.begin_instruction();
+    }
+
+    pub(crate) fn hand_over_arguments(&mut self) {
+        let context = self.context();
+        let frame = self.path.state.top_mut();
+        context.code.graph[frame.place.pc]
+            .handed_over()
+            .for_each(|register| frame.registers[usize::from(register)] = Item::Empty);
+    }
+
+    /// A field of a function. The prelude's functions never change.
+    fn field_of(&mut self, function: ConstantId, origin: Origin, name: &str) -> Flow<Option<ConstantId>> {
+        if matches!(self.out.tables.constants[function].origin, Origin::Prelude(_)) {
+            return Ok(self.identity(Origin::Attribute(function, name.into())));
+        }
+        self.assumed(origin)
+    }
+
+    /// The parameters and the cells of a call, unless CPython would refuse it.
+    fn bind(&mut self, function: &Function, code: &Code, arguments: &Arguments) -> Flow<Option<Vec<Item>>> {
+        let Arguments { items, keywords } = arguments;
+        let Some(fillers) = code.signature.bind(items.len(), keywords) else { return Ok(None) };
+        let mut registers = Vec::new();
+        for (index, filler) in fillers.into_iter().enumerate() {
+            let item = match filler {
+                Filler::Argument(position) => Some(items[position]),
+                Filler::Default(from_end) => self.default(function, from_end)?,
+                Filler::KeywordDefault => self.keyword_default(function, &code.signature.names[index])?,
+                Filler::Rest(range) => Some(self.create(Form::Tuple, items[range].to_vec())),
+                Filler::Keywords(indices) => {
+                    let keys = indices
+                        .iter()
+                        .map(|&index| self.identity(Origin::Text(keywords[index].clone().into())))
+                        .collect::<Option<_>>();
+                    let values = indices.iter().map(|index| items[items.len() - keywords.len() + index]);
+                    keys.map(|keys| self.create(Form::Dict(keys), values))
+                }
+            };
+            let Some(item) = item else { return Ok(None) };
+            registers.push(item);
+        }
+        match function {
+            Function::Constant(id) => {
+                let count = binding::closure(&self.object(*id)).and_then(|closure| closure.len().ok()).unwrap_or(0);
+                registers.extend((0..count as u32).map(|index| Item::Leaf(self.fixed(Origin::Cell(*id, index)))));
+            }
+            Function::Virtual(_, parts) if self.is(parts[4], Tag::Absent) => {}
+            Function::Virtual(_, parts) => match self.fixed_items(parts[4]) {
+                Some(cells) => registers.extend(cells),
+                None => return Ok(None),
+            },
+        }
+        Ok(Some(registers))
+    }
+
+    fn default(&mut self, function: &Function, from_end: usize) -> Flow<Option<Item>> {
+        match function {
+            Function::Virtual(_, parts) => {
+                Ok(self.fixed_items(parts[1]).and_then(|items| items.into_iter().nth_back(from_end - 1)))
+            }
+            &Function::Constant(id) => {
+                let Some(defaults) = self.field_of(id, Origin::Defaults(id), "__defaults__")? else { return Ok(None) };
+                let Some(index) = self.object(defaults).len().ok().and_then(|count| count.checked_sub(from_end)) else {
+                    return Ok(None);
+                };
+                self.load_default(id, Origin::Item(defaults, index as u32))
+            }
+        }
+    }
+
+    fn keyword_default(&mut self, function: &Function, name: &str) -> Flow<Option<Item>> {
+        match function {
+            Function::Virtual(_, parts) => {
+                let key = self.text(name);
+                Ok(self.virtual_entry(parts[2], key).flatten())
+            }
+            &Function::Constant(id) => self.load_default(id, Origin::KeywordDefault(id, name.into())),
+        }
+    }
+
+    /// A twin's default is a marker that it compares with, so it is compiled in whatever it is.
+    fn load_default(&mut self, function: ConstantId, origin: Origin) -> Flow<Option<Item>> {
+        if matches!(self.out.tables.constants[function].origin, Origin::Prelude(_)) {
+            return Ok(self.identity(origin).map(|id| self.compiled_in(id).into()));
+        }
+        self.load(origin)
+    }
+
+    /// The twin of an operation that iterates over a lazy operand.
+    pub(crate) fn by_twin(&mut self, op: &Op, args: &[Item]) -> Option<Flow> {
+        let (name, position) = twins::operation_name(op)?;
+        let mut items = args.to_vec();
+        match *op {
+            _ if self.laziness(args[position]) == Laziness::None => return None,
+            Op::Contains
+                if !matches!(
+                    self.form(args[0]),
+                    Some(Form::Generator(_) | Form::View(augury_ir::shape::View::Values))
+                ) =>
+            {
+                return None;
+            }
+            Op::Unpack { before, .. } => items.push(self.int(before.into()).into()),
+            _ => {}
+        }
+        Some(self.call_twin(name, &Arguments { items, keywords: Vec::new() }))
+    }
+}

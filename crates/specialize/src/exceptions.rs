@@ -1,0 +1,193 @@
+//! Raising and catching.
+//!
+//! An exception that compiled code catches is virtual: its class, and a recipe for the real one. It is raised by a jump
+//! to its handler. One that nothing here catches is left to the tracer.
+
+use augury_abi::{Failure, Tag, Tags};
+use augury_ir::generic::Op;
+use augury_ir::shape::{Form, Place, Recipe};
+use augury_ir::typed::Value;
+use augury_ir::unit::{Cause, Request};
+use augury_tracer::exceptions;
+use pyo3::types::PyTuple;
+
+use crate::state::Item;
+use crate::{Flow, Specializer};
+
+/// The classes whose constructors only store their arguments.
+const PLAIN_CLASSES: &[&str] = &[
+    "ArithmeticError",
+    "AssertionError",
+    "Exception",
+    "IndexError",
+    "KeyError",
+    "LookupError",
+    "NotImplementedError",
+    "OverflowError",
+    "RuntimeError",
+    "StopIteration",
+    "TypeError",
+    "ValueError",
+    "ZeroDivisionError",
+];
+
+impl Specializer<'_, '_> {
+    /// The depth of the innermost frame that has a handler for its instruction.
+    fn catching_frame(&self) -> Option<usize> {
+        self.path
+            .state
+            .frames
+            .iter()
+            .rposition(|frame| self.out.contexts[frame.place.context].code.graph[frame.place.pc].handler.is_some())
+    }
+
+    pub(crate) fn is_caught(&self) -> bool {
+        self.catching_frame().is_some()
+    }
+
+    /// Whether compiled code can take an exception to its handler. A traceback would keep the variables of the frames
+    /// on the way alive, and a generator's frame turns a `StopIteration` into another exception.
+    fn can_unwind(&self, may_be_stop: bool) -> bool {
+        self.catching_frame().is_some_and(|depth| {
+            self.path.state.frames[depth + 1..].iter().all(|frame| {
+                let is_missed = self.lessons.may_finalize && !self.holders(&frame.registers).is_empty();
+                !is_missed && (frame.generator == Item::Empty || !may_be_stop)
+            })
+        })
+    }
+
+    /// The exception with which the current instruction fails, if it is caught and can be made later.
+    pub(crate) fn exception_for(&mut self, failure: Failure) -> Option<Item> {
+        let &(_, module, name) =
+            Failure::EXCEPTIONS.iter().find(|entry| entry.0 == failure).filter(|_| self.can_unwind(false))?;
+        let context = self.context();
+        let instruction = &context.code.graph[self.pc()];
+        let mut args: Vec<_> = instruction.args.iter().map(|&register| self.register(register)).collect();
+        // The container may have changed by the time that the error is made again, but an empty one gives the same.
+        if matches!(instruction.op, Op::GetItem | Op::DeleteItem) {
+            match (self.tags(args[0]).single(), failure) {
+                (Some(Tag::Dict), Failure::KeyError) => args[0] = self.create(Form::Dict([].into()), [Item::Empty; 0]),
+                (Some(Tag::List), Failure::IndexError) => args[0] = self.create(Form::List, [Item::Empty; 0]),
+                _ => {}
+            }
+        }
+        let is_stand_in = |position: usize| args[position] != self.register(instruction.args[position]);
+        if !(0..args.len()).all(|position| is_stand_in(position) || self.is_immutable(args[position])) {
+            return None;
+        }
+        let fields = [vec![self.path.state.handled, self.class(module, name)?], args].concat();
+        Some(self.create(Form::Exception { recipe: Recipe::Replay(self.place()), trail: [].into() }, fields))
+    }
+
+    fn is_immutable(&self, item: Item) -> bool {
+        match self.parts(item) {
+            Some((_, Form::Tuple | Form::Slice | Form::Method(_), fields)) => {
+                fields.iter().all(|&field| self.is_immutable(field))
+            }
+            Some(_) => false,
+            None => self.literal_in(item).is_some() || !self.tags(item).overlaps(Tags::HOLDERS),
+        }
+    }
+
+    /// The current instruction is known to fail.
+    pub(crate) fn fail(&mut self, failure: Failure) -> Flow {
+        match self.exception_for(failure).filter(|_| !self.is_unseen()) {
+            Some(exception) => self.unwind(exception, false),
+            None if self.is_caught() => self.generic_unusual("it raises an exception that only CPython can make"),
+            None => self.leave(Cause::Raise),
+        }
+    }
+
+    /// Takes an exception to its handler, which exists.
+    pub(crate) fn unwind(&mut self, exception: Item, is_reraised: bool) -> Flow {
+        let depth = self.catching_frame().expect("the exception is caught");
+        let places = self.path.state.frames[depth..].iter().rev().skip(is_reraised.into()).map(|frame| frame.place);
+        let places: Vec<Place> = places.collect();
+        match self.parts(exception) {
+            Some((node, Form::Exception { recipe, trail }, _)) => {
+                self.path.state[node].form =
+                    Form::Exception { recipe, trail: trail.iter().copied().chain(places).collect() };
+            }
+            _ if places.is_empty() => {}
+            _ => {
+                let exception = self.real(exception)?;
+                self.rebuild(Request::Trace(places), &[exception])?;
+            }
+        }
+        while self.path.state.frames.len() > depth + 1 {
+            self.pop_frame();
+        }
+        let context = self.context();
+        self.follow(context.code.graph[self.pc()].handler.as_ref().expect("this frame catches it"), Some(exception))
+    }
+
+    /// CPython has raised `exception` in the current instruction.
+    pub(crate) fn real_exception_raised(&mut self, exception: Value) -> Flow {
+        self.path.has_acted = true;
+        if self.site().raised.get() == 0 || !self.can_unwind(true) {
+            return self.leave_with(Cause::Raise, Some(exception));
+        }
+        self.unwind(exception.into(), false)
+    }
+
+    /// A virtual exception, if `class` is a plain one.
+    pub(crate) fn construct_exception(&mut self, class: Item, name: &str, args: &[Item]) -> Option<Item> {
+        let fields = [&[self.absent(), class], args].concat();
+        PLAIN_CLASSES
+            .contains(&name)
+            .then(|| self.create(Form::Exception { recipe: Recipe::Construct, trail: [].into() }, fields))
+    }
+
+    pub(crate) fn raise(&mut self, args: &[Item]) -> Flow {
+        let exception = match *args {
+            [] => return self.reraise(self.path.state.handled),
+            [class] => {
+                self.builtin_name(class).and_then(|name| self.construct_exception(class, &name, &[])).unwrap_or(class)
+            }
+            _ => Item::Empty,
+        };
+        match self.parts(exception) {
+            _ if !self.is_caught() => self.leave(Cause::Raise),
+            Some((node, Form::Exception { recipe: Recipe::Construct, trail }, _))
+                if trail.is_empty()
+                    && self.can_unwind(self.may_be_stop(exception))
+                    && self.can_hold(node, self.path.state.handled) =>
+            {
+                self.path.state[node].fields[0] = self.path.state.handled;
+                self.unwind(exception, false)
+            }
+            _ => self.generic_unusual("only CPython can raise this exception"),
+        }
+    }
+
+    pub(crate) fn reraise(&mut self, exception: Item) -> Flow {
+        let is_possible = !self.tags(exception).has(Tag::Absent) && self.can_unwind(self.may_be_stop(exception));
+        if is_possible { self.unwind(exception, true) } else { self.leave(Cause::Raise) }
+    }
+
+    fn may_be_stop(&self, exception: Item) -> bool {
+        self.class_of_exception(exception)
+            .is_none_or(|class| self.builtin_name(class).as_deref() == Some("StopIteration"))
+    }
+
+    pub(crate) fn class_of_exception(&self, exception: Item) -> Option<Item> {
+        self.parts(exception).and_then(|(_, form, fields)| matches!(form, Form::Exception { .. }).then(|| fields[1]))
+    }
+
+    pub(crate) fn swap_handled(&mut self, exception: Item) -> Flow {
+        let earlier = std::mem::replace(&mut self.path.state.handled, exception);
+        self.complete(earlier)
+    }
+
+    pub(crate) fn match_exception(&mut self, exception: Item, classes: Item) -> Flow {
+        let classes = self.fixed_items(classes).filter(|_| self.is(classes, Tag::Tuple)).unwrap_or(vec![classes]);
+        let matches = || {
+            let classes: Vec<_> = classes.iter().map(|&class| Some(self.constant(class)?.1)).collect::<Option<_>>()?;
+            let class = self.constant(self.class_of_exception(exception)?)?.1;
+            exceptions::matches(&class, PyTuple::new(self.py, classes).ok()?.as_any()).ok()
+        };
+        let Some(matches) = matches() else { return self.generic_unusual("the exception is one of CPython's") };
+        let matches = self.bool(matches);
+        self.complete(matches)
+    }
+}

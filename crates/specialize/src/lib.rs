@@ -1,0 +1,158 @@
+//! Generic SSA to typed SSA.
+//!
+//! The specializer is an abstract interpreter. It runs a function on a [`state::State`] whose values are SSA values and
+//! virtual objects, and emits what cannot be decided now. Calls are inlined by pushing a frame. Whatever it takes from
+//! the profile it guards, and a guard that fails leaves machine code just before the instruction.
+//!
+//! | module | its job |
+//! |---|---|
+//! | `paths`, `merge`, `loops` | which path runs next, and how paths come together |
+//! | `guards` | forks, guards and exits |
+//! | `control`, `calls`, `recursion`, `exceptions` | frames |
+//! | `operations` | the inline form of each operation |
+//! | `models`, `virtuals` | what an operation falls back on: a model, and then CPython |
+//!
+//! What is true of a loop is only known once its body has been run. So a pass starts from the most hopeful guess, notes
+//! each disappointment in [`Lessons`], and is repeated until it has none. Lessons only grow, so this ends.
+
+mod calls;
+mod constants;
+mod control;
+mod emit;
+mod exceptions;
+mod guards;
+mod loops;
+mod merge;
+mod models;
+mod operations;
+mod paths;
+mod recursion;
+mod state;
+mod virtuals;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use augury_ir::shape::Place;
+use augury_ir::typed::{Function, FunctionId, Program, Value};
+use augury_ir::unit::{ConstantId, ContextId, Literal, Remark, Tables};
+use augury_tracer::capture::Start;
+use augury_tracer::code::Refusal;
+use augury_tracer::profile::Context;
+pub use constants::{Source, is_constant, literal_of, source_of};
+use cranelift_entity::PrimaryMap;
+use pyo3::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub struct Options<'a> {
+    /// The function that was given to `jit`.
+    pub root: &'a Py<PyAny>,
+    /// Whether the caller starts over in CPython after an exit. Such code has no effects, and its exits no state.
+    pub is_restartable: bool,
+    /// Whether there is no profile, so that every branch is compiled.
+    pub is_blind: bool,
+    /// Whether guards can be made to fail, for tests.
+    pub is_stressed: bool,
+    /// Whether a global or a cell has changed too often to be compiled in.
+    pub is_volatile: &'a dyn Fn(&Source) -> bool,
+}
+
+/// Typed SSA, and all that it refers to.
+#[derive(Default)]
+pub struct Specialized {
+    pub program: Program,
+    pub tables: Tables,
+    pub objects: PrimaryMap<ConstantId, Py<PyAny>>,
+    pub contexts: PrimaryMap<ContextId, Rc<Context>>,
+    pub remarks: Vec<(Place, Remark)>,
+    /// Whether it can run Python, or change what was there before the call.
+    pub has_effects: bool,
+    /// Whether it calls a model that uses the interpreter's state.
+    pub needs_gil: bool,
+}
+
+/// What earlier passes have found out.
+#[derive(Default)]
+struct Lessons {
+    loops: FxHashMap<loops::Key, loops::Lesson>,
+    /// The recursive functions whose result is not what the profile says.
+    mixed_results: FxHashSet<*const Context>,
+    /// Whether the code may hold the last reference to an object, so that any release may run a finalizer.
+    may_finalize: bool,
+    /// Whether the code came out too large, so that nothing is unrolled.
+    is_frugal: bool,
+    is_growing: bool,
+}
+
+const MOST_PASSES: usize = 40;
+
+pub fn specialize(py: Python<'_>, start: &Start, options: &Options) -> Result<Specialized, Refusal> {
+    let mut lessons = Lessons { may_finalize: start.is_mid_call, ..Lessons::default() };
+    for _ in 0..MOST_PASSES {
+        let mut specializer = Specializer::new(py, options, &mut lessons);
+        let fits = specializer.compile_program(start);
+        let Specializer { out, .. } = specializer;
+        if !fits && std::mem::replace(&mut lessons.is_frugal, true) {
+            break;
+        }
+        if !std::mem::take(&mut lessons.is_growing) && fits {
+            return Ok(out);
+        }
+    }
+    Err("it is too large".into())
+}
+
+/// The current path has ended: in an exit, a return or a jump, or by being put aside.
+struct Stop;
+
+type Flow<T = ()> = Result<T, Stop>;
+
+/// One pass.
+struct Specializer<'a, 'py> {
+    py: Python<'py>,
+    options: &'a Options<'a>,
+    lessons: &'a mut Lessons,
+    out: Specialized,
+    constants: constants::Known,
+    /// The recursive functions that are called, in the order of their ids.
+    callees: Vec<recursion::Callee>,
+    steps: usize,
+
+    // The function that is being built.
+    id: FunctionId,
+    function: Function,
+    literals: FxHashMap<Literal, Value>,
+    /// For a value that was wrapped, the int, float or bool inside.
+    unwrapped: FxHashMap<Value, Value>,
+    /// The containers that this code has made.
+    newborn: FxHashSet<Value>,
+    loops: Vec<loops::Loop>,
+
+    path: paths::Path,
+    ready: Vec<paths::Path>,
+    waiting: BTreeMap<paths::Position, Vec<paths::Path>>,
+}
+
+impl<'a, 'py> Specializer<'a, 'py> {
+    fn new(py: Python<'py>, options: &'a Options<'a>, lessons: &'a mut Lessons) -> Self {
+        let function = Function::new(String::new());
+        Specializer {
+            py,
+            options,
+            lessons,
+            out: Specialized::default(),
+            constants: constants::Known::default(),
+            callees: Vec::new(),
+            steps: 0,
+            id: FunctionId::from_u32(0),
+            path: paths::Path::new(function.entry(), state::State::default()),
+            function,
+            literals: FxHashMap::default(),
+            unwrapped: FxHashMap::default(),
+            newborn: FxHashSet::default(),
+            loops: Vec::new(),
+            ready: Vec::new(),
+            waiting: BTreeMap::new(),
+        }
+    }
+}

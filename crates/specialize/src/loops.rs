@@ -1,0 +1,256 @@
+//! Loops.
+//!
+//! A loop has one entry, and one header for each version. A leaf is a parameter of the header only if an earlier pass
+//! has seen it vary. A back edge that fits no header starts another version if a number has changed its type or a
+//! generator has moved on. That peels the first round of a loop whose int turns float. Any other misfit is a lesson.
+//!
+//! A loop over a short tuple is unrolled: its back edge is taken as the entry of a new loop.
+
+use augury_abi::{Tag, Tags};
+use augury_ir::generic::{Op, Pc};
+use augury_ir::shape::{Form, Part, Shape};
+use augury_ir::typed::{self, Block, End, Kind, Value};
+use augury_ir::unit::Cause;
+use augury_tracer::profile::Context;
+use rustc_hash::FxHashMap;
+
+use crate::state::{Flat, Item, Route, State, first_difference, for_each_part, steering};
+use crate::{Flow, Specializer, Stop};
+
+/// Names a loop across passes: its function, and the place of each frame.
+pub type Key = (typed::FunctionId, Vec<(*const Context, Pc)>);
+
+#[derive(Clone, Default)]
+pub struct Lesson {
+    /// The objects that cannot stay virtual.
+    real: Vec<Route>,
+    varying: FxHashMap<Route, Variation>,
+    runs_python: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Variation {
+    /// The tags that the parameter has room for, besides those that it starts with.
+    tags: Tags,
+    is_raw: bool,
+    may_be_foreign: bool,
+}
+
+pub struct Loop {
+    start: Pc,
+    end: Pc,
+    /// The roots of the leaves at the entry. Every version can use them.
+    available: Vec<Value>,
+    versions: Vec<Version>,
+}
+
+#[derive(Clone)]
+struct Version {
+    header: Block,
+    flat: Flat,
+    is_checked: bool,
+}
+
+const MOST_VERSIONS: usize = 3;
+const NUMBERS: Tags = Tags::of(&[Tag::Int, Tag::Float]);
+
+impl Specializer<'_, '_> {
+    /// If the path is on a back edge, the depth of its loop among the frame's.
+    pub(crate) fn open_loop(&self) -> Option<usize> {
+        self.path.state.top().loops.iter().rposition(|&index| self.loops[index].start == self.pc())
+    }
+
+    pub(crate) fn close_finished_loops(&self, state: &mut State) {
+        for frame in &mut state.frames {
+            let pc = frame.place.pc;
+            if let Some(depth) = frame.loops.iter().rposition(|&index| self.loops[index].start == pc) {
+                frame.loops.truncate(depth + 1);
+            }
+            while frame.loops.pop_if(|index| self.loops[*index].end < pc).is_some() {}
+        }
+    }
+
+    /// Takes the path from the start of a loop to its body, or to a header that exists already.
+    pub(crate) fn reach_loop(&mut self) -> Flow {
+        let Op::Poll { end } = self.context().code.graph[self.pc()].op else {
+            unreachable!("a loop starts with a poll")
+        };
+        let lesson = self.lesson().clone();
+        lesson.real.iter().try_for_each(|route| self.realize_at(route))?;
+        self.narrow_variables(&lesson)?;
+        let flat = self.path.state.flatten(&self.function);
+        if let Some(&index) = self.open_loop().map(|depth| &self.path.state.top().loops[depth]) {
+            if progress(&flat.shape)
+                <= self.loops[index].versions.iter().map(|version| progress(&version.flat.shape)).max().unwrap_or(0)
+            {
+                self.poll(end - self.pc())?;
+                return self.go_round(index, &flat, &lesson);
+            }
+            self.path.state.top_mut().loops.pop();
+        } else if self.is_unseen() {
+            return self.leave(Cause::Unseen);
+        }
+        let available = flat.leaves.iter().map(|&leaf| self.function.root(leaf)).collect();
+        self.loops.push(Loop { start: self.pc(), end, available, versions: Vec::new() });
+        self.path.state.top_mut().loops.push(self.loops.len() - 1);
+        self.start_version(self.loops.len() - 1, &flat, &lesson)
+    }
+
+    fn lesson(&mut self) -> &mut Lesson {
+        let frames = self
+            .path
+            .state
+            .frames
+            .iter()
+            .map(|frame| (std::rc::Rc::as_ptr(&self.out.contexts[frame.place.context]), frame.place.pc));
+        self.lessons.loops.entry((self.id, frames.collect())).or_default()
+    }
+
+    fn learn(&mut self, change: impl FnOnce(&mut Lesson)) -> Flow {
+        change(self.lesson());
+        self.lessons.is_growing = true;
+        Err(Stop)
+    }
+
+    /// Bets that each variable that changes has the types that it had in the profile.
+    fn narrow_variables(&mut self, lesson: &Lesson) -> Flow {
+        let first = self.path.state.roots().count() - self.path.state.top().used_registers().len();
+        for (register, seen) in (0..).zip(&self.context().site(self.pc()).operands) {
+            let item = self.register(register);
+            if lesson.varying.contains_key(&[first as u16 + register][..]) && self.tags(item).overlaps(seen.get()) {
+                self.narrow(item, seen.get() | Tag::Absent)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Spends fuel, and polls when it has run out.
+    pub(crate) fn poll(&mut self, cost: u32) -> Flow {
+        if self.is_stressed_here() {
+            self.stress()?;
+        }
+        let is_due = self.emit(typed::Op::Spend(cost.clamp(1, 1000)), &[], Kind::Bool);
+        let (mut onward, joined) = (self.fork(is_due, Some(false)), self.function.blocks.push(Default::default()));
+        let exception = self.emit(typed::Op::Poll, &[], Kind::Tagged(Tag::Object | Tag::Absent));
+        self.on_failure(exception, |this, _| this.leave_with(Cause::Interrupt, Some(exception)));
+        self.end(End::Jump(joined, Vec::new()));
+        self.function.blocks[std::mem::replace(&mut onward.block, joined)].end = End::Jump(joined, Vec::new());
+        self.path = onward;
+        Ok(())
+    }
+
+    fn start_version(&mut self, index: usize, flat: &Flat, lesson: &Lesson) -> Flow {
+        let header = self.function.blocks.push(Default::default());
+        let mut leaves = Vec::new();
+        for (&leaf, route) in flat.leaves.iter().zip(leaf_routes(&flat.shape)) {
+            let is_available = self.function.literal(leaf).is_some()
+                || self.loops[index].available.contains(&self.function.root(leaf));
+            let variation = lesson.varying.get(&route).copied();
+            if is_available && variation.is_none() {
+                leaves.push(leaf);
+                continue;
+            }
+            let (variation, kind) = (variation.unwrap_or_default(), self.function.kind(leaf));
+            let tags = kind.tags() | variation.tags;
+            let param = self.parameter(
+                header,
+                self.kind_for(tags, variation.is_raw || !kind.is_tagged() || tags == Tag::Int.into()),
+            );
+            if self.is_newborn(leaf) && !variation.may_be_foreign {
+                self.newborn.insert(param);
+            }
+            leaves.push(param);
+        }
+        let mut state = self.path.state.rebuilt(&flat.shape, &leaves);
+        state.is_checked &= !lesson.runs_python;
+        self.jump(header, &flat.leaves, &leaves)?;
+        self.loops[index].versions.push(Version {
+            header,
+            flat: Flat { shape: flat.shape.clone(), leaves },
+            is_checked: state.is_checked,
+        });
+        (self.path.block, self.path.state) = (header, state);
+        self.complete(Item::Empty)
+    }
+
+    fn go_round(&mut self, index: usize, flat: &Flat, lesson: &Lesson) -> Flow {
+        let versions = self.loops[index].versions.clone();
+        let has_room = versions.len() < MOST_VERSIONS;
+        let alike: Vec<_> = versions.iter().filter(|version| version.flat.shape == flat.shape).collect();
+        let Some(first) = alike.first() else {
+            let cousin = versions.iter().find(|version| steering(&version.flat.shape) == steering(&flat.shape));
+            if cousin.is_none() && versions.len() < 2 * MOST_VERSIONS {
+                return self.start_version(index, flat, lesson);
+            }
+            let route = first_difference(&cousin.unwrap_or(&versions[0]).flat.shape.parts, &flat.shape.parts);
+            return self.learn(|lesson| lesson.real.extend(route));
+        };
+        let has_same_numbers = |version: &&&Version| !self.changes_a_number(version, flat);
+        let version = match alike.iter().find(has_same_numbers) {
+            Some(version) => version,
+            None if has_room && !self.lessons.is_frugal => return self.start_version(index, flat, lesson),
+            None => first,
+        };
+        let misfits = self.misfits(version, flat, lesson);
+        let runs_python = version.is_checked && !self.path.state.is_checked;
+        if runs_python || !misfits.is_empty() {
+            return self.learn(|lesson| {
+                lesson.runs_python |= runs_python;
+                for (route, new) in misfits {
+                    let old = lesson.varying.entry(route).or_default();
+                    *old = Variation {
+                        tags: old.tags | new.tags,
+                        is_raw: old.is_raw | new.is_raw,
+                        may_be_foreign: old.may_be_foreign | new.may_be_foreign,
+                    };
+                }
+            });
+        }
+        self.jump(version.header, &flat.leaves, &version.flat.leaves)?;
+        Err(Stop)
+    }
+
+    /// Whether a parameter for an int is given a float, or the reverse.
+    fn changes_a_number(&self, version: &Version, flat: &Flat) -> bool {
+        version.flat.leaves.iter().zip(&flat.leaves).any(|(&theirs, &ours)| {
+            let (room, tags) = (self.function.kind(theirs).tags(), self.function.kind(ours).tags());
+            self.function.blocks[version.header].params.contains(&theirs)
+                && room | tags == NUMBERS
+                && !room.overlaps(tags)
+        })
+    }
+
+    /// The leaves that the version has no room for, each with what would make room.
+    fn misfits(&self, version: &Version, flat: &Flat, lesson: &Lesson) -> Vec<(Route, Variation)> {
+        let mut misfits = Vec::new();
+        for ((&theirs, &ours), route) in version.flat.leaves.iter().zip(&flat.leaves).zip(leaf_routes(&flat.shape)) {
+            let (room, kind) = (self.function.kind(theirs), self.function.kind(ours));
+            let known = lesson.varying.get(&route).copied().unwrap_or_default();
+            let is_raw = kind == Kind::Float && self.function.literal(ours).is_none();
+            let may_be_foreign = self.is_newborn(theirs) && !self.is_newborn(ours);
+            if !self.function.blocks[version.header].params.contains(&theirs) {
+                if self.function.root(theirs) != self.function.root(ours) || !kind.tags().is_within(room.tags()) {
+                    misfits.push((route, Variation { tags: Tags::EMPTY, is_raw, may_be_foreign }));
+                }
+            } else if !kind.tags().is_within(room.tags()) {
+                misfits.push((route, Variation { tags: room.tags() | kind.tags(), is_raw, may_be_foreign }));
+            } else if may_be_foreign || is_raw && !known.is_raw && room == Kind::Tagged(Tag::Float.into()) {
+                misfits.push((route, Variation { tags: Tags::EMPTY, is_raw, may_be_foreign }));
+            }
+        }
+        misfits
+    }
+}
+
+fn leaf_routes(shape: &Shape) -> Vec<Route> {
+    let mut routes = Vec::new();
+    for_each_part(&shape.parts, &mut Route::new(), &mut |route, part| {
+        routes.extend((*part == Part::Leaf).then(|| route.clone()))
+    });
+    routes
+}
+
+/// How far the loops that are being unrolled have come.
+fn progress(shape: &Shape) -> u32 {
+    steering(shape).iter().map(|(_, form)| if let Form::FixedIterator { index } = form { *index } else { 0 }).sum()
+}

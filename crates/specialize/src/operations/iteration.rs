@@ -1,0 +1,238 @@
+//! Iterators. Those over builtin values are virtual, so a loop over one is a counter and a comparison.
+
+use augury_abi::{Failure, Tag, Tags};
+use augury_ir::generic::Comparison;
+use augury_ir::shape::{Form, View};
+use augury_ir::typed::{IntOp, Kind, Value};
+use augury_ir::unit::Cause;
+
+use crate::state::{Item, Node};
+use crate::{Flow, Specializer};
+
+pub(super) const MAPPINGS: Tags = Tags::of(&[Tag::Dict, Tag::Counter, Tag::DefaultDict]);
+const SETS: Tags = Tags::of(&[Tag::Set, Tag::FrozenSet]);
+
+/// The most rounds that a loop is unrolled to.
+const MOST_UNROLLED: usize = 8;
+
+/// What a path does when the iterator has nothing left.
+type AtEnd<'f, 'a, 'py> = &'f dyn Fn(&mut Specializer<'a, 'py>) -> Flow;
+
+impl<'a, 'py> Specializer<'a, 'py> {
+    pub(crate) fn is_iterator(&self, item: Item) -> bool {
+        use Form::*;
+        matches!(
+            self.form(item),
+            Some(
+                RangeIterator
+                    | SequenceIterator { .. }
+                    | TextIterator { .. }
+                    | FixedIterator { .. }
+                    | SpentIterator(_)
+                    | Cursor(_)
+                    | Enumerate
+                    | Zip
+                    | Generator(_)
+            )
+        )
+    }
+
+    /// Whether a step of this iterator is emitted in place. A cursor's can fail, so nothing may have moved before it.
+    pub(super) fn is_steppable(&self, item: Item, may_fail: bool) -> bool {
+        match self.parts(item) {
+            Some((_, Form::Enumerate, fields)) => self.is_steppable(fields[0], may_fail),
+            Some((_, Form::Zip, fields)) => fields.iter().all(|&field| self.is_steppable(field, false)),
+            Some((_, Form::Cursor(_), _)) => may_fail,
+            Some((_, Form::Generator(_), _)) => false,
+            _ => self.is_iterator(item),
+        }
+    }
+
+    /// `iter(iterable)`, if it has a native form.
+    pub(super) fn iterator_over(&mut self, iterable: Item) -> Flow<Option<Item>> {
+        if self.is_iterator(iterable) {
+            return Ok(Some(iterable));
+        }
+        if self.can_afford_copies() && self.fixed_items(iterable).is_some_and(|items| items.len() <= MOST_UNROLLED) {
+            return Ok(Some(self.create(Form::FixedIterator { index: 0 }, [iterable])));
+        }
+        match self.parts(iterable) {
+            Some((_, Form::Range, bounds)) => return self.over_range(&bounds, false),
+            Some((_, Form::View(view), mapping)) => return self.open_cursor(mapping[0], view),
+            _ => self.speculate(iterable)?,
+        }
+        let zero = self.int(0).into();
+        if self.tags(iterable).overlaps(Tag::List | Tag::Tuple) {
+            self.pick(iterable, Tag::List | Tag::Tuple)?;
+            let sequence = self.real(iterable)?.into();
+            return Ok(Some(self.create(Form::SequenceIterator { is_reversed: false }, [sequence, zero])));
+        }
+        match self.pick(iterable, MAPPINGS | SETS | Tag::Str | Tag::None | Tag::Int | Tag::Float)? {
+            Some(Tag::Str) => Ok(Some(self.create(Form::TextIterator { is_reversed: false }, [iterable, zero]))),
+            Some(Tag::None | Tag::Int | Tag::Float) => self.hand_over(|this| this.fail(Failure::TypeError)),
+            Some(_) => self.open_cursor(iterable, View::Keys),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) fn reversed(&mut self, sequence: Item) -> Flow<Option<Item>> {
+        if let Some((_, Form::Range, bounds)) = self.parts(sequence) {
+            return self.over_range(&bounds, true);
+        }
+        self.speculate(sequence)?;
+        let (form, position) = match self.pick(sequence, Tag::List | Tag::Tuple | Tag::Str)? {
+            Some(Tag::Str) => (Form::TextIterator { is_reversed: true }, self.text_size(sequence)),
+            Some(_) => (
+                Form::SequenceIterator { is_reversed: true },
+                self.length(sequence).map(|length| self.add_int(length, -1))?,
+            ),
+            None => return Ok(None),
+        };
+        let sequence = self.real(sequence)?;
+        Ok(Some(self.create(form, [sequence, position])))
+    }
+
+    fn open_cursor(&mut self, container: Item, view: View) -> Flow<Option<Item>> {
+        let which = self.int(view as i64).into();
+        Ok(self
+            .call_model("cursor.open", &[container, which], &[])?
+            .map(|cursor| self.create(Form::Cursor(view), [cursor])))
+    }
+
+    fn over_range(&mut self, bounds: &[Item], is_reversed: bool) -> Flow<Option<Item>> {
+        if self.path.is_past_inline {
+            return Ok(None);
+        }
+        let (mut first, count, mut step) = (self.unwrap(bounds[0]), self.range_length(bounds)?, self.unwrap(bounds[2]));
+        if is_reversed {
+            let (zero, steps) = (self.int(0), self.add_int(count, -1));
+            let distance = self.int_op(IntOp::Multiply, steps, step);
+            (first, step) = (self.int_op(IntOp::Add, first, distance), self.checked(IntOp::Subtract, zero, step)?);
+        }
+        Ok(Some(self.create(Form::RangeIterator, [first, count, step])))
+    }
+
+    pub(super) fn range_length(&mut self, bounds: &[Item]) -> Flow<Value> {
+        let [start, stop, step] = [bounds[0], bounds[1], bounds[2]].map(|bound| self.unwrap(bound));
+        let (zero, rises) = (self.int(0), self.compare_with(Comparison::Greater, step, 0));
+        let (low, high) = (self.select(rises, start, stop), self.select(rises, stop, start));
+        let negated = self.int_op(IntOp::Subtract, zero, step);
+        let (stride, span) = (self.select(rises, step, negated), self.checked(IntOp::Subtract, high, low)?);
+        let (is_empty, last) = (self.compare(Comparison::GreaterOrEqual, low, high), self.add_int(span, -1));
+        let steps = self.int_op(IntOp::DivideUnsigned, last, stride);
+        let count = self.add_int(steps, 1);
+        Ok(self.select(is_empty, zero, count))
+    }
+
+    /// Completes the instruction with the iterator's next item, or else with `default`. Without one, it raises.
+    pub(super) fn next(&mut self, iterator: Item, default: Option<Item>) -> Flow {
+        if let (Some((node, Form::Generator(_), _)), true) =
+            (self.parts(iterator), default.is_some_and(|default| self.is(default, Tag::Absent)))
+        {
+            return self.resume(node);
+        }
+        if !self.is_steppable(iterator, true) {
+            return self.generic("this iterator has no native form");
+        }
+        let before = self.path.state.clone();
+        let item = self.advance_iterator(iterator, &|this| match default {
+            Some(default) => this.complete(default),
+            None => {
+                this.path.state = before.clone();
+                if this.is_caught() {
+                    this.generic_unusual("only CPython raises StopIteration")
+                } else {
+                    this.leave(Cause::Raise)
+                }
+            }
+        })?;
+        self.complete(item)
+    }
+
+    fn advance_iterator(&mut self, iterator: Item, at_end: AtEnd<'_, 'a, 'py>) -> Flow<Item> {
+        let (node, form, fields) = self.parts(iterator).expect("it is steppable");
+        let spend_as = |this: &mut Self, tag| {
+            (this.path.state[node].form, this.path.state[node].fields) = (Form::SpentIterator(tag), Vec::new());
+            this.let_go(&fields[..1]);
+            at_end(this)
+        };
+        // Where paths have merged, one iterator may be over a list or a tuple.
+        let spend = |this: &mut Self| {
+            let is_other = this.has_tag(fields[0], Tag::Tuple | Tag::Str);
+            this.unless(is_other, None, |this| spend_as(this, Tag::List))?;
+            spend_as(this, if this.is(fields[0], Tag::Str) { Tag::Str } else { Tag::Tuple })
+        };
+        match form {
+            Form::RangeIterator => {
+                let [next, count, step] = [fields[0], fields[1], fields[2]].map(|field| self.unwrap(field));
+                let has_more = self.compare_with(Comparison::Greater, count, 0);
+                self.unless(has_more, None, at_end)?;
+                let moved = [self.int_op(IntOp::Add, next, step), self.add_int(count, -1)];
+                self.path.state[node].fields[..2].copy_from_slice(&moved.map(Item::from));
+                Ok(next.into())
+            }
+            Form::FixedIterator { index } => {
+                match self.fixed_items(fields[0]).map(|items| items.get(index as usize).copied()) {
+                    Some(Some(item)) => {
+                        self.path.state[node].form = Form::FixedIterator { index: index + 1 };
+                        Ok(item)
+                    }
+                    Some(None) => self.hand_over(spend),
+                    None => {
+                        let index = self.int(index.into());
+                        self.path.state[node].form = Form::SequenceIterator { is_reversed: false };
+                        self.path.state[node].fields.push(index.into());
+                        self.advance_iterator(iterator, at_end)
+                    }
+                }
+            }
+            Form::SequenceIterator { is_reversed } => {
+                let (sequence, index, length) =
+                    (self.real(fields[0])?, self.unwrap(fields[1]), self.length(fields[0])?);
+                let has_more = self.emit(augury_ir::typed::Op::Below, &[index, length], Kind::Bool);
+                self.unless(has_more, None, spend)?;
+                self.move_by(node, index, if is_reversed { -1 } else { 1 });
+                Ok(self.infallible("operator.getitem", &[sequence, index]).into())
+            }
+            Form::TextIterator { is_reversed } => {
+                let (text, offset) = (self.real(fields[0])?, self.unwrap(fields[1]));
+                let end = if is_reversed { self.int(0) } else { self.text_size(fields[0]) };
+                let has_more = self.compare(Comparison::NotEqual, offset, end);
+                self.unless(has_more, None, spend)?;
+                let character =
+                    self.infallible(if is_reversed { "str.char_before" } else { "str.char_at" }, &[text, offset]);
+                let width = self.text_size(character.into());
+                self.path.state[node].fields[1] =
+                    self.int_op(if is_reversed { IntOp::Subtract } else { IntOp::Add }, offset, width).into();
+                Ok(character.into())
+            }
+            Form::Cursor(view) => {
+                let item = self.call_model("cursor.next", &fields, &[])?.expect("a cursor has this model");
+                let has_more = self.has_tag(item.into(), Tags::ANY);
+                self.unless(has_more, None, at_end)?;
+                self.assume(item.into(), Tags::ANY);
+                if view != View::Items {
+                    return Ok(item.into());
+                }
+                let cursor = self.real(fields[0])?;
+                let value = self.infallible("cursor.value", &[cursor]);
+                Ok(self.create(Form::Tuple, [item, value]))
+            }
+            Form::Enumerate => {
+                let (item, count) = (self.advance_iterator(fields[0], at_end)?, self.unwrap(fields[1]));
+                self.move_by(node, count, 1);
+                Ok(self.create(Form::Tuple, [count.into(), item]))
+            }
+            Form::Zip => {
+                let items =
+                    fields.iter().map(|&field| self.advance_iterator(field, at_end)).collect::<Flow<Vec<_>>>()?;
+                Ok(self.create(Form::Tuple, items))
+            }
+            _ => self.hand_over(at_end),
+        }
+    }
+
+    fn move_by(&mut self, iterator: Node, position: Value, distance: i64) {
+        self.path.state[iterator].fields[1] = self.add_int(position, distance).into();
+    }
+}

@@ -1,0 +1,114 @@
+//! A function that calls itself cannot be inlined all the way, so it becomes a typed function of its own.
+
+use std::rc::Rc;
+
+use augury_abi::{Tag, Tags};
+use augury_ir::shape::Place;
+use augury_ir::typed::{End, FunctionId, Kind, Op};
+use augury_ir::unit::{Cause, Literal};
+
+use crate::state::{Frame, Item};
+use crate::{Flow, Specializer, Stop};
+
+#[derive(Clone, PartialEq)]
+pub struct Callee {
+    place: Place,
+    /// For each register, the kind of the parameter or else the constant that it starts with.
+    registers: Vec<Result<Kind, Literal>>,
+    result: Kind,
+}
+
+/// A function of fewer instructions is inlined into itself once, which halves the number of calls.
+const SMALL_FUNCTION: usize = 60;
+/// Beyond this many typed functions, further ones take any arguments.
+const MOST_PRECISE_CALLEES: usize = 4;
+
+impl Specializer<'_, '_> {
+    pub(crate) fn is_recursion(&self, frame: &Frame) -> bool {
+        let context = &self.out.contexts[frame.place.context];
+        let is_same = |other: &&Frame| Rc::ptr_eq(&self.out.contexts[other.place.context], context);
+        let is_worth_a_copy =
+            self.id.as_u32() > 0 && context.code.graph.instructions.len() < SMALL_FUNCTION && self.can_afford_copies();
+        self.path.state.frames.iter().filter(is_same).count() > usize::from(is_worth_a_copy)
+    }
+
+    pub(crate) fn call_recursively(&mut self, frame: Frame) -> Flow {
+        if self.is_unseen() || !self.is(self.path.state.handled, Tag::Absent) {
+            return self.generic("it calls itself while it handles an exception");
+        }
+        let context = self.out.contexts[frame.place.context].clone();
+        let (mut registers, mut args) = (Vec::new(), Vec::new());
+        for (index, &item) in frame.registers.iter().enumerate() {
+            if let Some(cell) = self.literal_in(item).filter(|_| index >= context.code.signature.parameters()) {
+                registers.push(Err(cell));
+                continue;
+            }
+            self.speculate(item)?;
+            let tags = if self.callees.len() < MOST_PRECISE_CALLEES { self.tags(item) } else { Tags::ANY };
+            let kind = self.kind_for(tags, tags != Tag::Float.into());
+            registers.push(Ok(kind));
+            args.push(if kind.is_tagged() { self.real(item)? } else { self.unwrap(item) });
+        }
+        let gives_ints =
+            self.site().result.get() == Tag::Int.into() && !self.lessons.mixed_results.contains(&Rc::as_ptr(&context));
+        let callee = Callee { place: frame.place, registers, result: if gives_ints { Kind::Int } else { Kind::ANY } };
+        let (kind, index) = (callee.result, self.callees.iter().position(|known| *known == callee));
+        let index = index.unwrap_or_else(|| {
+            self.callees.push(callee);
+            self.callees.len() - 1
+        });
+
+        self.recheck()?;
+        self.poll(context.code.graph.instructions.len() as u32)?;
+        let has_room = self.emit(Op::CanCall, &[], Kind::Bool);
+        self.guard(has_room, Cause::Depth)?;
+        let call =
+            Op::Call { function: FunctionId::from_u32(index as u32 + 1), frames: self.path.state.frames.len() as u32 };
+        let result = self.emit(call, &args, kind);
+        self.on_failure(result, |this, _| {
+            this.emit_statement(Op::Forget, vec![result]);
+            this.hand_over_arguments();
+            this.leave(Cause::Unwinding)
+        });
+        self.path.state.is_checked &= !self.lessons.may_finalize;
+        self.complete(result)
+    }
+
+    /// Starts the next function that is called but not compiled yet, if there is one.
+    pub(crate) fn begin_next_callee(&mut self) -> bool {
+        let Some(callee) = self.callees.get(self.out.program.len() - 1).cloned() else { return false };
+        self.begin_function(&self.out.contexts[callee.place.context].clone());
+        self.function.result = callee.result;
+        let start = |register: &Result<Kind, Literal>| match *register {
+            Ok(kind) => Item::Leaf(self.parameter(self.function.entry(), kind)),
+            Err(literal) => Item::Leaf(self.literal(literal)),
+        };
+        let registers = callee.registers.iter().map(start).collect();
+        self.path.state.frames.push(Frame::new(callee.place, registers));
+        self.path.state.is_checked = true;
+        true
+    }
+
+    pub(crate) fn return_from_function(&mut self, result: Item) -> Flow {
+        let value = match self.function.result {
+            Kind::Tagged(_) => self.real(result)?,
+            _ if self.tags(result).has(Tag::Int) && self.site().operands[0].get().is_within(Tag::Int.into()) => {
+                self.narrow(result, Tag::Int.into())?;
+                self.unwrap(result)
+            }
+            _ if self.is(result, Tag::Int) => self.unwrap(result),
+            _ if self.is_unseen() => return self.leave(Cause::Unseen),
+            _ => {
+                self.lessons.is_growing |= self.lessons.mixed_results.insert(Rc::as_ptr(&self.context()));
+                return Err(Stop);
+            }
+        };
+        let value = if self.function.result.is_tagged() {
+            self.alias(value, self.tags(value.into()) & Tags::ANY)
+        } else {
+            value
+        };
+        self.end(End::Return(value));
+        Err(Stop)
+    }
+}
