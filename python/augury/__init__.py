@@ -1,13 +1,29 @@
 """Unmodified Python, CPython's exact answers, native speed."""
 
-from augury import _native
-from augury._dataset import Dataset, from_items, read_csv, read_text
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from augury._errors import FailedRowsWarning, MalformedRow, NotNative
-from augury._run import Failure, Run
+from augury._jit import Jit, Stats, jit
 from augury._settings import configure
 
-if hasattr(_native, "Dispatcher"):
-    from augury._jit import Jit, Stats, jit
+# Pipelines take longer to import than all the rest, so they wait for their first use.
+_LATE = {"Dataset": "_dataset", "from_items": "_dataset", "read_csv": "_dataset", "read_text": "_dataset"}
+_LATE |= {"Failure": "_run", "Run": "_run"}
+
+if TYPE_CHECKING:
+    from augury._dataset import Dataset, from_items, read_csv, read_text
+    from augury._run import Failure, Run
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATE:
+            raise AttributeError(f"module 'augury' has no attribute {name!r}")
+        return getattr(import_module(f"augury.{_LATE[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Dataset",

@@ -5,14 +5,30 @@ Numba may be using the same LLVM, so every module has a context of its own, and 
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from augury import _worker
 
+Result = TypeVar("Result")
+
 # A linker keeps a little of every unit that it ever loaded, until it is itself disposed of.
 UNITS_PER_LINKER = 64
+
+
+class BackendError(RuntimeError):
+    """LLVM could not be loaded, or has refused a unit. Any other exception from here is a signal handler's."""
+
+
+def _run(work: Callable[[], Result]) -> Result:
+    def blaming_llvm() -> Result:
+        try:
+            return work()
+        except Exception as error:
+            raise BackendError(f"{type(error).__name__}: {error}") from error
+
+    return _worker.run(blaming_llvm)
 
 
 @functools.cache
@@ -23,17 +39,17 @@ def warm_up() -> None:
 
 def compile_unit(ir: str, thorough: bool) -> bytes:
     """Object code for this CPU. `thorough` spends more time, which pays for code with loops."""
-    return _worker.run(lambda: _llvm().object_code(ir, thorough))
+    return _run(lambda: _llvm().object_code(ir, thorough))
 
 
 def assembly(ir: str, thorough: bool) -> str:
     """What `compile_unit` makes, as text."""
-    return _worker.run(lambda: _llvm().assembly(ir, thorough))
+    return _run(lambda: _llvm().assembly(ir, thorough))
 
 
 def load(object_code: bytes, symbols: dict[str, int], entry: str) -> tuple[int, object]:
     """The address of `entry`, and an object that keeps the code alive. Symbols not listed come from the process."""
-    return _worker.run(lambda: _llvm().load(object_code, symbols, entry))
+    return _run(lambda: _llvm().load(object_code, symbols, entry))
 
 
 class _Llvm:

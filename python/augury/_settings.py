@@ -40,8 +40,7 @@ def configure(
         _current.verify if verify is None else _switch("verify", verify),
         _current.enabled if enabled is None else _switch("enabled", enabled),
     )
-    if hasattr(_native, "set_options"):
-        _native.set_options(settings.threads, settings.enabled, settings.verify)
+    _native.set_options(settings.threads, settings.enabled, settings.verify)
     _current = settings
 
 

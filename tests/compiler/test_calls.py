@@ -46,9 +46,14 @@ def test_binding(x):
     return everything(x), everything(x, 5, 6, 7), everything(x, c=x, b=0), everything(x, a=1, z=2)
 
 
-@agrees(([1, 2, 3], {"c": 4}), ([1], {"z": 0}), ([], {}), ([1, 2], {"b": 3}), ([1], {1: 2}))
+@agrees(([1, 2, 3], {"c": 4}), ([1], {"z": 0}), ([], {}), ([1, 2], {"b": 3}), ([1], {1: 2}), native=False)
 def test_starred_arguments(args, named):
     return everything(*args, **named)
+
+
+@agrees((1, 2), (3, 4), (5, 0), (6,), (), (1, 2, 3))
+def test_arguments_are_passed_on(*args, **named):
+    return ratio(*args, **named)
 
 
 @pytest.mark.parametrize("call", ["ratio()", "ratio(1, 2, 3)", "ratio(1, a=2)", "ratio(1, z=2)", "x()", "len(x, x)"])

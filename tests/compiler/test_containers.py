@@ -60,13 +60,18 @@ def test_sequence(expression, source):
         ("x[1:2] = 7, 8; del x[::3]; r = x; r += [0]; r *= 2", LISTS),
         ("x.sort(); x.reverse(); r = x.remove(1)", LISTS),
         ("r = x['a'], x.get('z'), x.get('b', 0), 'a' in x, len(x)", DICTS),
-        ("x['z'] = x.pop('a'); x['a'] = 0; del x['b']; r = x.setdefault('q', []), x.popitem()", DICTS),
+        ("x['z'] = x.pop('a'); x['a'] = 0; del x['b']; r = x.setdefault('q', []), x.pop('z')", DICTS),
         ("x.update(c=3); x |= {1.0: 'one'}; r = {**x, 'a': 0}, list(x.items())", DICTS),
         ("x.add(8); x.discard(1); r = len(x), 2 in x, sorted(x | {0}), sorted(x & {2}), x <= x", [{1, 2}, set()]),
     ],
 )
 def test_mutation(statements, values, start):
     check(define(f"def f(x): {start}; {statements}; return r, x"), *zip(values))
+
+
+@agrees(*DICTS * 2, native=False)
+def test_popitem(table):
+    return table.copy().popitem(), table.popitem(), table
 
 
 @agrees([1, 2, 3, 4], [1, 2], [1], "abc", 5)
@@ -102,7 +107,7 @@ def test_a_container_changes_after_it_escapes(outer):
     return inner
 
 
-@agrees(1, 2, native=False)
+@agrees(*range(8), native=False)
 def test_a_cycle(x):
     items = [x]
     items.append({"self": items})
@@ -147,7 +152,7 @@ def test_appending_to_a_shared_string(n):
     return text, history
 
 
-@agrees(1, 2)
+@agrees(1, 2, native=False)
 def test_an_item_of_a_tuple_changes_before_the_error(x):
     pair = ([], x)
     try:

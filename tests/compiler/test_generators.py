@@ -24,24 +24,40 @@ def running_total():
     return total
 
 
-@agrees((3, []), (0, []), (5, []))
+@agrees((3, []), (0, []), (5, []), native=False)
 def test_producer_and_consumer_take_turns(n, log):
     for value in squares(n, log):
         log.append(-value)
 
 
-@agrees((3, []), (0, []))
+@agrees((3, []), (0, []), native=False)
 def test_an_abandoned_generator_closes_at_once(n, log):
     for value in squares(n, log):
         break
     log.append("after")
 
 
-@agrees((2, []), (1, []), (0, []))
+@agrees((2, []), (1, []), (0, []), native=False)
 def test_next(n, log):
     stream = squares(n, log)
     log.append("made")
     return next(stream), next(stream, "end"), next(stream, "end"), list(stream)
+
+
+@agrees((3, []), (0, []), (5, []))
+def test_a_generator_in_a_variable(n, log):
+    def shares():
+        for i in range(n):
+            log.append(i)
+            yield 36 // (3 - i)
+
+    stream = shares()
+    first = next(stream, None)
+    for value in stream:
+        log.append(-value)
+        if value > 20:
+            break
+    return first, "".join(map(str, stream)), list(stream)
 
 
 @agrees([1, 2, 3], [2**62] * 3, [0.5, 1], [])
@@ -58,7 +74,7 @@ def test_only_the_first_iterable_is_bound_early(items):
     return list(kept)
 
 
-@agrees(2, 0)
+@agrees(2, 0, native=False)
 def test_yield_from(n):
     def inner():
         yield from range(n)
@@ -109,7 +125,7 @@ def test_stop_iteration_inside_is_a_runtime_error(items):
     return list(next(iter(items)) for _ in range(2))
 
 
-@agrees(0, 1)
+@agrees(0, 1, native=False)
 def test_a_generator_that_is_already_running(reenter):
     def body():
         yield next(stream) if reenter else 0

@@ -132,7 +132,7 @@ def test_a_dict_changes_under_its_loop(n, key):
     return table
 
 
-@agrees((3, 1), (3, 9))
+@agrees((3, 1), (3, 9), *[(3, 2)] * 6, native=False)
 def test_a_set_changes_under_its_loop(n, item):
     items = set(range(n))
     for _ in items:

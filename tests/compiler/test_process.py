@@ -108,7 +108,8 @@ def test_threads_share_a_function_while_it_is_compiled():
     rows = [(x, 200) for x in [1, 2.5, "a", 2**62] * 100]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(fast, *zip(*rows))) == [function(*row) for row in rows]
-    assert sum(fast.stats()[:3]) == len(rows) and fast.stats().native
+    assert sum(fast.stats()[:3]) == len(rows)
+    assert [fast(*row) for row in rows] == [function(*row) for row in rows] and fast.stats().native
 
 
 def test_a_forked_child_runs_and_compiles():

@@ -188,7 +188,16 @@ unsafe fn list_splice(list: Object, range: Range<usize>, items: &[Value]) -> Out
     }
 }
 
+/// The dict may be the globals of a module.
+#[inline]
+fn note_assignment(key: &Value) {
+    if key.tag() == augury_runtime::Tag::Str {
+        crate::advance_epoch();
+    }
+}
+
 unsafe fn dict_set(dict: Object, key: &Value, value: &Value) -> Outcome<()> {
+    note_assignment(key);
     // SAFETY: the object is a dict, and the caller holds the GIL. The search shows that storing runs no Python.
     unsafe {
         let Some((stored, old)) = find(dict.cast(), key)? else {
@@ -203,6 +212,7 @@ unsafe fn dict_set(dict: Object, key: &Value, value: &Value) -> Outcome<()> {
 }
 
 unsafe fn dict_remove(dict: Object, key: &Value) -> Outcome<Option<Value>> {
+    note_assignment(key);
     // SAFETY: as in `dict_set`.
     unsafe {
         let Some((stored, value)) = find(dict.cast(), key)? else { return Ok(None) };

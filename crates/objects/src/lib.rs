@@ -21,13 +21,15 @@ use augury_runtime::host::{self, Hashing, Host, Object};
 pub use boxing::{to_object, to_python};
 pub use copy::native_copies;
 pub use forms::refresh;
+pub use layout::{dict_version, routines, symbol};
 use pyo3::ffi;
 use pyo3::prelude::*;
 pub use snapshot::Snapshot;
 pub use unboxing::{tag_of, unbox};
 pub use unicode::prepare_unicode;
 
-/// Grows whenever the runtime frees an object whose end may have run Python, and so may have changed anything.
+/// Grows whenever the runtime may have changed a global: by storing in a dict, or by freeing an object whose end may
+/// have run Python.
 pub static EPOCH: AtomicU64 = AtomicU64::new(0);
 
 static LAYOUTS_HOLD: AtomicBool = AtomicBool::new(false);
@@ -63,6 +65,12 @@ pub fn layouts_hold() -> bool {
     LAYOUTS_HOLD.load(Ordering::Relaxed)
 }
 
+/// Only a thread with the GIL does this.
+#[inline]
+fn advance_epoch() {
+    EPOCH.store(EPOCH.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+}
+
 unsafe fn destroy(object: Object) {
     // SAFETY: the caller holds the GIL, and the object's count is zero.
     unsafe {
@@ -73,7 +81,7 @@ unsafe fn destroy(object: Object) {
             || class == &raw mut ffi::PyBytes_Type;
         layout::free(object.cast());
         if !is_inert {
-            EPOCH.fetch_add(1, Ordering::Relaxed);
+            advance_epoch();
         }
     }
 }

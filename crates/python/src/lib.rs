@@ -1,5 +1,6 @@
 //! The private extension module under the `augury` package.
 
+mod jit;
 mod model_hooks;
 mod pipeline;
 
@@ -11,6 +12,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     augury_objects::install(module.py())?;
+    jit::register(module)?;
     model_hooks::register(module)?;
     pipeline::register(module)?;
     Ok(())

@@ -22,6 +22,36 @@ pub use verify::verify;
 
 use pyo3::ffi::{self, PyObject};
 
+/// How machine code reads objects in place, as LLVM IR.
+pub fn routines() -> String {
+    let (immortal, one_digit) = if cfg!(Py_3_12) { (1_u64 << 31, 1 << 3) } else { (0, 1) };
+    include_str!("routines.ll")
+        .replace("<IMMORTAL>", &immortal.to_string())
+        .replace("<ONE_DIGIT>", &one_digit.to_string())
+        .replace("<TEXT>", &size_of::<ffi::PyASCIIObject>().to_string())
+}
+
+/// The address of a symbol that [`routines`] needs.
+pub fn symbol(name: &str) -> Option<usize> {
+    let class = match name {
+        "PyFloat_Type" => &raw mut ffi::PyFloat_Type,
+        "PyLong_Type" => &raw mut ffi::PyLong_Type,
+        "PyUnicode_Type" => &raw mut ffi::PyUnicode_Type,
+        _ => return None,
+    };
+    Some(class.addr())
+}
+
+/// A number that changes whenever the dict does.
+///
+/// # Safety
+/// `dict` must be a live dict.
+#[inline]
+pub unsafe fn dict_version(dict: *mut PyObject) -> u64 {
+    // SAFETY: the version follows the number of items.
+    unsafe { dict.add(1).cast::<u64>().add(1).read() }
+}
+
 /// Whether the object's count is never changed.
 #[inline]
 pub unsafe fn is_immortal(object: *mut PyObject) -> bool {

@@ -10,11 +10,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
 use super::exception;
-use super::plain_stage::Path;
 use super::sink::{CsvSink, OutputFile, Sink};
 use super::source::{Part, Source};
 use super::strategy::Strategy;
 use super::worker::{self, Batch, Progress, Task};
+use crate::jit::Path;
 
 /// How long Ctrl-C may go unnoticed.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -73,7 +73,7 @@ impl Job {
     ) -> PyResult<Job> {
         let py = stage.py();
         let arity = source.columns.as_ref().map_or(1, Vec::len);
-        let strategy = Strategy::new(stage, compiles, may_run_ahead && source.suits_workers)?;
+        let strategy = Strategy::new(stage, compiles, may_run_ahead && source.suits_workers);
         let failures = Failures {
             report: Some(report),
             stops_job: stops_at_failure,

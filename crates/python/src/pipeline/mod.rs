@@ -6,7 +6,6 @@
 //! among the finished ones. Without machine code every row is given back, so there is only the one loop, in `job`.
 
 mod job;
-mod plain_stage;
 mod sink;
 mod source;
 mod strategy;

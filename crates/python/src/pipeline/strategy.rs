@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use augury_tracer::UnderGil;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::plain_stage::{Path, Pinned, Stage};
 use super::sink::Sink;
 use super::worker::Orders;
+use crate::jit::{Path, Pinned, Stage};
 
 /// How many rows the compiler sees before its first attempt.
 const OBSERVED_ROWS: u64 = 300;
@@ -18,7 +19,7 @@ const FIRST_PAUSE: u64 = 2000;
 pub(super) struct Strategy {
     function: Py<PyAny>,
     /// None if compilation is off.
-    stage: Option<Stage>,
+    stage: Option<UnderGil<Stage>>,
     /// Whether rows may run ahead of the one that is being delivered.
     may_run_ahead: bool,
     phase: Phase,
@@ -38,14 +39,14 @@ enum Phase {
 }
 
 impl Strategy {
-    pub(super) fn new(function: &Bound<'_, PyAny>, compiles: bool, may_run_ahead: bool) -> PyResult<Strategy> {
-        Ok(Strategy {
+    pub(super) fn new(function: &Bound<'_, PyAny>, compiles: bool, may_run_ahead: bool) -> Strategy {
+        Strategy {
             function: function.clone().unbind(),
-            stage: (compiles && augury_objects::layouts_hold()).then(|| Stage::new(function)).transpose()?,
+            stage: (compiles && augury_objects::layouts_hold()).then(|| UnderGil::new(Stage::new(function))),
             may_run_ahead,
             phase: Phase::Observing { rows_left: OBSERVED_ROWS },
             pause: FIRST_PAUSE,
-        })
+        }
     }
 
     /// Runs a row that was given back.
@@ -54,7 +55,7 @@ impl Strategy {
         py: Python<'py>,
         args: &[Bound<'py, PyAny>],
     ) -> (PyResult<Bound<'py, PyAny>>, Path) {
-        let Some(stage) = &mut self.stage else {
+        let Some(stage) = self.stage.as_ref().map(|stage| stage.get(py)) else {
             return (PyTuple::new(py, args).and_then(|args| self.function.bind(py).call1(args)), Path::Interpreted);
         };
         match &mut self.phase {
@@ -79,7 +80,7 @@ impl Strategy {
 
     /// Reconsiders after each row that ran here. If it gives true, the workers must start over with new `orders`.
     pub(super) fn revise(&mut self, py: Python<'_>, sink: &Sink) -> PyResult<bool> {
-        let Some(stage) = &mut self.stage else { return Ok(false) };
+        let Some(stage) = self.stage.as_ref().map(|stage| stage.get(py)) else { return Ok(false) };
         let mut rows_left = u64::MAX;
         let code: Option<Arc<Pinned>> = match &self.phase {
             Phase::Observing { rows_left: 0 } if !self.may_run_ahead => None,

@@ -8,9 +8,9 @@ use augury_engine::Scanned;
 use augury_runtime::{Sequence, Value};
 use pyo3::prelude::*;
 
-use super::plain_stage::Pinned;
 use super::sink::{CsvForm, Product};
 use super::source::Part;
+use crate::jit::Pinned;
 
 /// A part, or why there is none.
 pub(super) type Task = augury_engine::Result<Part>;

@@ -27,8 +27,23 @@ unsafe extern "C" {
     pub safe fn tan(x: f64) -> f64;
     pub safe fn tanh(x: f64) -> f64;
     safe fn ldexp(x: f64, exponent: c_int) -> f64;
-    safe fn pow(x: f64, y: f64) -> f64;
+    pub safe fn pow(x: f64, y: f64) -> f64;
 }
+
+/// The functions of `math` that machine code calls directly: wherever C's result is finite, it is Python's.
+pub const INLINED: &[(&str, extern "C" fn(f64) -> f64)] = &[
+    ("acos", acos),
+    ("asin", asin),
+    ("atan", atan),
+    ("cos", cos),
+    ("exp", exp),
+    ("log", log),
+    ("log10", log10),
+    ("log2", log2),
+    ("sin", sin),
+    ("tan", tan),
+    ("tanh", tanh),
+];
 
 /// C's `pow`, hidden from LLVM, which would replace it for some arguments by code that rounds differently.
 #[inline]

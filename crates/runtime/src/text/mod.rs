@@ -29,7 +29,7 @@ value_type! {
 }
 
 /// Every ASCII character, so that a string of one needs no allocation.
-static ASCII_CHARACTERS: [u8; 128] = {
+pub static ASCII_CHARACTERS: [u8; 128] = {
     let mut table = [0; 128];
     let mut byte = 0;
     while byte < 128 {

@@ -1,0 +1,170 @@
+//! A unit's constants: the table that machine code reads, and the check that their origins still hold them.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use augury_abi::{Tag, Tags};
+use augury_ir::unit::{Constant, ConstantId, Origin, Usage};
+use augury_objects::{Hold, Snapshot, dict_version, unbox};
+use augury_runtime::Value;
+use augury_tracer::{Slot, binding, origins, tag_of};
+use cranelift_entity::PrimaryMap;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use pyo3::{PyTraverseError, PyVisit, ffi};
+
+/// A value in a table, which owns nothing.
+pub type Words = [u64; 3];
+
+pub fn words(value: &Value) -> Words {
+    [value.head(), value.bits(), value.owner() as u64]
+}
+
+/// What a unit was compiled for. It never changes, and any thread may hold it.
+pub struct Assumptions {
+    pub constants: PrimaryMap<ConstantId, Constant>,
+    /// None stands for the object of a slot that can change, whose end must not wait for the unit's.
+    objects: PrimaryMap<ConstantId, Py<PyAny>>,
+    /// The table, with its slots empty.
+    pub table: Vec<Words>,
+    _copies: Vec<Snapshot>,
+    /// The constants that can change and are found in dicts, and those dicts. The constants keep them alive.
+    in_dicts: Vec<(ConstantId, Py<PyString>, Vec<usize>)>,
+    dicts: Vec<usize>,
+    elsewhere: Vec<ConstantId>,
+}
+
+impl Assumptions {
+    pub fn new(
+        py: Python<'_>,
+        constants: PrimaryMap<ConstantId, Constant>,
+        mut objects: PrimaryMap<ConstantId, Py<PyAny>>,
+    ) -> Assumptions {
+        let (mut table, mut copies, mut in_dicts, mut elsewhere) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (id, Constant { origin, usage }) in &constants {
+            let object = objects[id].bind(py);
+            table.push(match usage {
+                Usage::Value if tag_of(Some(object)) == Tag::Object => {
+                    // SAFETY: the object is kept for as long as the table.
+
+                    words(&unsafe { unbox(object.as_ptr(), Hold::Pinned) })
+                }
+                Usage::Value => {
+                    copies.push(Snapshot::take(py, object).expect("it was copied when it was compiled in"));
+                    words(copies[copies.len() - 1].value())
+                }
+                _ => Words::default(),
+            });
+            let addresses =
+                |dicts: &[Bound<'_, PyDict>]| dicts.iter().map(|dict| dict.as_ptr() as usize).collect::<Vec<_>>();
+            match origin {
+                Origin::Global(function, name) => {
+                    let namespaces =
+                        binding::namespaces(objects[*function].bind(py)).expect("a home has plain namespaces");
+                    in_dicts.push((id, PyString::intern(py, name).unbind(), addresses(&namespaces)));
+                }
+                Origin::ModuleAttribute(module, name) => {
+                    let namespace = origins::namespace(objects[*module].bind(py)).expect("it is a plain module");
+                    in_dicts.push((id, PyString::intern(py, name).unbind(), addresses(&[namespace])));
+                }
+                _ => elsewhere.extend(origin.can_change().then_some(id)),
+            }
+            if matches!(usage, Usage::Slot(_)) && origin.can_change() {
+                objects[id] = py.None();
+            }
+        }
+        let mut dicts: Vec<_> = in_dicts.iter().flat_map(|entry| entry.2.clone()).collect();
+        dicts.sort_unstable();
+        dicts.dedup();
+        Assumptions { constants, objects, table, _copies: copies, in_dicts, dicts, elsewhere }
+    }
+
+    pub fn object<'py>(&self, py: Python<'py>, id: ConstantId) -> &Bound<'py, PyAny> {
+        self.objects[id].bind(py)
+    }
+
+    /// What the origin of a constant holds now.
+    pub fn current<'py>(&self, py: Python<'py>, id: ConstantId) -> Slot<'py> {
+        let origin = &self.constants[id].origin;
+        if origin.can_change() {
+            origins::resolve(py, origin, |id| self.object(py, id).clone())
+        } else {
+            Some(self.object(py, id).clone())
+        }
+    }
+
+    /// Whether the code is still right with `found` in the place of a constant.
+    pub fn allows(&self, id: ConstantId, found: &Bound<'_, PyAny>) -> bool {
+        match self.constants[id].usage {
+            Usage::Slot(tags) => tags.has(tag_of(Some(found))),
+            _ => found.is(&self.objects[id]),
+        }
+    }
+
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.objects.values().try_for_each(|object| visit.call(object))
+    }
+}
+
+/// The table for calls that hold the GIL. Its slots are valid from a check until Python next runs.
+pub struct Bindings {
+    pub assumptions: Arc<Assumptions>,
+    table: Vec<Cell<Words>>,
+    /// The values of the slots, but for those whose end could be noticed: their origins keep them alive.
+    owned: RefCell<Vec<Value>>,
+    /// The version of each dict at the latest check that passed.
+    versions: Vec<Cell<u64>>,
+}
+
+impl Bindings {
+    pub fn new(py: Python<'_>, assumptions: Assumptions) -> Bindings {
+        let bindings = Bindings {
+            table: assumptions.table.iter().copied().map(Cell::new).collect(),
+            owned: RefCell::new(vec![Value::NONE; assumptions.table.len()]),
+            versions: vec![Cell::new(u64::MAX); assumptions.dicts.len()],
+            assumptions: Arc::new(assumptions),
+        };
+        for (id, _) in bindings.assumptions.constants.iter().filter(|(_, constant)| !constant.origin.can_change()) {
+            bindings
+                .accept(id, Some(bindings.assumptions.object(py, id).clone()))
+                .expect("it is the object that was compiled for");
+        }
+        bindings
+    }
+
+    pub fn table(&self) -> *const u64 {
+        self.table.as_ptr().cast()
+    }
+
+    /// Checks every assumption and fills every slot, or gives a constant that has changed.
+    #[inline]
+    pub fn check(&self, py: Python<'_>) -> Result<(), ConstantId> {
+        let assumptions = &*self.assumptions;
+        // SAFETY: the constants keep the dicts alive.
+        let version = |&dict: &usize| unsafe { dict_version(dict as *mut ffi::PyObject) };
+        if !assumptions.dicts.iter().map(version).eq(self.versions.iter().map(Cell::get)) {
+            for (id, name, dicts) in &assumptions.in_dicts {
+                // SAFETY: as above. The result is borrowed, or null.
+                let find = |&dict: &usize| unsafe {
+                    Bound::from_borrowed_ptr_or_opt(py, ffi::PyDict_GetItem(dict as *mut ffi::PyObject, name.as_ptr()))
+                };
+                self.accept(*id, dicts.iter().find_map(find))?;
+            }
+            self.versions.iter().zip(&assumptions.dicts).for_each(|(known, dict)| known.set(version(dict)));
+        }
+        assumptions.elsewhere.iter().try_for_each(|&id| self.accept(id, assumptions.current(py, id)))
+    }
+
+    fn accept(&self, id: ConstantId, found: Slot<'_>) -> Result<(), ConstantId> {
+        let found = found.filter(|found| self.assumptions.allows(id, found)).ok_or(id)?;
+        if matches!(self.assumptions.constants[id].usage, Usage::Slot(_)) {
+            // SAFETY: the object is alive, and this thread has the GIL.
+            let (value, index) = (unsafe { unbox(found.as_ptr(), Hold::Counted) }, id.as_u32() as usize);
+            self.table[index].set(words(&value));
+            if !Tags::HOLDERS.has(value.tag()) {
+                self.owned.borrow_mut()[index] = value;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! `f.map`: many calls in one loop.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use augury_objects::{Hold, to_python, unbox};
+use augury_runtime::Value;
+use augury_tracer::Tracer;
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+
+use super::dispatcher::Target;
+use super::run::{Run, unboxed};
+use super::speculation::{Path, Speculation, recursion_limit};
+use super::unit::Unit;
+use super::{options, parallel};
+
+/// How many rows run between two looks at the clock and at signals.
+const BATCH: usize = 512;
+
+/// How fast batches have run, for code that calls into CPython and so may be slower than CPython.
+#[derive(Default)]
+pub struct Pace {
+    /// The unit that was timed, by its news.
+    news: Cell<u64>,
+    /// How many batches were timed and the least time for a row, in machine code and in CPython.
+    best: [Cell<(u32, Duration)>; 2],
+}
+
+impl Pace {
+    const TRIALS: u32 = 3;
+
+    fn prefers_plain(&self, unit: &Unit) -> bool {
+        if self.news.replace(unit.news) != unit.news {
+            self.best.iter().for_each(|best| best.set(Default::default()));
+        }
+        let [compiled, plain] = [self.best[0].get(), self.best[1].get()];
+        if plain.0 < Pace::TRIALS { plain.0 < compiled.0 } else { plain.1 < compiled.1 }
+    }
+
+    fn note(&self, is_plain: bool, per_row: Duration) {
+        self.best[usize::from(is_plain)]
+            .update(|(count, best)| (count + 1, if count == 0 { per_row } else { best.min(per_row) }));
+    }
+}
+
+pub struct Mapping<'a, 'py> {
+    pub py: Python<'py>,
+    pub target: &'a Target,
+    pub columns: &'a [Bound<'py, PyList>],
+    null_errors: bool,
+    pub results: Vec<Bound<'py, PyAny>>,
+    /// How many rows are left to one thread, after the others were of no use, and how many the next time.
+    pub pause: (usize, usize),
+}
+
+pub fn map<'py>(
+    py: Python<'py>,
+    target: &Target,
+    columns: &[Bound<'py, PyList>],
+    null_errors: bool,
+) -> PyResult<Bound<'py, PyList>> {
+    let mut mapping = Mapping { py, target, columns, null_errors, results: Vec::new(), pause: (0, BATCH) };
+    mapping.results.reserve(mapping.length());
+    let mut last_offer = None;
+    while mapping.results.len() < mapping.length() {
+        mapping.run_batch()?;
+        Tracer::poll(py, &mut last_offer)?;
+    }
+    PyList::new(py, mapping.results)
+}
+
+impl<'py> Mapping<'_, 'py> {
+    /// The function may change the columns.
+    #[inline]
+    pub fn length(&self) -> usize {
+        self.columns.iter().map(|column| column.len()).min().unwrap_or(0)
+    }
+
+    pub fn row(&self, index: usize) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        self.columns.iter().map(|column| column.get_item(index)).collect()
+    }
+
+    fn run_batch(&mut self) -> PyResult<()> {
+        let rows = self.results.len()..self.length().min(self.results.len() + BATCH);
+        let Some(speculation) = self.target.active(self.py)? else { return self.run_plain(rows) };
+        let first = self.row(rows.start)?;
+        let signature = &speculation.context.code.signature;
+        let parameters = signature.parameters_for(speculation.function.bind(self.py), &first, &[""; 0]);
+        let Some(parameters) =
+            parameters.filter(|_| !signature.has_rest && !signature.has_keywords && !options::verifies())
+        else {
+            return self.run_each(rows, |this, row| this.target.call(this.py, row, None));
+        };
+        // The first version is compiled for several rows, and not for whichever came first.
+        if speculation.context.site(0).count.get() < (self.length() as u64 / 16).min(200) {
+            return self.run_each(rows.start..rows.start + 1, |this, _| {
+                (speculation.trace(this.py, &parameters), Path::Interpreted)
+            });
+        }
+        let Some(unit) = speculation.ready_unit(self.py)? else {
+            return self.run_each(rows.start..rows.start + 1, |this, _| {
+                (speculation.trace(this.py, &parameters), Path::Interpreted)
+            });
+        };
+
+        let (start, is_plain) = (Instant::now(), self.target.pace.prefers_plain(&unit));
+        let mixed_before = self.target.counts[Path::Mixed as usize].get();
+        let defaults = &parameters[first.len()..];
+        if is_plain {
+            self.run_plain(rows.clone())
+        } else {
+            self.run_compiled(&speculation, &unit, rows.clone(), defaults)
+        }?;
+        let count = self.results.len() - rows.start;
+        let per_row = start.elapsed() / count.max(1) as u32;
+        let is_mixed = self.target.counts[Path::Mixed as usize].get() - mixed_before > count as u64 / 2;
+        if (is_plain || is_mixed) && count == BATCH {
+            self.target.pace.note(is_plain, per_row);
+        }
+        self.pause.0 = self.pause.0.saturating_sub(count);
+        if is_plain || is_mixed || self.pause.0 > 0 || count == 0 {
+            Ok(())
+        } else {
+            parallel::run_round(self, &speculation, &unit, defaults, per_row)
+        }
+    }
+
+    fn run_plain(&mut self, rows: Range<usize>) -> PyResult<()> {
+        self.run_each(rows, |this, row| {
+            // SAFETY: a `Bound` is a pointer to a live object, and the result is a new reference or null.
+            let result = unsafe {
+                let result = pyo3::ffi::PyObject_Vectorcall(
+                    this.target.callable.as_ptr(),
+                    row.as_ptr().cast(),
+                    row.len(),
+                    std::ptr::null_mut(),
+                );
+                Bound::from_owned_ptr_or_err(this.py, result)
+            };
+            (result, Path::Interpreted)
+        })
+    }
+
+    fn run_each(
+        &mut self,
+        rows: Range<usize>,
+        call: impl Fn(&Self, &[Bound<'py, PyAny>]) -> super::speculation::Outcome<'py>,
+    ) -> PyResult<()> {
+        let mut row = Vec::with_capacity(self.columns.len());
+        for index in rows {
+            row.clear();
+            row.extend(
+                self.columns.iter().filter(|column| index < column.len()).flat_map(|column| column.get_item(index)),
+            );
+            if row.len() < self.columns.len() {
+                break;
+            }
+            let (result, path) = call(self, &row);
+            self.accept(result, path)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn accept(&mut self, result: PyResult<Bound<'py, PyAny>>, path: Path) -> PyResult<()> {
+        self.target.count(path, 1);
+        self.results.push(match result {
+            Err(error) if self.null_errors && error.is_instance_of::<PyException>(self.py) => {
+                self.py.None().into_bound(self.py)
+            }
+            result => result?,
+        });
+        Ok(())
+    }
+
+    /// Runs rows until one leaves machine code, or the batch has taken long.
+    fn run_compiled(
+        &mut self,
+        speculation: &Speculation,
+        unit: &Rc<Unit>,
+        rows: Range<usize>,
+        defaults: &[Bound<'py, PyAny>],
+    ) -> PyResult<()> {
+        let py = self.py;
+        let mut arguments: Vec<_> = self
+            .columns
+            .iter()
+            .map(|_| Value::NONE)
+            .chain(defaults.iter().map(|default| unboxed(Some(default))))
+            .collect();
+        let (run, start) = (Run::with_gil(unit, recursion_limit(py)), Instant::now());
+        // Code with effects could take a row out of its column.
+        let hold = if unit.image.has_effects { Hold::Counted } else { Hold::Borrowed };
+        for index in rows.clone() {
+            if !run.is_checked() && !run.recheck(py, unit) || index >= self.length() {
+                break;
+            }
+            for (argument, column) in arguments.iter_mut().zip(self.columns) {
+                // SAFETY: the index is within the list, and this thread has the GIL.
+                *argument = unsafe { unbox(pyo3::ffi::PyList_GET_ITEM(column.as_ptr(), index as isize), hold) };
+            }
+            // SAFETY: these are the function's parameters, and they outlive all that the call gives.
+            let Some(result) = (unsafe { run.call(&arguments) }) else {
+                let result = speculation.after_exit(py, unit, &run);
+                return self.accept(result, Path::Interpreted);
+            };
+            speculation.successes.update(|count| count + 1);
+            self.accept(to_python(py, &result), if run.has_called_python.take() { Path::Mixed } else { Path::Native })?;
+            if (index - rows.start + 1).is_power_of_two() && start.elapsed() > Duration::from_millis(2) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! Running Python functions through the compiler.
+//!
+//! A call goes to the [`dispatcher`], and from there to its function's [`speculation`]. That traces it, or runs a
+//! [`unit`] of machine code in a [`run`], and lets the tracer finish after an exit.
+
+mod assumptions;
+mod compile;
+mod dispatcher;
+mod exchange;
+mod mapping;
+mod options;
+mod parallel;
+mod pinned;
+mod report;
+mod run;
+mod speculation;
+mod stage;
+mod testing;
+mod unit;
+
+pub use pinned::Pinned;
+use pyo3::prelude::*;
+pub use speculation::Path;
+pub use stage::Stage;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    augury_tracer::callee::set_unwrap(dispatcher::unwrap);
+    module.add_class::<dispatcher::Dispatcher>()?;
+    module.add_function(wrap_pyfunction!(options::set_options, module)?)?;
+    testing::register(module)
+}

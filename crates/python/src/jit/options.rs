@@ -1,0 +1,55 @@
+//! The settings of the process, as `augury.configure` last gave them.
+
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+static THREADS: AtomicUsize = AtomicUsize::new(1);
+static ENABLED: AtomicBool = AtomicBool::new(true);
+static VERIFY: AtomicBool = AtomicBool::new(false);
+static HEAT: AtomicU64 = AtomicU64::new(0);
+
+/// About four milliseconds of tracing.
+const USUAL_HEAT: u64 = 100_000;
+
+#[pyfunction]
+pub fn set_options(threads: usize, enabled: bool, verify: bool) {
+    THREADS.store(threads, Relaxed);
+    ENABLED.store(enabled, Relaxed);
+    VERIFY.store(verify, Relaxed);
+}
+
+pub fn threads() -> usize {
+    THREADS.load(Relaxed)
+}
+
+pub fn verifies() -> bool {
+    VERIFY.load(Relaxed)
+}
+
+/// Whether code may run outside CPython now. A debugger or a coverage tool has to see every line.
+pub fn may_compile(py: Python<'_>) -> bool {
+    static GET_TRACE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let is_unwatched =
+        || GET_TRACE.import(py, "sys", "gettrace").and_then(|get| get.call0()).is_ok_and(|trace| trace.is_none());
+    ENABLED.load(Relaxed) && augury_objects::layouts_hold() && is_unwatched()
+}
+
+/// How many traced instructions make code hot.
+pub fn heat() -> u64 {
+    Some(HEAT.load(Relaxed)).filter(|&heat| heat > 0).unwrap_or(USUAL_HEAT)
+}
+
+pub fn set_heat(heat: u64) {
+    HEAT.store(heat, Relaxed);
+}
+
+/// Whether the IR is verified after each pass, and a fault of the compiler is an error instead of a warning.
+pub fn is_compiler_strict() -> bool {
+    static IS_STRICT: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("AUGURY_STRICT_COMPILER").is_some_and(|value| value == "1"));
+    *IS_STRICT
+}

@@ -1,0 +1,103 @@
+//! The compiler, as a pipeline sees it. A stage is one Python function from the cells of a row to its result.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use augury_tracer::Effects;
+use augury_tracer::capture::Start;
+use pyo3::prelude::*;
+
+use super::compile::Setback;
+use super::dispatcher::Target;
+use super::pinned::{Pinned, Sharing};
+use super::speculation::{Manner, Outcome};
+use super::unit::Unit;
+
+pub struct Stage {
+    target: Target,
+    /// The code that the workers run. After an exit, it leaves the whole row to `observe`.
+    code: RefCell<Option<(Rc<Unit>, Arc<Pinned>)>>,
+    compilations: Cell<u32>,
+    /// How many rows were observed since the latest of them.
+    observed: Cell<u64>,
+}
+
+const MOST_COMPILATIONS: u32 = 10;
+/// Compiling takes about as long as observing this many rows.
+const ROWS_PER_COMPILATION: u64 = 2000;
+
+impl Stage {
+    pub fn new(function: &Bound<'_, PyAny>) -> Stage {
+        Stage {
+            target: Target::new(function, Manner::default()),
+            code: RefCell::default(),
+            compilations: Cell::new(0),
+            observed: Cell::new(0),
+        }
+    }
+
+    /// Runs a row with the GIL, in machine code once that pays.
+    pub fn call<'py>(&self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> Outcome<'py> {
+        if let Ok(speculation) = self.target.speculation(py)
+            && speculation.context.site(0).count.get() > 0
+        {
+            speculation.expect_many_calls();
+        }
+        self.target.call(py, args, None)
+    }
+
+    /// Runs a row in the tracer, which learns from it and notes what it may have changed.
+    pub fn observe<'py>(&self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> (PyResult<Bound<'py, PyAny>>, Effects) {
+        self.observed.update(|count| count + 1);
+        match self.target.active(py) {
+            Ok(Some(speculation)) => speculation.observe(py, args),
+            _ => (self.call(py, args).0, Effects::UNKNOWN),
+        }
+    }
+
+    /// Code for the workers, unless most rows would need CPython anyway.
+    pub fn compile(&self, py: Python<'_>) -> PyResult<Option<Arc<Pinned>>> {
+        let is_failing = self.is_failing();
+        self.code.take();
+        self.observed.set(0);
+        self.compilations.update(|count| count + 1);
+        let Some(speculation) = self.target.active(py)?.filter(|_| !is_failing) else { return Ok(None) };
+        let rows = speculation.context.site(0).count.get();
+        let compiled = speculation
+            .draft(py, &Start::of_call(&speculation.context, speculation.function.bind(py)), true, false)
+            .and_then(|draft| {
+                let is_generic = draft.usual_generics().any(|(.., count)| 4 * count > rows);
+                if is_generic { Err(Setback::NotNow) } else { draft.compile(py) }
+            });
+        let unit = match compiled {
+            Ok((unit, _)) => unit,
+            Err(Setback::Raised(error)) => return Err(error),
+            Err(_) => return Ok(None),
+        };
+        let pinned = Pinned::new(py, &unit, Sharing::Copied).map(Arc::new);
+        self.code.replace(pinned.clone().map(|pinned| (unit, pinned)));
+        Ok(pinned)
+    }
+
+    pub fn wants_recompiling(&self) -> bool {
+        self.observed.get().is_multiple_of(64) && (self.has_news() || self.is_failing())
+    }
+
+    /// Whether enough rows have come back, and have shown something new.
+    fn has_news(&self) -> bool {
+        let Some((unit, pinned)) = &*self.code.borrow() else { return false };
+        pinned.teach(unit);
+        let profile = &unit.contexts.values().next().expect("a unit has a context").profile;
+        let is_due = self.observed.get() >= ROWS_PER_COMPILATION << self.compilations.get() >> 2;
+        is_due && unit.news != profile.news() && self.compilations.get() < MOST_COMPILATIONS
+    }
+
+    /// Whether most rows come back, and compiling again would not help.
+    fn is_failing(&self) -> bool {
+        let successes = self.code.borrow().as_ref().map(|(_, pinned)| pinned.successes.load(Relaxed));
+        let patience = ROWS_PER_COMPILATION << self.compilations.get().min(MOST_COMPILATIONS);
+        successes.is_some_and(|successes| self.observed.get() > patience + successes) && !self.has_news()
+    }
+}
