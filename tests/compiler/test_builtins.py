@@ -1,6 +1,7 @@
 """Builtins that take callbacks or iterators, and the modelled parts of the standard library."""
 
 import importlib
+import itertools
 import random
 
 import pytest
@@ -53,7 +54,6 @@ def test_builtin(expression, values):
         ("list(collections.deque(x, maxlen=2))", NUMBERS),
         ("list(itertools.chain(x, x)), list(itertools.islice(itertools.count(1), len(x)))", NUMBERS),
         ("list(itertools.accumulate(x)), list(itertools.product(x[:2], 'ab'))", NUMBERS),
-        ("[(k, len(list(run))) for k, run in itertools.groupby(x)]", ["aabccc", ""]),
         ("bisect.bisect_left([0, 2, 4], x), bisect.bisect([0, 2, 4], x)", [2, 9, 2.5, None]),
         ("heapq.heapify(x), heapq.heappush(x, 0), heapq.heappop(x), x", NUMBERS),
         ("sorted(enumerate(x), key=operator.itemgetter(1)), operator.add(x, x)", WORDS),
@@ -63,6 +63,11 @@ def test_builtin(expression, values):
 )
 def test_library(expression, values):
     check_expression(expression, values)
+
+
+@agrees("aabccc", "", native=False)
+def test_groups_come_from_cpython(text):
+    return [(key, len(list(run))) for key, run in itertools.groupby(text)]
 
 
 @agrees([3, 1, 2], [2, 0, 1], [])

@@ -69,6 +69,8 @@ pub enum Form {
     Method(Rc<str>),
     /// The dict.
     View(View),
+    /// The tuple of the keys that an `operator.itemgetter` looks up.
+    ItemGetter,
 
     /// The next value, how many remain, and the step.
     RangeIterator,

@@ -65,6 +65,8 @@ pub enum Origin {
     Cell(ConstantId, u32),
     /// An attribute that cannot change, of a builtin type or a bound method.
     Attribute(ConstantId, String),
+    /// The tuple of the keys of an `operator.itemgetter`.
+    GetterKeys(ConstantId),
 
     // What the remaining ones hold can change, and is checked.
     Code(ConstantId),

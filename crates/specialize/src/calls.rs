@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use augury_abi::Tag;
+use augury_abi::{Tag, Tags};
 use augury_ir::generic::{Comparison, Op};
 use augury_ir::shape::{Form, Place};
 use augury_ir::typed::{self, Kind};
@@ -12,7 +12,7 @@ use augury_tracer::callee::{self, Callee};
 use augury_tracer::code::Code;
 use augury_tracer::operations::Position;
 use augury_tracer::profile::SeenCallee;
-use augury_tracer::twins::{self, Laziness};
+use augury_tracer::twins::{self, Argument, Laziness};
 use pyo3::prelude::*;
 
 use crate::state::{Frame, Item};
@@ -43,6 +43,7 @@ impl Specializer<'_, '_> {
                 let tag = self.tags(receiver[0]).single().expect("a method is only made for one type");
                 return self.call_named(callee, &format!("{}.{name}", tag.type_name()), arguments);
             }
+            Some((_, Form::ItemGetter, keys)) => return self.call_getter(keys[0], arguments),
             _ => {}
         }
         let callee = self.guess_callee(callee)?;
@@ -62,11 +63,20 @@ impl Specializer<'_, '_> {
                 }
                 self.call_named(callee, &name, arguments)
             }
+            Callee::Unknown if callee::getter_keys(&object).is_some() => {
+                let keys = self.fixed(Origin::GetterKeys(id));
+                self.call_getter(keys.into(), arguments)
+            }
             Callee::Unknown => {
                 let name = object.getattr("__qualname__").map_or("this callable".into(), |name| name.to_string());
                 self.generic(&format!("{name} has no native form"))
             }
         }
+    }
+
+    fn call_getter(&mut self, keys: Item, mut arguments: Arguments) -> Flow {
+        arguments.items.insert(0, keys);
+        self.call_twin(twins::ITEM_GETTER, &arguments)
     }
 
     /// Bets that a callee which is not a constant is the one that the profile has seen.
@@ -113,6 +123,14 @@ impl Specializer<'_, '_> {
         }
     }
 
+    /// The tags that an operand has had in the profile, or else all that it can have.
+    fn likely_tags(&self, item: Item) -> Tags {
+        let (context, tags) = (self.context(), self.tags(item));
+        let mut operands = context.code.graph[self.pc()].args.iter().zip(&context.site(self.pc()).operands);
+        let operand = operands.find(|&(&register, _)| self.current(self.register(register)) == self.current(item));
+        operand.map(|(_, seen)| seen.get()).filter(|&seen| seen.overlaps(tags)).map_or(tags, |seen| seen & tags)
+    }
+
     fn call_named(&mut self, callee: Item, name: &str, arguments: Arguments) -> Flow {
         let Arguments { items, keywords } = &arguments;
         let twin = twins::for_call(
@@ -120,7 +138,7 @@ impl Specializer<'_, '_> {
             name,
             items.len(),
             keywords,
-            |position| self.laziness(items[position]),
+            |position| Argument { laziness: self.laziness(items[position]), tags: self.likely_tags(items[position]) },
             || self.is_consumed(),
         );
         if let Some(twin) = twin {

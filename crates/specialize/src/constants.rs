@@ -56,6 +56,7 @@ fn is_constant_within(object: &Bound<'_, PyAny>, depth: u32) -> bool {
             object.is_instance_of::<PyType>()
                 || object.is_instance_of::<PyModule>()
                 || callee::has_type_named(object, &["code", "ellipsis", "complex"])
+                || callee::getter_keys(object).is_some_and(is_inner)
                 || !matches!(callee::describe(object), Callee::Unknown)
         }
         Tag::Digest => false,

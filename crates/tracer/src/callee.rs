@@ -72,6 +72,12 @@ pub fn describe<'py>(callee: &Bound<'py, PyAny>) -> Callee<'py> {
     named(name).unwrap_or(Callee::Unknown)
 }
 
+/// The tuple of the keys that `callee` looks up, if it is an `operator.itemgetter`.
+pub fn getter_keys<'py>(callee: &Bound<'py, PyAny>) -> Slot<'py> {
+    has_type_named(callee, &["operator.itemgetter"])
+        .then(|| callee.call_method0("__reduce__").ok()?.get_item(1).ok())?
+}
+
 pub fn has_model(name: &str) -> bool {
     augury_runtime::models::all().named(name).next().is_some()
 }

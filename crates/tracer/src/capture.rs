@@ -180,6 +180,9 @@ impl<'py> Capture<'py> {
         if callee::has_type_named(object, &["cell"]) {
             return Some((Form::Cell, vec![operations::cell_contents(object)]));
         }
+        if let Some(keys) = callee::getter_keys(object) {
+            return Some((Form::ItemGetter, vec![Some(keys)]));
+        }
         let (form, fields) = take_iterator_apart(object).ok()??;
         let fits = |field: &Bound<'py, PyAny>| tag_of(Some(field)) != Tag::Big;
         fields.iter().all(fits).then(|| (form, fields.into_iter().map(Some).collect()))

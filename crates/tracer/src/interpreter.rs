@@ -13,7 +13,8 @@ use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use crate::callee::{self, Callee};
 use crate::operations::{self, Position};
 use crate::profile::{Context, SeenCallee};
-use crate::{Effects, Frame, Generator, Slot, binding, exceptions, twins};
+use crate::twins::Argument;
+use crate::{Effects, Frame, Generator, Slot, binding, exceptions, prelude, twins};
 
 pub struct Tracer<'py> {
     py: Python<'py>,
@@ -323,12 +324,18 @@ fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: &[Slot<'py>
     let position = Position { context, home: frame.home.bind(py), pc: frame.pc };
     let is_consumed = || twins::is_consumed(&position, &|register| twins::builtin(frame.get(py, register)?));
     let function = match callee::describe(callee) {
-        Callee::Unknown => return None,
+        Callee::Unknown => {
+            arguments.insert(0, callee::getter_keys(callee)?);
+            prelude::get(py, twins::ITEM_GETTER).ok()?
+        }
         Callee::Function(function) => function,
         Callee::Named { name, receiver } => {
             arguments.splice(0..0, receiver);
-            let laziness = |position: usize| twins::laziness(&arguments[position]);
-            twins::for_call(py, &name, arguments.len(), &keywords, laziness, is_consumed)?
+            let argument = |position: usize| {
+                let argument = &arguments[position];
+                Argument { laziness: twins::laziness(argument), tags: tag_of(Some(argument)).into() }
+            };
+            twins::for_call(py, &name, arguments.len(), &keywords, argument, is_consumed)?
         }
     };
     let callee = frame_for(frame, &function, &arguments, &keywords)?;

@@ -25,6 +25,7 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
         Origin::Item(tuple, index) => item(known(*tuple), *index),
         Origin::Cell(function, index) => item(binding::closure(&known(*function))?, *index),
         Origin::Attribute(owner, name) => known(*owner).getattr(name).ok(),
+        Origin::GetterKeys(getter) => callee::getter_keys(&known(*getter)),
         Origin::Code(function) => binding::code(&known(*function)),
         Origin::Defaults(function) => binding::defaults(&known(*function)),
         Origin::KeywordDefault(function, name) => binding::keyword_default(&known(*function), name),

@@ -7,11 +7,13 @@ use pyo3::types::PyDict;
 /// The file name of all of it, by which its frames are kept out of tracebacks.
 pub const FILENAME: &str = "<augury>";
 
-const SOURCES: [&str; 4] = [
+const SOURCES: &[&str] = &[
     include_str!("prelude/operations.py"),
     include_str!("prelude/libraries.py"),
     include_str!("prelude/twins.py"),
     include_str!("prelude/lazy_twins.py"),
+    include_str!("prelude/itertools_twins.py"),
+    include_str!("prelude/operator_twins.py"),
 ];
 
 pub fn get<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
@@ -21,7 +23,7 @@ pub fn get<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
         let (namespace, builtins) = (PyDict::new(py), py.import("builtins")?);
         namespace.set_item("__builtins__", builtins.dict().copy()?)?;
         namespace.set_item("__name__", "augury.prelude")?;
-        for source in SOURCES {
+        for &source in SOURCES {
             let code = builtins.call_method1("compile", (source, FILENAME, "exec", 0, true))?;
             builtins.call_method1("exec", (code, &namespace))?;
         }

@@ -115,6 +115,7 @@ pub fn object<'py>(
         Form::Function { home } => operations::make_function(references.constant(py, *home), fields)?,
         Form::Method(name) => field(0).getattr(&**name)?,
         Form::View(view) => field(0).call_method0(view.method())?,
+        Form::ItemGetter => crate::prelude::get(py, "itemgetter")?.call1(field(0).cast::<PyTuple>()?)?,
         Form::RangeIterator => {
             let stop = field(0).add(field(1).mul(field(2))?)?;
             builtin("range")?.call1((field(0), stop, field(2)))?.try_iter()?.into_any()

@@ -2,10 +2,11 @@
 //!
 //! `sum(x * x for x in xs)` calls back into Python from C, where neither the tracer nor the compiler can follow. So the
 //! tracer runs the twin of `sum` instead, and the compiler inlines twin, generator and all into one loop. The twins are
-//! in `prelude/twins.py`.
+//! in the files `prelude/*twins.py`.
 
 use std::rc::Rc;
 
+use augury_abi::Tags;
 use augury_ir::generic::{Consumer, Display, Lookup, Op, Register, Use};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -25,9 +26,14 @@ struct Twin {
     is_lazy: bool,
     /// Whether it is used even if no argument is lazy and no key is given.
     is_always_used: bool,
+    /// The positions of arguments, each with the names of the types for which it is used as well.
+    is_used_for: Vec<(usize, Vec<String>)>,
     /// How many positional arguments it has room for.
     room: usize,
 }
+
+/// The prelude's name for what a call of an `operator.itemgetter` does. It takes the tuple of the keys first.
+pub const ITEM_GETTER: &str = "item_getter_twin";
 
 /// A longer range is left to the builtin, which may know at once that there is not enough memory.
 const LONGEST_RANGE: usize = 1 << 28;
@@ -48,8 +54,14 @@ pub enum Laziness {
     None,
     /// A range or an iterator that `enumerate` and `zip` can step through by themselves.
     Steppable,
-    /// A generator, or a view of a dict.
+    /// A generator, a view of a dict, or an iterator over a dict or a set.
     Full,
+}
+
+/// What the choice of a twin depends on.
+pub struct Argument {
+    pub laziness: Laziness,
+    pub tags: Tags,
 }
 
 /// The twin to run in place of a call of the builtin `name` with `count` arguments.
@@ -58,15 +70,20 @@ pub fn for_call<'py>(
     name: &str,
     count: usize,
     keywords: &[String],
-    laziness: impl Fn(usize) -> Laziness,
+    argument: impl Fn(usize) -> Argument,
     is_consumed: impl Fn() -> bool,
 ) -> Slot<'py> {
     let positional = count - keywords.len();
     let twin = named(py, name).iter().find(|twin| positional <= twin.room)?;
     let enough = if twin.is_lazy { Laziness::Full } else { Laziness::Steppable };
+    let has_type = |(position, names): &(usize, Vec<String>)| {
+        *position < positional
+            && argument(*position).tags.iter().all(|tag| names.iter().any(|name| name == tag.type_name()))
+    };
     let is_needed = twin.is_always_used
-        || keywords.iter().any(|keyword| keyword == "key")
-        || twin.iterates.iter().any(|&position| position < positional && laziness(position) >= enough);
+        || keywords.iter().any(|keyword| keyword == "key" || keyword == "strict")
+        || twin.is_used_for.iter().any(has_type)
+        || twin.iterates.iter().any(|&position| position < positional && argument(position).laziness >= enough);
     (is_needed && (!twin.is_lazy || is_consumed())).then(|| twin.function.bind(py).clone())
 }
 
@@ -137,6 +154,7 @@ pub fn is_consumed(position: &Position<'_, '_>, in_register: &dyn Fn(Register) -
 
 pub(crate) fn laziness(iterable: &Bound<'_, PyAny>) -> Laziness {
     const VIEWS: &[&str] = &["dict_keys", "dict_values", "dict_items"];
+    const CURSORS: &[&str] = &["dict_keyiterator", "dict_valueiterator", "dict_itemiterator", "set_iterator"];
     const ITERATORS: &[&str] = &[
         "zip",
         "enumerate",
@@ -150,7 +168,9 @@ pub(crate) fn laziness(iterable: &Bound<'_, PyAny>) -> Laziness {
     ];
     let is_short_range =
         || callee::has_type_named(iterable, &["range"]) && iterable.len().is_ok_and(|length| length <= LONGEST_RANGE);
-    if iterable.is_exact_instance_of::<Generator>() || callee::has_type_named(iterable, VIEWS) {
+    if iterable.is_exact_instance_of::<Generator>()
+        || [VIEWS, CURSORS].iter().any(|names| callee::has_type_named(iterable, names))
+    {
         Laziness::Full
     } else if callee::has_type_named(iterable, ITERATORS) || is_short_range() {
         Laziness::Steppable

@@ -47,6 +47,10 @@ impl Specializer<'_, '_> {
                 self.enumerate(iterable, zero.into())
             }
             ("zip", [_, ..]) => self.zip(items),
+            ("operator.itemgetter", [_, ..]) => {
+                let keys = self.create(Form::Tuple, items.clone());
+                Ok(Some(self.create(Form::ItemGetter, [keys])))
+            }
             ("len", &[sized]) => self.virtual_length(sized),
             ("bool", &[item]) => self.truth(item).map(|truth| Some(truth.into())),
             ("str", &[item]) => Ok(self.is_surely_text(item)?.then_some(item)),

@@ -33,6 +33,24 @@ def _map_two(function, first, second):
             return
 
 
+@Twin("map", 1, 2, 3, lazy=True, always=True)
+def map_three_twin(function, first, second, third, /):
+    return _map_three(function, iter(first), iter(second), iter(third))
+
+
+def _map_three(function, first, second, third):
+    for left in first:
+        for middle in second:
+            for right in third:
+                yield function(left, middle, right)
+                break
+            else:
+                return
+            break
+        else:
+            return
+
+
 @Twin("filter", 1, lazy=True, always=True)
 def filter_twin(function, iterable, /):
     return _filter(function, iter(iterable))
@@ -45,13 +63,59 @@ def _filter(function, iterator):
         del item
 
 
-@Twin("zip", 0, 1, lazy=True)
-def zip_twin(first, second, /):
-    return _map_two(_pair, iter(first), iter(second))
+@Twin("zip", 0, 1, lazy=True, used_for=dict.fromkeys(range(2), TABLES))
+def zip_twin(first, second, /, *, strict=False):
+    if type(strict) is not bool:
+        return _real_zip(first, second, strict=strict)
+    return _zip_two(iter(first), iter(second), strict)
 
 
-def _pair(left, right):
-    return left, right
+def _zip_two(first, second, is_strict):
+    for left in first:
+        for right in second:
+            yield left, right
+            del left, right
+            break
+        else:
+            if is_strict:
+                raise ValueError("zip() argument 2 is shorter than argument 1")
+            return
+    if is_strict:
+        for _ in second:
+            raise ValueError("zip() argument 2 is longer than argument 1")
+
+
+@Twin("zip", 0, 1, 2, lazy=True, used_for=dict.fromkeys(range(3), TABLES))
+def zip_three_twin(first, second, third, /, *, strict=False):
+    if type(strict) is not bool:
+        return _real_zip(first, second, third, strict=strict)
+    return _zip_three(iter(first), iter(second), iter(third), strict)
+
+
+def _zip_three(first, second, third, is_strict):
+    for left in first:
+        for middle in second:
+            for right in third:
+                yield left, middle, right
+                del left, middle, right
+                break
+            else:
+                if is_strict:
+                    raise ValueError("zip() argument 3 is shorter than arguments 1-2")
+                return
+            break
+        else:
+            if is_strict:
+                raise ValueError("zip() argument 2 is shorter than argument 1")
+            return
+    if is_strict:
+        for _ in second:
+            raise ValueError("zip() argument 2 is longer than argument 1")
+        for _ in third:
+            raise ValueError("zip() argument 3 is longer than arguments 1-2")
+
+
+_real_zip = functools.partial(zip)
 
 
 @Twin("enumerate", 0, lazy=True)

@@ -12,6 +12,11 @@ from collections import Counter
 TWINS = {}
 _MISSING = object()
 
+SEVERAL = range(8)
+"""The positions that a twin with `*iterables` iterates over."""
+
+TABLES = ("dict", "collections.Counter", "collections.defaultdict", "set", "frozenset")
+
 # What the compiler answers when a twin asks for the type of an iterator or a view.
 SomeIterator = type(iter([]))
 SomeView = type({}.keys())
@@ -21,8 +26,9 @@ NoneType = type(None)
 class Twin:
     """Declares a twin of the builtin `name`. Of several, the first that has room for the arguments is used."""
 
-    def __init__(self, name, *iterates, lazy=False, always=False):
+    def __init__(self, name, *iterates, lazy=False, always=False, used_for=None):
         self.iterates, self.is_lazy, self.is_always_used = iterates, lazy, always
+        self.is_used_for = list((used_for or {}).items())
         TWINS.setdefault(name, []).append(self)
 
     def __call__(self, function):

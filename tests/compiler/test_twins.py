@@ -1,0 +1,177 @@
+"""The twins of builtins and libraries: their results, their errors, and when they take each item."""
+
+import collections
+import heapq
+import itertools
+import math
+import operator
+import re
+import sys
+
+import pytest
+
+from oracle import agrees, check, check_under_stress, define
+
+LISTS = [[3, 1, 0, 2, 5], [4, 4], [7], [], [1, None, 2], None]
+TABLES = [{"a": 1, "b": 0, "c": 3}, {"z": 2.5}, {}]
+
+SOURCE = """
+def f(x, log):
+    def taken(items, name="taken"):
+        log.append((name, "starts"))
+        for item in items:
+            log.append((name, item))
+            yield item
+        log.append((name, "ends"))
+
+    def seen(value):
+        log.append(("called", value))
+        return value
+
+{}
+"""
+
+NAMES = {
+    **{module.__name__: module for module in (collections, heapq, itertools, math, operator, re)},
+    **{name: value for name, value in vars(itertools).items() if not name.startswith("_")},
+    "itemgetter": operator.itemgetter,
+    "SECOND": operator.itemgetter(1),
+    "BACKWARDS": operator.itemgetter(2, 1, 0),
+    "WORD": re.compile(r"(\w)\w*"),
+}
+
+
+def function_of(*lines):
+    return define(SOURCE.format("\n".join(f"    {line}" for line in lines)), **NAMES)
+
+
+def logged(values):
+    return [(value, []) for value in values]
+
+
+def check_iterator(expression, values, native=True):
+    """The log interleaves the items that the loop gets with those that the iterator takes and the calls it makes."""
+    loop = f"for item in {expression}:", "    log.append(item)", "    if len(log) > 150: break"
+    check_under_stress(function_of(*loop), *logged(values), native=native)
+
+
+def check_value(expression, values, native=True):
+    check_under_stress(function_of(f"return {expression}"), *logged(values), native=native)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "chain()",
+        "chain(x, 'ab', range(2))",
+        "chain(taken(x), taken(x, 'again'))",
+        "chain((1, 2), x, [3])",
+        "chain.from_iterable([v, v] for v in x)",
+        "itertools.chain.from_iterable(range(v) for v in taken(x))",
+        "islice(taken(x), 2)",
+        "islice(taken(x), 0)",
+        "islice(taken(x), None)",
+        "islice(taken(x), 1, None, 2)",
+        "islice(taken(x), 0, 4, 3)",
+        "islice(taken(x), 3, 1)",
+        "islice(count(len(x), 0.1), 4)",
+        "count(2**63 - 9 + len(x))",
+        "zip(x, count(step=-2), repeat(None))",
+        "repeat(x, len(x) - 1)",
+        "cycle(taken(x))",
+        "accumulate(taken(x))",
+        "accumulate(x, lambda a, b: seen(a * b), initial=2)",
+        "accumulate(x, func=max)",
+        "pairwise(taken(x))",
+        "takewhile(seen, taken(x))",
+        "dropwhile(seen, taken(x))",
+        "filterfalse(seen, taken(x))",
+        "filterfalse(None, x)",
+        "starmap(lambda a, b: seen(a + b), enumerate(x))",
+        "starmap(divmod, ([9, v] for v in x))",
+        "compress(taken('abcd'), taken(x, 'selector'))",
+        "zip_longest(taken(x), taken('ab', 'right'), fillvalue='-')",
+        "product()",
+        "product(x)",
+        "product(taken(x), taken('ab', 'right'))",
+        "product(x, repeat=2)",
+        "product((0, 1), x, 'ab')",
+        "product(x, 'ab', repeat=2)",
+        "combinations(taken(x), 2)",
+        "combinations(x, r=3)",
+        "combinations_with_replacement(x, 2)",
+        "combinations_with_replacement(x, 3)",
+        "permutations(taken(x))",
+        "permutations(x, 2)",
+        "zip(taken(x), taken('ab', 'right'), strict=True)",
+        "zip(x, taken('ab'), range(2), strict=True)",
+        "zip('ab', 'ab', taken(x), strict=True)",
+        "zip(taken(x), taken('abc', 'middle'), taken(range(2), 'right'))",
+        "zip(x, 'abc', strict=False)",
+        "map(lambda a, b, c: seen(a + c), taken(x), 'abc', taken(range(2), 'right'))",
+    ],
+)
+def test_iterator(expression):
+    check_iterator(expression, LISTS)
+
+
+@pytest.mark.parametrize("name", ["combinations", "combinations_with_replacement", "permutations"])
+def test_every_size_of_choice(name):
+    function = define(f"def f(n, r): return list({name}(range(n), r))", **NAMES)
+    check(function, *itertools.product(range(6), range(-1, 7)))
+
+
+def test_every_slice():
+    function = function_of("a, b, c = x", "return list(islice(taken(range(4)), a, b, c))")
+    bounds = [None, -1, 0, 1, 3, 4, 5]
+    check(function, *logged(itertools.product(bounds, bounds, [None, 0, 2, sys.maxsize])))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="`batched` is new in 3.12")
+@pytest.mark.parametrize("arguments", ["2", "n=len(x)", *["2, strict=True"] * (sys.version_info >= (3, 13))])
+def test_batched(arguments):
+    check_iterator(f"batched(taken(x), {arguments})", LISTS)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "islice('abc', x)",
+        "islice('abc', x, 2, x)",
+        "islice(count(x, x), 2)",
+        "islice(repeat(0, x), 3)",
+        "product('a', repeat=x)",
+        "combinations(taken('abc'), x)",
+        "permutations(taken('abc'), x)",
+        "zip('ab', 'abc', strict=x)",
+    ],
+)
+def test_unusual_arguments(expression):
+    check_iterator(expression, [1, 0, -1, True, None, 1.5, "2", 2**70, False], native=False)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["zip(x, 'ab')", "zip(range(9), x, x.values())", "zip(set(x.values()), x.items())", "zip(iter(x), 'ab')"],
+)
+def test_zip_of_tables(expression):
+    check_iterator(expression, TABLES)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "sorted(x, key=itemgetter(1)), max(x, key=SECOND)",
+        "sorted(x, key=operator.itemgetter(1, 0), reverse=True)",
+        "list(map(BACKWARDS, x)), list(map(itemgetter(-1, 0, 0, 1), x))",
+        "[itemgetter(len(row) - 3)(row) for row in x]",
+    ],
+)
+def test_itemgetter(expression):
+    check_value(expression, [[(1, "b", 0), (2, "a", 0)], ["abc", "bad"], [(1,)], [{1: 2}], [None], []])
+
+
+@agrees((1, [4, 5]), ((0, 1), {(0, 1): 2}), native=False)
+def test_an_itemgetter_that_is_kept_is_a_real_one(key, subject):
+    getter = operator.itemgetter(key)
+    return getter(subject), repr(getter), getter is getter
