@@ -175,3 +175,83 @@ def test_itemgetter(expression):
 def test_an_itemgetter_that_is_kept_is_a_real_one(key, subject):
     getter = operator.itemgetter(key)
     return getter(subject), repr(getter), getter is getter
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "list(frozenset(v * 8 for v in taken(x)))",
+        "frozenset((v, 1) if v else [v] for v in taken(x))",
+        "dict.fromkeys(taken(x), log)",
+        "collections.deque(taken(x), maxlen=len(x) - 1)",
+        "(d := collections.deque([9], 3)).extend(taken(x)), d",
+        "(d := {4: 9}).update((v, v) if v else 'abc' for v in taken(x)), d",
+        "(s := {9}).update(v or [] for v in taken(x)), list(s)",
+        "(c := collections.Counter([4])).update(v // 2 for v in taken(x)), c",
+        "math.prod(taken(x), start=0.5), math.prod(range(1, len(x) + 1))",
+        "math.fsum(v and v / 10 for v in taken(x))",
+        "heapq.nlargest(2, taken(x))",
+        "heapq.nlargest(3, x, key=lambda v: seen(v % 2))",
+        "heapq.nsmallest(2, taken(x), key=lambda v: seen(v % 3))",
+    ],
+)
+def test_consumer(expression):
+    check_value(expression, LISTS)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "frozenset(x.items()), dict.fromkeys(x.values()), math.fsum(x.values())",
+        "x.update((k + '!', v) for k, v in x.items())",
+        "heapq.nlargest(2, x.items(), key=SECOND)",
+    ],
+)
+def test_consumer_of_a_view(expression):
+    check_value(expression, TABLES)
+
+
+def test_long_and_extreme_exact_sums():
+    function = define("def f(x, n): return math.fsum(v / i for i in range(1, n) for v in x)", **NAMES)
+    extremes = [1e308, 1e308], [math.inf, -math.inf], [1.0, math.nan], [10**400], [-0.0]
+    check(function, ([1e100, 0.1, -1e100, 1e-80], 20_000), *[(terms, 3) for terms in extremes])
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        r"[(m[0], m.span(), m.pos, m.endpos) for m in re.finditer(r'[a-z]*', x, re.I)]",
+        "[(m[1], m.start(), m.pos, m.endpos) for m in chain(WORD.finditer(x), WORD.finditer(x, 1, endpos=4))]",
+        r"re.sub(r'\d*', lambda m: seen(m[0]) * 2 or None, x)",
+        r"re.sub(r'\w+', lambda m: str(int(m[0]) + 1), x, flags=re.ASCII)",
+        r"re.sub(r'\w', lambda m: m[0] if m[0] != 'B' else 0, x)",
+        "WORD.sub(lambda m: seen(m[1].upper()), x)",
+        "re.sub(x, lambda m: '-', 'a 12 b')",
+    ],
+)
+def test_each_match(expression):
+    check_value(expression, ["12 3", "é aB 7", "", "(", b"ab", None])
+
+
+@agrees(b"", b"a\xff\x00", bytes(range(40)))
+def test_bytes(data):
+    return [byte + 1 for byte in data], list(zip(data, "ab")), sum(i * byte for i, byte in enumerate(data))
+
+
+@agrees(["1", "x", "3"], ["4"], native=False)
+def test_an_iterator_goes_on_after_an_error(texts):
+    found = []
+    numbers = enumerate(map(int, texts))
+    for _ in texts:
+        try:
+            found.append(next(numbers))
+        except ValueError:
+            found.append(None)
+    return found
+
+
+@agrees([1, 2, 3, 4, 5], [], native=False)
+def test_zip_takes_an_item_each_time_it_ends(items):
+    source = (item for item in items)
+    pairs = zip(source, "a")
+    return list(pairs), list(pairs), list(source)

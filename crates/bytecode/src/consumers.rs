@@ -2,23 +2,24 @@
 
 use std::collections::HashSet;
 
-use augury_ir::generic::{Consumer, Display, Graph, Lookup, Op, Pc, Register, Use};
+use augury_ir::generic::{Consumer, Display, Graph, Instruction, Lookup, Op, Pc, Register, Reuse, Use};
 
 use crate::lifetimes::edges;
 
 pub fn annotate(graph: &mut Graph) {
     for pc in 0..graph.instructions.len() {
         if matches!(graph.instructions[pc].op, Op::Call { .. })
-            && let Some(uses) = uses_of(graph, pc as Pc)
+            && let Some(known) = consumer_of(graph, pc as Pc)
             && let Op::Call { consumer, .. } = &mut graph.instructions[pc].op
         {
-            *consumer = Consumer::Known(uses.into());
+            *consumer = known;
         }
     }
 }
 
 /// The calls that get the result of `source`, if all else that uses it iterates over it.
-fn uses_of(graph: &Graph, source: Pc) -> Option<Vec<Use>> {
+fn consumer_of(graph: &Graph, source: Pc) -> Option<Consumer> {
+    let mut consumers = Vec::new();
     let (mut pending, mut seen, mut uses) = (vec![(source + 1, graph[source].result)], HashSet::new(), Vec::new());
     while let Some((start, register)) = pending.pop() {
         let end = (start..).find(|&pc| graph[pc].op.ends_block())?;
@@ -26,9 +27,9 @@ fn uses_of(graph: &Graph, source: Pc) -> Option<Vec<Use>> {
             let instruction = &graph[pc];
             for (position, _) in (0..).zip(&instruction.args).filter(|(_, arg)| **arg == register) {
                 match (&instruction.op, position) {
-                    (Op::Keep | Op::GetIter | Op::Unpack { after: None, .. } | Op::Contains, 0)
-                    | (Op::Keep, _)
-                    | (Op::AddAll(Display::List), 1) => {}
+                    (Op::Keep, _) => {}
+                    (Op::GetIter | Op::Unpack { after: None, .. } | Op::Contains, 0)
+                    | (Op::AddAll(Display::List), 1) => consumers.push(pc),
                     (Op::Bound(_), _) => pending.push((pc + 1, instruction.result)),
                     (Op::Call { .. }, 1..) => {
                         uses.push(Use { call: pc, position: position - 1, callee: lookup(graph, source, pc)? })
@@ -42,7 +43,31 @@ fn uses_of(graph: &Graph, source: Pc) -> Option<Vec<Use>> {
             pending.extend(passed.filter(|&place| seen.insert(place)));
         }
     }
-    Some(uses)
+    consumers.extend(uses.iter().map(|used| used.call));
+    Some(Consumer::Known(uses.into(), reuse(graph, source, &consumers)))
+}
+
+/// Whether control can get from one of the `consumers` to another without making a new iterator at `source`.
+fn reuse(graph: &Graph, source: Pc, consumers: &[Pc]) -> Reuse {
+    let (mut found, mut seen) = (Reuse::Never, HashSet::new());
+    match *consumers {
+        [only] if source < only && (source..only).all(|pc| !graph[pc].op.ends_block()) => return found,
+        _ if !consumers.iter().all(|&pc| seen.insert((pc, Reuse::Never))) => found = Reuse::Again,
+        _ => {}
+    }
+    let mut pending: Vec<_> = consumers.iter().map(|&pc| (pc, Reuse::Again)).collect();
+    while let Some((pc, how)) = pending.pop() {
+        let Instruction { op, handler, .. } = &graph[pc];
+        let onward = op.edges().map(|edge| edge.target).chain((!op.ends_block()).then_some(pc + 1));
+        let caught = handler.iter().map(|edge| (edge.target, Reuse::AfterError));
+        for (next, how) in onward.map(|next| (next, how)).chain(caught) {
+            if next != source && seen.insert((next, how)) {
+                found = if consumers.contains(&next) { found.max(how) } else { found };
+                pending.push((next, how));
+            }
+        }
+    }
+    found
 }
 
 /// How the callee of `call` can be found at `source`.

@@ -171,7 +171,16 @@ pub enum Test {
 pub enum Consumer {
     Unknown,
     /// It is iterated over, and passed to these calls.
-    Known(Rc<[Use]>),
+    Known(Rc<[Use]>, Reuse),
+}
+
+/// Whether an iterator may come to a consumer after another has had it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reuse {
+    Never,
+    Again,
+    /// Even after an exception, which the iterator itself may have raised.
+    AfterError,
 }
 
 /// An argument of a later call.

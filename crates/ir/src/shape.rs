@@ -78,6 +78,8 @@ pub enum Form {
     SequenceIterator { is_reversed: bool },
     /// The string, and the byte offset.
     TextIterator { is_reversed: bool },
+    /// The bytes, and the next index.
+    BytesIterator,
     /// A tuple or a list whose length is known. A loop over it is unrolled.
     FixedIterator { index: u32 },
     /// An iterator with nothing left, over a value of this type.

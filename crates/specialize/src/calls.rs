@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use augury_abi::{Tag, Tags};
-use augury_ir::generic::{Comparison, Op};
+use augury_ir::generic::{Comparison, Op, Reuse};
 use augury_ir::shape::{Form, Place};
 use augury_ir::typed::{self, Kind};
 use augury_ir::unit::{Cause, ConstantId, ContextOrigin, Origin};
@@ -109,9 +109,9 @@ impl Specializer<'_, '_> {
         twins::builtin(&self.constant(item)?.1)
     }
 
-    fn is_consumed(&self) -> bool {
+    fn reuse(&self) -> Option<Reuse> {
         let position = Position { context: &self.context(), home: &self.object(self.place().home), pc: self.pc() };
-        twins::is_consumed(&position, &|register| self.named(self.register(register)))
+        twins::reuse(&position, &|register| self.named(self.register(register)))
     }
 
     pub(crate) fn laziness(&self, item: Item) -> Laziness {
@@ -121,6 +121,11 @@ impl Specializer<'_, '_> {
             _ if self.is_iterator(item) => Laziness::Steppable,
             _ => Laziness::None,
         }
+    }
+
+    fn is_function(&self, item: Item) -> bool {
+        matches!(self.form(item), Some(Form::Function { .. }))
+            || self.constant(item).is_some_and(|(_, object)| binding::is_function(&object))
     }
 
     /// The tags that an operand has had in the profile, or else all that it can have.
@@ -138,8 +143,8 @@ impl Specializer<'_, '_> {
             name,
             items.len(),
             keywords,
-            |position| Argument { laziness: self.laziness(items[position]), tags: self.likely_tags(items[position]) },
-            || self.is_consumed(),
+            |position| Argument { laziness: self.laziness(items[position]), tags: self.likely_tags(items[position]), is_function: self.is_function(items[position]) },
+            || self.reuse(),
         );
         if let Some(twin) = twin {
             return self.call_twin(&twin.getattr("__name__").expect("a function has a name").to_string(), &arguments);
@@ -201,7 +206,7 @@ impl Specializer<'_, '_> {
             Ok(code) if code.is_opaque || binding::namespaces(&self.object(home)).is_none() => {
                 Err("it belongs to a library".into())
             }
-            Ok(code) if code.graph.is_generator && !code.is_twin && !self.is_consumed() => {
+            Ok(code) if code.graph.is_generator && !code.is_twin && self.reuse().is_none() => {
                 Err("its generator is kept".into())
             }
             translated => translated,

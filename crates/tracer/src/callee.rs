@@ -62,6 +62,9 @@ pub fn describe<'py>(callee: &Bound<'py, PyAny>) -> Callee<'py> {
             return named(name_of(callee, &owner, std::ptr::from_ref(definition) as usize)).unwrap_or(Callee::Unknown);
         }
     }
+    if let Some(method) = counter_method(callee) {
+        return method;
+    }
     let is_lasting = is_immutable_type(callee)
         || has_type_named(callee, &["method_descriptor", "numpy.ufunc", "numpy._ArrayFunctionDispatcher"]);
     let name = match is_lasting {
@@ -70,6 +73,15 @@ pub fn describe<'py>(callee: &Bound<'py, PyAny>) -> Callee<'py> {
         false => None,
     };
     named(name).unwrap_or(Callee::Unknown)
+}
+
+/// A bound method of a `Counter` that has a twin. Unlike those of the other containers, it is written in Python.
+fn counter_method<'py>(callee: &Bound<'py, PyAny>) -> Option<Callee<'py>> {
+    let field = |name| has_type_named(callee, &["method"]).then(|| callee.getattr(name).ok())?;
+    let receiver = field(pyo3::intern!(callee.py(), "__self__")).filter(|owner| tag_of(Some(owner)) == Tag::Counter)?;
+    let function = field(pyo3::intern!(callee.py(), "__func__"))?;
+    let name = name_of(&function, &binding::code(&function)?, 0).filter(|name| twins::exists(callee.py(), name))?;
+    Some(Callee::Named { name, receiver: Some(receiver) })
 }
 
 /// The tuple of the keys that `callee` looks up, if it is an `operator.itemgetter`.

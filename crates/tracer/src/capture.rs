@@ -191,7 +191,7 @@ impl<'py> Capture<'py> {
 
 /// Reads the state of a builtin iterator from what it would be pickled as.
 fn take_iterator_apart<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Option<(Form, Vec<Bound<'py, PyAny>>)>> {
-    const FORWARD: &[&str] = &["list_iterator", "tuple_iterator", "str_iterator", "str_ascii_iterator"];
+    const FORWARD: &[&str] = &["list_iterator", "tuple_iterator", "str_iterator", "str_ascii_iterator", "bytes_iterator"];
     const REVERSED: &[&str] = &["list_reverseiterator", "reversed"];
     let py = iterator.py();
     let is = |names| callee::has_type_named(iterator, names);
@@ -214,6 +214,7 @@ fn take_iterator_apart<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Option<(Fo
     let is_reversed = is(REVERSED);
     Ok(match tag_of(Some(source)) {
         Tag::List | Tag::Tuple => Some((Form::SequenceIterator { is_reversed }, vec![source.clone(), index])),
+        Tag::Bytes if !is_reversed => Some((Form::BytesIterator, vec![source.clone(), index])),
         Tag::Str => {
             let before =
                 source.get_item(PySlice::new(py, 0, index.extract::<isize>()? + isize::from(is_reversed), 1))?;

@@ -71,6 +71,7 @@ const HARMLESS: &[&str] = &[
     "tuple_iterator",
     "str_iterator",
     "str_ascii_iterator",
+    "bytes_iterator",
     "dict_keys",
     "dict_values",
     "dict_items",

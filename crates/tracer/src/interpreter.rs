@@ -322,7 +322,7 @@ fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: &[Slot<'py>
     note_callee(context, frame, callee);
     let py = callee.py();
     let position = Position { context, home: frame.home.bind(py), pc: frame.pc };
-    let is_consumed = || twins::is_consumed(&position, &|register| twins::builtin(frame.get(py, register)?));
+    let reuse = || twins::reuse(&position, &|register| twins::builtin(frame.get(py, register)?));
     let function = match callee::describe(callee) {
         Callee::Unknown => {
             arguments.insert(0, callee::getter_keys(callee)?);
@@ -333,14 +333,14 @@ fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: &[Slot<'py>
             arguments.splice(0..0, receiver);
             let argument = |position: usize| {
                 let argument = &arguments[position];
-                Argument { laziness: twins::laziness(argument), tags: tag_of(Some(argument)).into() }
+                Argument { laziness: twins::laziness(argument), tags: tag_of(Some(argument)).into(), is_function: binding::is_function(argument) }
             };
-            twins::for_call(py, &name, arguments.len(), &keywords, argument, is_consumed)?
+            twins::for_call(py, &name, arguments.len(), &keywords, argument, reuse)?
         }
     };
     let callee = frame_for(frame, &function, &arguments, &keywords)?;
     let code = &callee.context.code;
-    (!code.graph.is_generator || code.is_twin || is_consumed()).then_some(callee)
+    (!code.graph.is_generator || code.is_twin || reuse().is_some()).then_some(callee)
 }
 
 fn frame_for<'py>(

@@ -14,6 +14,10 @@ const SOURCES: &[&str] = &[
     include_str!("prelude/lazy_twins.py"),
     include_str!("prelude/itertools_twins.py"),
     include_str!("prelude/operator_twins.py"),
+    include_str!("prelude/container_twins.py"),
+    include_str!("prelude/heapq_twins.py"),
+    include_str!("prelude/math_twins.py"),
+    include_str!("prelude/re_twins.py"),
 ];
 
 pub fn get<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {

@@ -130,6 +130,7 @@ pub fn object<'py>(
             let count = before.iter().filter(|&byte| byte & 0xC0 != 0x80).count() as i64;
             iterator_at(field(0), *is_reversed, count - i64::from(*is_reversed))?
         }
+        Form::BytesIterator => iterator_at(field(0), false, field(1).extract()?)?,
         Form::FixedIterator { index } => iterator_at(field(0), false, i64::from(*index))?,
         Form::SpentIterator(tag) => {
             let empty = match tag {

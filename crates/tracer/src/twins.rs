@@ -6,8 +6,8 @@
 
 use std::rc::Rc;
 
-use augury_abi::Tags;
-use augury_ir::generic::{Consumer, Display, Lookup, Op, Register, Use};
+use augury_abi::{Tag, Tags};
+use augury_ir::generic::{Consumer, Display, Lookup, Op, Register, Reuse, Use};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use rustc_hash::FxHashMap;
@@ -24,6 +24,8 @@ struct Twin {
     iterates: Vec<usize>,
     /// Whether it gives an iterator, which has to be consumed in turn.
     is_lazy: bool,
+    /// Whether its builtin still takes items when it is asked again after its end.
+    is_restless: bool,
     /// Whether it is used even if no argument is lazy and no key is given.
     is_always_used: bool,
     /// The positions of arguments, each with the names of the types for which it is used as well.
@@ -62,6 +64,15 @@ pub enum Laziness {
 pub struct Argument {
     pub laziness: Laziness,
     pub tags: Tags,
+    /// Whether it is a Python function.
+    pub is_function: bool,
+}
+
+impl Argument {
+    fn has_type_among(&self, names: &[String]) -> bool {
+        let is_named = |wanted| names.iter().any(|name| name == wanted);
+        if self.is_function { is_named("function") } else { self.tags.iter().map(Tag::type_name).all(is_named) }
+    }
 }
 
 /// The twin to run in place of a call of the builtin `name` with `count` arguments.
@@ -71,20 +82,18 @@ pub fn for_call<'py>(
     count: usize,
     keywords: &[String],
     argument: impl Fn(usize) -> Argument,
-    is_consumed: impl Fn() -> bool,
+    reuse: impl Fn() -> Option<Reuse>,
 ) -> Slot<'py> {
     let positional = count - keywords.len();
     let twin = named(py, name).iter().find(|twin| positional <= twin.room)?;
     let enough = if twin.is_lazy { Laziness::Full } else { Laziness::Steppable };
-    let has_type = |(position, names): &(usize, Vec<String>)| {
-        *position < positional
-            && argument(*position).tags.iter().all(|tag| names.iter().any(|name| name == tag.type_name()))
-    };
     let is_needed = twin.is_always_used
         || keywords.iter().any(|keyword| keyword == "key" || keyword == "strict")
-        || twin.is_used_for.iter().any(has_type)
+        || twin.is_used_for.iter().any(|(position, names)| *position < positional && argument(*position).has_type_among(names))
         || twin.iterates.iter().any(|&position| position < positional && argument(position).laziness >= enough);
-    (is_needed && (!twin.is_lazy || is_consumed())).then(|| twin.function.bind(py).clone())
+    // A generator is over for good after its end or an error, and a builtin iterator need not be.
+    let most_reuse = if twin.is_restless { Reuse::Never } else { Reuse::Again };
+    (is_needed && (!twin.is_lazy || reuse().is_some_and(|reuse| reuse <= most_reuse))).then(|| twin.function.bind(py).clone())
 }
 
 /// The twin to run in place of an operation on a traced generator, and its arguments.
@@ -122,11 +131,11 @@ pub fn builtin(callee: &Bound<'_, PyAny>) -> Option<Builtin> {
     Some((name, receiver.is_some()))
 }
 
-/// Whether nothing will be done with the result of the call at `position` but to iterate over it.
-pub fn is_consumed(position: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Builtin>) -> bool {
-    let (py, code) = (position.home.py(), &position.context.code);
-    let Op::Call { consumer: Consumer::Known(uses), .. } = &code.graph[position.pc].op else { return false };
-    let global = |name| operations::global(position.home, code.name(py, name)).ok()?;
+/// How often the result of the call `at` is iterated over, if nothing else will be done with it.
+pub fn reuse(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Builtin>) -> Option<Reuse> {
+    let (py, code) = (at.home.py(), &at.context.code);
+    let Op::Call { consumer: Consumer::Known(uses, own), .. } = &code.graph[at.pc].op else { return None };
+    let global = |name| operations::global(at.home, code.name(py, name)).ok()?;
     let find = |lookup| match lookup {
         Lookup::Register(register) => in_register(register),
         Lookup::Global(name) => builtin(&global(name)?),
@@ -137,18 +146,24 @@ pub fn is_consumed(position: &Position<'_, '_>, in_register: &dyn Fn(Register) -
             builtin(&code.constants[index as usize].bind(py).getattr(code.name(py, method)).ok()?)
         }
     };
-    uses.iter().all(|&Use { call, position, callee }| {
-        let (Op::Call { keywords, .. }, Some((name, has_receiver))) = (&code.graph[call].op, find(callee)) else {
-            return false;
+    uses.iter().try_fold(*own, |most, &Use { call, position, callee }| {
+        let (Op::Call { keywords, .. }, (name, has_receiver)) = (&code.graph[call].op, find(callee)?) else {
+            return None;
         };
         let shift = usize::from(has_receiver);
         let (position, count) =
             (usize::from(position) + shift, code.graph[call].args.len() - 1 - keywords.len() + shift);
-        position < count
-            && named(py, &name)
-                .iter()
-                .find(|twin| count <= twin.room)
-                .is_some_and(|twin| twin.iterates.contains(&position))
+        let twin = named(py, &name).iter().find(|twin| count <= twin.room)?;
+        let is_iterated = position < count && twin.iterates.contains(&position);
+        // What happens to an iterator that wraps this one happens to this one too.
+        let through_wrapper = || {
+            let outer = Position { pc: call, ..*at };
+            let is_same_block = (at.pc..call).all(|pc| !code.graph[pc].op.ends_block());
+            let is_loaded = |register| is_same_block && register < code.graph[at.pc].result;
+            let callee_in = |register| if is_loaded(register) { in_register(register) } else { None };
+            (call > at.pc).then(|| reuse(&outer, &callee_in))?
+        };
+        is_iterated.then(|| if twin.is_lazy { most.max(through_wrapper().unwrap_or(Reuse::AfterError)) } else { most })
     })
 }
 
@@ -165,6 +180,7 @@ pub(crate) fn laziness(iterable: &Bound<'_, PyAny>) -> Laziness {
         "range_iterator",
         "str_iterator",
         "str_ascii_iterator",
+        "bytes_iterator",
     ];
     let is_short_range =
         || callee::has_type_named(iterable, &["range"]) && iterable.len().is_ok_and(|length| length <= LONGEST_RANGE);

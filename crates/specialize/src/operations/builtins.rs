@@ -1,6 +1,6 @@
 //! The builtins that make or read virtual objects.
 
-use augury_abi::Tag;
+use augury_abi::{Failure, Tag};
 use augury_ir::generic::{Comparison, Display};
 use augury_ir::shape::{Form, View};
 use augury_ir::typed::Kind;
@@ -51,6 +51,7 @@ impl Specializer<'_, '_> {
                 let keys = self.create(Form::Tuple, items.clone());
                 Ok(Some(self.create(Form::ItemGetter, [keys])))
             }
+            ("len", &[sized]) if self.is_iterator(sized) => self.hand_over(|this| this.fail(Failure::TypeError)),
             ("len", &[sized]) => self.virtual_length(sized),
             ("bool", &[item]) => self.truth(item).map(|truth| Some(truth.into())),
             ("str", &[item]) => Ok(self.is_surely_text(item)?.then_some(item)),

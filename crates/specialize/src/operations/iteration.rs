@@ -27,6 +27,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
                 RangeIterator
                     | SequenceIterator { .. }
                     | TextIterator { .. }
+                    | BytesIterator
                     | FixedIterator { .. }
                     | SpentIterator(_)
                     | Cursor(_)
@@ -67,8 +68,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
             let sequence = self.real(iterable)?.into();
             return Ok(Some(self.create(Form::SequenceIterator { is_reversed: false }, [sequence, zero])));
         }
-        match self.pick(iterable, MAPPINGS | SETS | Tag::Str | Tag::None | Tag::Int | Tag::Float)? {
+        match self.pick(iterable, MAPPINGS | SETS | Tag::Str | Tag::Bytes | Tag::None | Tag::Int | Tag::Float)? {
             Some(Tag::Str) => Ok(Some(self.create(Form::TextIterator { is_reversed: false }, [iterable, zero]))),
+            Some(Tag::Bytes) => Ok(Some(self.create(Form::BytesIterator, [iterable, zero]))),
             Some(Tag::None | Tag::Int | Tag::Float) => self.hand_over(|this| this.fail(Failure::TypeError)),
             Some(_) => self.open_cursor(iterable, View::Keys),
             None => Ok(None),
@@ -205,6 +207,14 @@ impl<'a, 'py> Specializer<'a, 'py> {
                 self.path.state[node].fields[1] =
                     self.int_op(if is_reversed { IntOp::Subtract } else { IntOp::Add }, offset, width).into();
                 Ok(character.into())
+            }
+            Form::BytesIterator => {
+                let (bytes, index) = (self.real(fields[0])?, self.unwrap(fields[1]));
+                let length = self.infallible("len", &[bytes]);
+                let has_more = self.compare(Comparison::Less, index, length);
+                self.unless(has_more, None, at_end)?;
+                self.move_by(node, index, 1);
+                Ok(self.infallible("operator.getitem", &[bytes, index]).into())
             }
             Form::Cursor(view) => {
                 let item = self.call_model("cursor.next", &fields, &[])?.expect("a cursor has this model");

@@ -204,7 +204,7 @@ def _starmap(function, iterator):
         del item
 
 
-@Twin("itertools.compress", 0, 1, lazy=True, always=True)
+@Twin("itertools.compress", 0, 1, lazy=True, restless=True, always=True)
 def compress_twin(data, selectors):
     return _compress(iter(data), iter(selectors))
 
@@ -436,6 +436,7 @@ def _reverse_from(indices, low):
         low, high = low + 1, high - 1
 
 
+_real_chain = functools.partial(itertools.chain)
 _real_islice = functools.partial(itertools.islice)
 _real_count = functools.partial(itertools.count)
 _real_repeat = functools.partial(itertools.repeat)

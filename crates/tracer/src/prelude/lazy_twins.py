@@ -19,7 +19,7 @@ def _map(function, iterator):
         del item
 
 
-@Twin("map", 1, 2, lazy=True, always=True)
+@Twin("map", 1, 2, lazy=True, restless=True, always=True)
 def map_two_twin(function, first, second, /):
     return _map_two(function, iter(first), iter(second))
 
@@ -33,7 +33,7 @@ def _map_two(function, first, second):
             return
 
 
-@Twin("map", 1, 2, 3, lazy=True, always=True)
+@Twin("map", 1, 2, 3, lazy=True, restless=True, always=True)
 def map_three_twin(function, first, second, third, /):
     return _map_three(function, iter(first), iter(second), iter(third))
 
@@ -63,7 +63,7 @@ def _filter(function, iterator):
         del item
 
 
-@Twin("zip", 0, 1, lazy=True, used_for=dict.fromkeys(range(2), TABLES))
+@Twin("zip", 0, 1, lazy=True, restless=True, used_for=dict.fromkeys(range(2), TABLES))
 def zip_twin(first, second, /, *, strict=False):
     if type(strict) is not bool:
         return _real_zip(first, second, strict=strict)
@@ -85,7 +85,7 @@ def _zip_two(first, second, is_strict):
             raise ValueError("zip() argument 2 is longer than argument 1")
 
 
-@Twin("zip", 0, 1, 2, lazy=True, used_for=dict.fromkeys(range(3), TABLES))
+@Twin("zip", 0, 1, 2, lazy=True, restless=True, used_for=dict.fromkeys(range(3), TABLES))
 def zip_three_twin(first, second, third, /, *, strict=False):
     if type(strict) is not bool:
         return _real_zip(first, second, third, strict=strict)

@@ -7,7 +7,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorT
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 # Modules that never look at their callers' frames. Other libraries are called, and not traced.
-_TRANSPARENT = ("colorsys", "genericpath", "posixpath", "statistics", "string", "textwrap", "urllib/parse")
+_TRANSPARENT = ("colorsys", "genericpath", "heapq", "posixpath", "statistics", "string", "textwrap", "urllib/parse")
 
 _PUBLIC_MODULES = {
     "_bisect": "bisect",
@@ -20,6 +20,8 @@ _PUBLIC_MODULES = {
 }
 
 _PUBLIC_NAMES = {
+    "augury.prelude._all_matches": "re.all_matches",
+    "augury.prelude._all_matches_within": "re.Pattern.all_matches",
     "augury.prelude._sorted_by": "list.sorted_by",
     "pandas.core.dtypes.missing.isna": "pandas.isna",
     "pandas.core.dtypes.missing.notna": "pandas.notna",

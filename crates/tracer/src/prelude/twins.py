@@ -26,8 +26,9 @@ NoneType = type(None)
 class Twin:
     """Declares a twin of the builtin `name`. Of several, the first that has room for the arguments is used."""
 
-    def __init__(self, name, *iterates, lazy=False, always=False, used_for=None):
+    def __init__(self, name, *iterates, lazy=False, restless=False, always=False, used_for=None):
         self.iterates, self.is_lazy, self.is_always_used = iterates, lazy, always
+        self.is_restless = restless
         self.is_used_for = list((used_for or {}).items())
         TWINS.setdefault(name, []).append(self)
 
@@ -36,6 +37,16 @@ class Twin:
         has_rest = function.__code__.co_flags & 4
         self.room = sys.maxsize if has_rest else function.__code__.co_argcount
         return function
+
+
+def _raising(error):
+    """An iterator that raises `error`. A library function that is given it adds its frame to the traceback."""
+    finished = (item for item in ())
+    finished.close()
+    return map(finished.throw, [error])
+
+
+_raising = functools.partial(_raising)
 
 
 @Twin("list", 0)

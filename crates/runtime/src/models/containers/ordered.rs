@@ -24,9 +24,13 @@ pub(super) fn declare(models: &mut Models) {
 
     models.add("heapq.heappush(heap, item, /)", push).mutates();
     models.add("heapq.heappop(heap, /)", pop).mutates();
-    models.add("heapq.heapreplace(heap, item, /)", replace).mutates();
+    models.add("heapq.heapreplace(heap, item, /)", |heap, item| replace(heap, item, less)).mutates();
     models.add("heapq.heappushpop(heap, item, /)", push_then_pop).mutates();
-    models.add("heapq.heapify(heap, /)", heapify).mutates();
+    models.add("heapq.heapify(heap, /)", |heap| heapify(heap, less)).mutates();
+    // `nsmallest` keeps a heap with its greatest item on top.
+    let greater = |a: &Value, b: &Value| less(b, a);
+    models.add("heapq._heapreplace_max(heap, item, /)", move |heap, item| replace(heap, item, greater)).mutates().internal();
+    models.add("heapq._heapify_max(heap, /)", move |heap| heapify(heap, greater)).mutates().internal();
 }
 
 /// The first position whose item `is_beyond` the place that is looked for.
@@ -56,6 +60,11 @@ fn item_at(sequence: &Sequence, position: usize) -> Outcome<Value> {
     sequence.get(position).ok_or(Failure::IndexError)
 }
 
+/// Whether one item belongs above another in a heap.
+trait Order: Fn(&Value, &Value) -> Outcome<bool> + Copy {}
+
+impl<T: Fn(&Value, &Value) -> Outcome<bool> + Copy> Order for T {}
+
 #[inline]
 fn parent(position: usize) -> usize {
     (position - 1) / 2
@@ -76,27 +85,27 @@ fn push(heap: &List, item: &Value) -> Outcome<()> {
 
 fn pop(heap: &List) -> Outcome<Value> {
     let last = heap.len().checked_sub(1).ok_or(Failure::IndexError)?;
-    let place = place_below(heap, 0, last, &item_at(heap, last)?)?;
+    let place = place_below(heap, 0, last, &item_at(heap, last)?, less)?;
     heap.swap(0, last)?;
     sink(heap, 0, place)?;
     heap.remove(last)
 }
 
-fn replace(heap: &List, item: &Value) -> Outcome<Value> {
+fn replace(heap: &List, item: &Value, less: impl Order) -> Outcome<Value> {
     let least = item_at(heap, 0)?;
-    let place = place_below(heap, 0, heap.len(), item)?;
+    let place = place_below(heap, 0, heap.len(), item, less)?;
     heap.set(0, item.clone())?;
     sink(heap, 0, place).map(|()| least)
 }
 
 fn push_then_pop(heap: &List, item: &Value) -> Outcome<Value> {
-    if !heap.is_empty() && less(&item_at(heap, 0)?, item)? { replace(heap, item) } else { Ok(item.clone()) }
+    if !heap.is_empty() && less(&item_at(heap, 0)?, item)? { replace(heap, item, less) } else { Ok(item.clone()) }
 }
 
-fn heapify(list: &List) -> Outcome<()> {
+fn heapify(list: &List, less: impl Order) -> Outcome<()> {
     let heap = List::from_iter(list.iter());
     for top in (0..heap.len() / 2).rev() {
-        sink(&heap, top, place_below(&heap, top, heap.len(), &item_at(&heap, top)?)?)?;
+        sink(&heap, top, place_below(&heap, top, heap.len(), &item_at(&heap, top)?, less)?)?;
     }
     list.rearrange(|items| {
         items.clone_from_slice(heap.native_items());
@@ -106,7 +115,7 @@ fn heapify(list: &List) -> Outcome<()> {
 
 /// Where `item` ends up if it is put at `top`, among the first `length` items: down the lesser children to a leaf, and
 /// then back up.
-fn place_below(heap: &List, top: usize, length: usize, item: &Value) -> Outcome<usize> {
+fn place_below(heap: &List, top: usize, length: usize, item: &Value, less: impl Order) -> Outcome<usize> {
     let native = heap.native_items();
     let is_less = |a: usize, b: usize| match (native.get(a), native.get(b)) {
         (Some(a), Some(b)) => less(a, b),
