@@ -61,12 +61,7 @@ def test_mixed_tuple(first):
 
 @agrees({"a": 1, "b": 2}, {}, {1: 2.5})
 def test_dict_views(table):
-    return [k for k in table], [v for v in table.values()], [(v, k) for k, v in table.items()]
-
-
-@agrees({"a": 1, "b": 2}, {}, native=False)
-def test_reversed_dict(table):
-    return list(reversed(table))
+    return [k for k in table], [v for v in table.values()], [(v, k) for k, v in table.items()], list(reversed(table))
 
 
 @agrees(([1, 2, 3], "abc"), ([1], "xyz"), ([], ""), ([1, 0.5], "ab"))

@@ -255,3 +255,35 @@ def test_zip_takes_an_item_each_time_it_ends(items):
     source = (item for item in items)
     pairs = zip(source, "a")
     return list(pairs), list(pairs), list(source)
+
+
+@pytest.mark.parametrize("source", ["x", "dict(x)", "collections.Counter(x)"])
+def test_reversed_dict(source):
+    views = "list(reversed(d)), list(reversed(d.values())), list(zip(reversed(d.items()), d)), next(reversed(d.keys()))"
+    check_under_stress(function_of(f"d = {source}", "d.pop('b', None)", f"return {views}"), *logged(TABLES))
+
+
+@pytest.mark.parametrize("source", ["x", "dict(x)"])
+@pytest.mark.parametrize("change", ["d['a'] = k", "d.pop('a')", "d.pop('a', 0); d.setdefault('y'); d.pop('b', 0)"])
+def test_a_dict_changes_under_a_reversed_loop(source, change):
+    function = function_of(f"d = {source}", "for k, v in reversed(d.items()):", f"    log.append((k, v)); {change}")
+    check_under_stress(function, *logged(TABLES), native=False)
+
+
+@pytest.mark.parametrize("source", ["x", "collections.deque(list(x), 4)"])
+@pytest.mark.parametrize("change", ["pass", "d[-1] = 9", "d.append(d.pop())", "d.rotate()", "d.append(0); break"])
+def test_a_deque_changes_under_a_loop(source, change):
+    loop = "for v in d:", "    log.append(v)", f"    if v == 2: {change}"
+    function = function_of(f"d = {source}", *loop, "d.append(7)", "return list(zip(d, 'ab')), d")
+    cases = [collections.deque(items) for items in ([1, 3], [1, 2, 3], [1, 2], [], range(3, 100))]
+    check_under_stress(function, *logged(cases))
+
+
+def test_a_long_deque():
+    check(define("def f(d): return sum(v * v for v in d)"), *[(collections.deque(range(n)),) for n in (300, 5000)])
+
+
+@agrees(["1", "2"], [])
+def test_a_named_iterator_inside_another(texts):
+    numbers = map(int, texts)
+    return list(enumerate(numbers))

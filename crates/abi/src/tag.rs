@@ -42,7 +42,7 @@ tags! {
     FrozenSet "frozenset",
     /// Any CPython object that has no tag of its own.
     Object "object",
-    /// An iterator over a dict or a set. Only compiled code makes one.
+    /// An iterator over a dict, a set or a deque. Only compiled code makes one.
     Cursor "cursor",
     Counter "collections.Counter",
     DefaultDict "collections.defaultdict",

@@ -32,7 +32,9 @@ fn consumer_of(graph: &Graph, source: Pc) -> Option<Consumer> {
                     | (Op::AddAll(Display::List), 1) => consumers.push(pc),
                     (Op::Bound(_), _) => pending.push((pc + 1, instruction.result)),
                     (Op::Call { .. }, 1..) => {
-                        uses.push(Use { call: pc, position: position - 1, callee: lookup(graph, source, pc)? })
+                        let named = by_name(graph, pc);
+                        let callee = loaded(graph, source, pc).or(named)?;
+                        uses.push(Use { call: pc, position: position - 1, callee, named })
                     }
                     _ => return None,
                 }
@@ -70,16 +72,21 @@ fn reuse(graph: &Graph, source: Pc, consumers: &[Pc]) -> Reuse {
     found
 }
 
-/// How the callee of `call` can be found at `source`.
-fn lookup(graph: &Graph, source: Pc, call: Pc) -> Option<Lookup> {
-    let block = || (0..call).rev().take_while(|&pc| !graph[pc].op.ends_block());
+/// The instructions of its block that come before `call`, nearest first.
+fn before(graph: &Graph, call: Pc) -> impl Iterator<Item = Pc> {
+    (0..call).rev().take_while(|&pc| !graph[pc].op.ends_block())
+}
+
+/// The register of the callee of `call`, if it is loaded already at `source`.
+fn loaded(graph: &Graph, source: Pc, call: Pc) -> Option<Lookup> {
     let callee = graph[call].args[0];
-    if block().any(|pc| pc == source) && callee < graph[source].result {
-        return Some(Lookup::Register(callee));
-    }
+    (before(graph, call).any(|pc| pc == source) && callee < graph[source].result).then_some(Lookup::Register(callee))
+}
+
+fn by_name(graph: &Graph, call: Pc) -> Option<Lookup> {
     let definition =
-        |register: Register| block().map(|pc| &graph[pc]).find(|instruction| instruction.result == register);
-    let callee = definition(callee)?;
+        |register: Register| before(graph, call).map(|pc| &graph[pc]).find(|instruction| instruction.result == register);
+    let callee = definition(graph[call].args[0])?;
     match (&callee.op, callee.args.first().and_then(|&owner| Some(&definition(owner)?.op))) {
         (&Op::LoadGlobal(name), _) => Some(Lookup::Global(name)),
         (&Op::GetAttr(member), Some(&Op::LoadGlobal(name))) => Some(Lookup::Member(name, member)),

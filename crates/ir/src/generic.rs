@@ -189,6 +189,8 @@ pub struct Use {
     pub call: Pc,
     pub position: u16,
     pub callee: Lookup,
+    /// How to find the callee if its register cannot be read.
+    pub named: Option<Lookup>,
 }
 
 /// How to find, at one call, what a later one is going to call.

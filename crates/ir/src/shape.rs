@@ -84,7 +84,7 @@ pub enum Form {
     FixedIterator { index: u32 },
     /// An iterator with nothing left, over a value of this type.
     SpentIterator(Tag),
-    /// The runtime's cursor over a dict or a set.
+    /// The runtime's cursor over a dict, a set or a deque.
     Cursor(View),
     /// The iterator, and the next count.
     Enumerate,

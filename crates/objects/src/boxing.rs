@@ -233,18 +233,29 @@ unsafe fn make_deque(deque: &Deque, depth: u32) -> Option<Owned> {
 }
 
 unsafe fn make_iterator(state: &CursorState) -> Option<Owned> {
-    // SAFETY: the caller holds the GIL, and the iterator is a new one over a dict or a set.
+    // SAFETY: the caller holds the GIL, and an iterator that has a position is a new one over a dict or a set.
     unsafe {
+        let call = |object: &Owned, name: &std::ffi::CStr| Owned::new(ffi::PyObject_CallMethod(object.get(), name.as_ptr(), ptr::null()));
         let container = Owned::new(to_object(&state.container))?;
-        let view =
-            |name: &std::ffi::CStr| Owned::new(ffi::PyObject_CallMethod(container.get(), name.as_ptr(), ptr::null()));
-        let iterator = Owned::new(match state.view {
-            View::Keys => ffi::PyObject_GetIter(container.get()),
-            View::Values => ffi::PyObject_GetIter(view(c"values")?.get()),
-            View::Items => ffi::PyObject_GetIter(view(c"items")?.get()),
-        })?;
+        if state.is_stale {
+            // All that such an iterator can do is to raise, as does one over a copy that has changed.
+            let copy = call(&container, c"copy")?;
+            let iterator = call(&copy, c"__iter__")?;
+            Owned::new(ffi::PyObject_CallMethod(copy.get(), c"append".as_ptr(), c"O".as_ptr(), ffi::Py_None()))?;
+            return Some(iterator);
+        }
+        let iterable = match state.view {
+            View::Keys => container,
+            View::Values => call(&container, c"values")?,
+            View::Items => call(&container, c"items")?,
+        };
+        let iterator = if state.is_reversed { call(&iterable, c"__reversed__")? } else { Owned::new(ffi::PyObject_GetIter(iterable.get()))? };
         match state.position {
-            Some(position) => layout::place_iterator(iterator.get(), state.size, position, state.remaining),
+            // CPython's reversed iterator stands on the next entry, which is -1 at the end.
+            Some(position) => {
+                let position = position.wrapping_sub(state.is_reversed.into());
+                layout::place_iterator(iterator.get(), state.size, position, state.remaining)
+            }
             None => (state.remaining..state.size).for_each(|_| drop(Owned::new(ffi::PyIter_Next(iterator.get())))),
         }
         Some(iterator)

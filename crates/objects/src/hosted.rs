@@ -29,6 +29,9 @@ pub(crate) const CONTAINERS: Containers = Containers {
     dict_len: |object| unsafe { layout::dict_len(object.cast()) },
     dict_get,
     dict_next,
+    // SAFETY: the object is a dict.
+    dict_end: |dict| unsafe { layout::dict_end(dict.cast()) },
+    dict_at,
     default_factory,
     // SAFETY: the object is a set.
     set_shape: |object| unsafe { layout::set_shape(object.cast()) },
@@ -37,6 +40,8 @@ pub(crate) const CONTAINERS: Containers = Containers {
     set_next,
     // SAFETY: the object is a deque.
     deque_shape: |deque| unsafe { layout::deque_shape(deque.cast()) },
+    // SAFETY: the object is a deque.
+    deque_changes: |deque| unsafe { layout::deque_changes(deque.cast()) },
     // SAFETY: the object is a deque, and keeps its items alive.
     deque_get: |deque, index, hold| unsafe { layout::deque_item(deque.cast(), index).map(|item| unbox(item, hold)) },
     // SAFETY: as for `deque_get`.
@@ -131,6 +136,11 @@ unsafe fn dict_get(dict: Object, key: &Value, hold: Hold) -> Outcome<Option<Valu
 unsafe fn dict_next(dict: Object, position: &mut usize, hold: Hold) -> Option<(Value, Value)> {
     // SAFETY: the object is a dict, and keeps its keys and values alive.
     unsafe { layout::dict_entry(dict.cast(), position).map(|(key, value)| (unbox(key, hold), unbox(value, hold))) }
+}
+
+unsafe fn dict_at(dict: Object, position: usize, hold: Hold) -> Option<(Value, Value)> {
+    // SAFETY: the object is a dict that has this position, and keeps its keys and values alive.
+    unsafe { layout::dict_at(dict.cast(), position).map(|(key, value)| (unbox(key, hold), unbox(value, hold))) }
 }
 
 unsafe fn default_factory(dict: Object, hold: Hold) -> Value {

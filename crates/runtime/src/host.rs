@@ -70,6 +70,10 @@ pub struct Containers {
     pub dict_get: unsafe fn(Object, &Value, Hold) -> Outcome<Option<Value>>,
     /// The first key and value at or after a position, which is moved past them.
     pub dict_next: unsafe fn(Object, &mut usize, Hold) -> Option<(Value, Value)>,
+    /// The position after the last entry.
+    pub dict_end: unsafe fn(Object) -> usize,
+    /// The key and the value at a position before the end, unless they were deleted.
+    pub dict_at: unsafe fn(Object, usize, Hold) -> Option<(Value, Value)>,
     pub default_factory: unsafe fn(Object, Hold) -> Value,
     pub set_shape: unsafe fn(Object) -> SetShape,
     /// Takes a key and its hash.
@@ -78,6 +82,8 @@ pub struct Containers {
     pub set_next: unsafe fn(Object, &mut usize, Hold) -> Option<Slot>,
     /// The length, and the `maxlen`.
     pub deque_shape: unsafe fn(Object) -> (usize, Option<usize>),
+    /// The number by which an iterator notices a change.
+    pub deque_changes: unsafe fn(Object) -> usize,
     pub deque_get: unsafe fn(Object, usize, Hold) -> Option<Value>,
     pub deque_items: unsafe fn(Object, Hold) -> Vec<Value>,
 

@@ -71,6 +71,13 @@ impl Specializer<'_, '_> {
                 _ => {}
             }
         }
+        // Likewise, any generator lacks a length in the same words.
+        if let (Op::Call { .. }, &[callee, sized]) = (&instruction.op, &args[..])
+            && matches!(self.form(sized), Some(Form::Generator(_)))
+            && self.builtin_name(callee).is_some_and(|name| &*name == "len")
+        {
+            args[1] = self.create(Form::Generator(None), [Item::Empty; 0]);
+        }
         let is_stand_in = |position: usize| args[position] != self.register(instruction.args[position]);
         if !(0..args.len()).all(|position| is_stand_in(position) || self.is_immutable(args[position])) {
             return None;

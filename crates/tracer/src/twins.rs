@@ -46,6 +46,11 @@ fn named<'a>(py: Python<'_>, name: &str) -> &'a [Twin] {
     twins.ok().and_then(|twins| twins.get(name)).map_or(&[], Vec::as_slice)
 }
 
+/// The names of all builtins that have a twin.
+pub fn names(py: Python<'_>) -> PyResult<Vec<String>> {
+    prelude::get(py, "TWINS")?.try_iter()?.map(|name| name?.extract()).collect()
+}
+
 pub fn exists(py: Python<'_>, name: &str) -> bool {
     !named(py, name).is_empty()
 }
@@ -56,7 +61,7 @@ pub enum Laziness {
     None,
     /// A range or an iterator that `enumerate` and `zip` can step through by themselves.
     Steppable,
-    /// A generator, a view of a dict, or an iterator over a dict or a set.
+    /// A generator, a view of a dict, or an iterator over a dict, a set or a deque.
     Full,
 }
 
@@ -146,8 +151,8 @@ pub fn reuse(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Bui
             builtin(&code.constants[index as usize].bind(py).getattr(code.name(py, method)).ok()?)
         }
     };
-    uses.iter().try_fold(*own, |most, &Use { call, position, callee }| {
-        let (Op::Call { keywords, .. }, (name, has_receiver)) = (&code.graph[call].op, find(callee)?) else {
+    uses.iter().try_fold(*own, |most, &Use { call, position, callee, named: by_name }| {
+        let (Op::Call { keywords, .. }, (name, has_receiver)) = (&code.graph[call].op, find(callee).or_else(|| find(by_name?))?) else {
             return None;
         };
         let shift = usize::from(has_receiver);
@@ -169,7 +174,7 @@ pub fn reuse(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Bui
 
 pub(crate) fn laziness(iterable: &Bound<'_, PyAny>) -> Laziness {
     const VIEWS: &[&str] = &["dict_keys", "dict_values", "dict_items"];
-    const CURSORS: &[&str] = &["dict_keyiterator", "dict_valueiterator", "dict_itemiterator", "set_iterator"];
+    const CURSORS: &[&str] = &["dict_keyiterator", "dict_valueiterator", "dict_itemiterator", "set_iterator", "dict_reversekeyiterator", "dict_reversevalueiterator", "dict_reverseitemiterator", "_collections._deque_iterator", "collections._deque_iterator"];
     const ITERATORS: &[&str] = &[
         "zip",
         "enumerate",

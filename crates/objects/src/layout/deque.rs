@@ -32,6 +32,13 @@ pub unsafe fn deque_shape(object: *mut PyObject) -> (usize, Option<usize>) {
     (deque.base.ob_size as usize, deque.limit.try_into().ok())
 }
 
+/// How often items have been added, removed or moved.
+#[inline]
+pub unsafe fn deque_changes(object: *mut PyObject) -> usize {
+    // SAFETY: the object is a deque.
+    unsafe { (*object.cast::<Deque>()).changes }
+}
+
 /// The item at `index`, which is reached from the nearer end.
 pub unsafe fn deque_item(object: *mut PyObject, index: usize) -> Option<*mut PyObject> {
     // SAFETY: the object is a deque, and has a block for each index below its length.

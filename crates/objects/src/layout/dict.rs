@@ -92,15 +92,33 @@ pub unsafe fn dict_len(object: *mut PyObject) -> usize {
     unsafe { (*object.cast::<Dict>()).len }
 }
 
+/// The position after the last entry.
+#[inline]
+pub unsafe fn dict_end(object: *mut PyObject) -> usize {
+    // SAFETY: the object is a dict.
+    unsafe {
+        let dict = &*object.cast::<Dict>();
+        if dict.split_values.is_null() { (*dict.keys).entry_count } else { dict.len }
+    }
+}
+
+/// The key and the value at a position before [`dict_end`], unless they were deleted.
+#[inline]
+pub unsafe fn dict_at(object: *mut PyObject, position: usize) -> Option<(*mut PyObject, *mut PyObject)> {
+    // SAFETY: the object is a dict that has this position.
+    unsafe {
+        let dict = &*object.cast::<Dict>();
+        dict.entry(if dict.split_values.is_null() { position } else { dict.split_index(position) })
+    }
+}
+
 /// The first key and value at or after `position`, which is moved past them as in CPython's iterator.
 #[inline]
 pub unsafe fn dict_entry(object: *mut PyObject, position: &mut usize) -> Option<(*mut PyObject, *mut PyObject)> {
     // SAFETY: the object is a dict, and the position is checked against its counts.
     unsafe {
-        let dict = &*object.cast::<Dict>();
-        let is_split = !dict.split_values.is_null();
-        while *position < if is_split { dict.len } else { (*dict.keys).entry_count } {
-            let entry = dict.entry(if is_split { dict.split_index(*position) } else { *position });
+        while *position < dict_end(object) {
+            let entry = dict_at(object, *position);
             *position += 1;
             if entry.is_some() {
                 return entry;

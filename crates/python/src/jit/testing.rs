@@ -16,9 +16,16 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(stress, module)?)?;
     module.add_function(wrap_pyfunction!(stress_fired, module)?)?;
     module.add_function(wrap_pyfunction!(set_heat, module)?)?;
+    module.add_function(wrap_pyfunction!(twins, module)?)?;
     module.add_function(wrap_pyfunction!(compile_from_types, module)?)?;
     module.add_function(wrap_pyfunction!(export_unit, module)?)?;
     module.add_function(wrap_pyfunction!(import_unit, module)?)
+}
+
+/// The names of the builtins that have a twin.
+#[pyfunction]
+fn twins(py: Python<'_>) -> PyResult<Vec<String>> {
+    augury_tracer::twins::names(py)
 }
 
 fn speculation(dispatcher: &Bound<'_, Dispatcher>) -> PyResult<Rc<Speculation>> {

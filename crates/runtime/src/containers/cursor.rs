@@ -1,15 +1,16 @@
-//! Iteration over a dict or a set, in a form that CPython's own iterator can take over at any point.
+//! Iteration over a dict, a set or a deque, in a form that CPython's own iterator can take over at any point.
 //!
 //! What a loop sees of changes to its container depends on CPython's table. So a native container with an open cursor
 //! declines to change its keys, which makes the caller box it, and the cursor follows it into the CPython object.
+//! A native deque declines any change.
 
 use std::cell::Cell;
 
-use super::{Mapping, Set, home};
+use super::{Deque, Mapping, Set, home};
 use crate::{Failure, Outcome, Tag, Value, value_type};
 
 value_type! {
-    /// An iterator over a dict or a set.
+    /// An iterator over a dict, a set or a deque.
     Cursor: Cursor
 }
 
@@ -26,10 +27,13 @@ pub struct CursorState {
     /// The container. At the end it is an empty one of its kind.
     pub container: Value,
     pub view: View,
+    pub is_reversed: bool,
+    /// Whether the container is a deque that has changed.
+    pub is_stale: bool,
     /// The container's size when the cursor was opened.
     pub size: usize,
     pub remaining: usize,
-    /// The next position in CPython's table. It is unknown for a pinned copy, which has not changed.
+    /// The next position in CPython's table. There is none in a deque, or in a pinned copy, which has not changed.
     pub position: Option<usize>,
 }
 
@@ -37,6 +41,10 @@ struct Body {
     /// Absent at the end, where CPython lets go of the container too.
     container: Cell<Value>,
     is_over_set: bool,
+    /// If so, `position` is the one after the next entry.
+    is_reversed: bool,
+    /// Of a deque in CPython, its count of changes when the cursor was opened.
+    changes: Option<usize>,
     view: View,
     size: usize,
     remaining: Cell<usize>,
@@ -46,11 +54,23 @@ struct Body {
     value: Cell<Value>,
 }
 
+/// Finding an item in CPython's deque takes time in proportion to its length, so a longer one is left to CPython.
+const LONGEST_HOSTED_DEQUE: usize = 2048;
+
 impl Cursor {
     pub fn open(container: &Value, view: View) -> Outcome<Cursor> {
+        Cursor::open_at(container, view, 0, false)
+    }
+
+    pub fn open_reversed(mapping: &Mapping, view: View) -> Outcome<Cursor> {
+        Cursor::open_at(mapping.value(), view, mapping.end(), true)
+    }
+
+    fn open_at(container: &Value, view: View, position: usize, is_reversed: bool) -> Outcome<Cursor> {
         let size = size_of_container(container).ok_or(Failure::Decline)?;
         let is_over_set = Set::of(container).is_some();
-        if is_over_set && view != View::Keys {
+        let changes = Deque::of(container).and_then(Deque::changes);
+        if Mapping::of(container).is_none() && view != View::Keys || changes.is_some() && size > LONGEST_HOSTED_DEQUE {
             return Err(Failure::Decline);
         }
         let is_native = home(container).is_none();
@@ -60,10 +80,12 @@ impl Cursor {
         let body = Body {
             container: Cell::new(container.clone()),
             is_over_set,
+            is_reversed,
+            changes,
             view,
             size,
             remaining: Cell::new(size),
-            position: Cell::new(0),
+            position: Cell::new(position),
             is_native: Cell::new(is_native),
             value: Cell::new(Value::NONE),
         };
@@ -79,6 +101,9 @@ impl Cursor {
         }
         let body = self.body();
         let container = body.container();
+        if let Some(deque) = Deque::of(container) {
+            return body.advance_in(deque);
+        }
         match size_of_container(container) {
             None => return Ok(Value::ABSENT),
             Some(size) if size != body.size => return Err(Failure::Decline),
@@ -86,6 +111,7 @@ impl Cursor {
         }
         let mut position = body.position.get();
         let entry = match Mapping::of(container) {
+            Some(mapping) if body.is_reversed => mapping.previous_entry(&mut position)?,
             Some(mapping) => mapping.next_entry(&mut position),
             None => Set::of(container).and_then(|set| set.next_slot(&mut position)).map(|slot| (slot.key, Value::NONE)),
         };
@@ -116,20 +142,23 @@ impl Cursor {
     pub fn state(&self) -> CursorState {
         let body = self.body();
         let container = body.container().clone();
+        let Body { view, is_reversed, size, .. } = *body;
+        let is_stale = Deque::of(&container).is_some_and(|deque| body.is_stale(deque));
         if container.tag() == Tag::Absent {
             let container = if body.is_over_set {
                 Set::new(Tag::Set, Default::default()).into()
             } else {
                 Mapping::new(Tag::Dict, Value::NONE, 0).into()
             };
-            return CursorState { container, view: body.view, size: 0, remaining: 0, position: Some(0) };
+            return CursorState { container, view, is_reversed, is_stale, size: 0, remaining: 0, position: Some(0) };
         }
         let position = match (body.is_native.get(), container.is_pinned()) {
+            _ if container.tag() == Tag::Deque => None,
             (true, true) => None,
             (true, false) => Some(body.position_after_move()),
             (false, _) => Some(body.position.get()),
         };
-        CursorState { container, view: body.view, size: body.size, remaining: body.remaining.get(), position }
+        CursorState { container, view, is_reversed, is_stale, size, remaining: body.remaining.get(), position }
     }
 
     /// Lets go of the container, once CPython's iterator has taken over.
@@ -153,7 +182,29 @@ impl Body {
 
     /// Boxing keeps the slots of a set, and closes the gaps in a dict.
     fn position_after_move(&self) -> usize {
-        if self.is_over_set { self.position.get() } else { self.size - self.remaining.get() }
+        match (self.is_over_set, self.is_reversed) {
+            (true, _) => self.position.get(),
+            (_, true) => self.remaining.get(),
+            _ => self.size - self.remaining.get(),
+        }
+    }
+
+    /// CPython's iterator keeps its deque after the end, and still minds a change.
+    #[inline]
+    fn advance_in(&self, deque: &Deque) -> Outcome<Value> {
+        if self.is_stale(deque) {
+            return Err(Failure::Decline);
+        }
+        let Some(remaining) = self.remaining.get().checked_sub(1) else { return Ok(Value::ABSENT) };
+        let item = deque.get(self.size - 1 - remaining).ok_or(Failure::Decline)?;
+        self.remaining.set(remaining);
+        Ok(item)
+    }
+
+    #[inline]
+    fn is_stale(&self, deque: &Deque) -> bool {
+        let expected = if self.is_native.get() { deque.changes_when_boxed() } else { self.changes };
+        expected.is_some() && deque.changes() != expected
     }
 
     #[inline]
@@ -180,11 +231,11 @@ impl Drop for Body {
 
 #[inline]
 fn size_of_container(container: &Value) -> Option<usize> {
-    Mapping::of(container).map(Mapping::len).or_else(|| Set::of(container).map(Set::len))
+    Mapping::of(container).map(Mapping::len).or_else(|| Set::of(container).map(Set::len)).or_else(|| Deque::of(container).map(Deque::len))
 }
 
 fn count_cursor(native: &Value, change: isize) {
-    let cursors = Mapping::of(native).map(Mapping::cursors).or_else(|| Set::of(native).map(Set::cursors));
+    let cursors = Mapping::of(native).map(Mapping::cursors).or_else(|| Set::of(native).map(Set::cursors)).or_else(|| Deque::of(native).map(Deque::cursors));
     if let Some(cursors) = cursors.filter(|_| !native.is_pinned()) {
         cursors.set(cursors.get().wrapping_add_signed(change));
     }

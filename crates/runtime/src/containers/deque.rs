@@ -1,6 +1,6 @@
 //! `collections.deque`.
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::collections::VecDeque;
 
 use super::nesting::{admit, dispose};
@@ -22,6 +22,9 @@ pub enum End {
 struct Body {
     items: UnsafeCell<VecDeque<Value>>,
     limit: Option<usize>,
+    cursors: Cell<usize>,
+    /// CPython's count of changes at the moment that the deque was boxed.
+    changes_when_boxed: Cell<Option<usize>>,
 }
 
 impl Drop for Body {
@@ -33,7 +36,8 @@ impl Drop for Body {
 impl Deque {
     /// There must be no more items than `limit`.
     pub fn new(items: VecDeque<Value>, limit: Option<usize>) -> Deque {
-        Deque(Value::allocated(Tag::Deque, 0, Body { items: UnsafeCell::new(items), limit }))
+        let body = Body { items: UnsafeCell::new(items), limit, cursors: Cell::new(0), changes_when_boxed: Cell::new(None) };
+        Deque(Value::allocated(Tag::Deque, 0, body))
     }
 
     #[inline]
@@ -136,7 +140,7 @@ impl Deque {
     #[inline]
     pub fn change<T>(&self, change: impl FnOnce(&mut VecDeque<Value>) -> T) -> Outcome<T> {
         check_writable(&self.0)?;
-        if home(&self.0).is_some() {
+        if home(&self.0).is_some() || self.cursors().get() > 0 {
             return Err(Failure::Decline);
         }
         // SAFETY: a deque that is not pinned is on one thread, and no other reference to its items is in use.
@@ -148,8 +152,26 @@ impl Deque {
     /// # Safety
     /// The deque must be native, and its header must name the CPython object that now has the items.
     pub unsafe fn vacate(&self) {
+        self.body().changes_when_boxed.set(self.changes());
         // SAFETY: nothing reads the items of a deque that has moved.
         unsafe { self.body().items.get().replace(VecDeque::new()) }.into_iter().for_each(dispose);
+    }
+
+    /// CPython's count of changes, unless the deque is native.
+    #[inline]
+    pub(super) fn changes(&self) -> Option<usize> {
+        // SAFETY: the object is a deque.
+        home(&self.0).map(|object| unsafe { (host::containers().deque_changes)(object) })
+    }
+
+    /// What [`Deque::changes`] was when a deque that was born native was boxed.
+    pub(super) fn changes_when_boxed(&self) -> Option<usize> {
+        self.body().changes_when_boxed.get()
+    }
+
+    /// How many cursors are open on a native deque.
+    pub(super) fn cursors(&self) -> &Cell<usize> {
+        &self.body().cursors
     }
 
     #[inline]

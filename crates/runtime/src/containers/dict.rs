@@ -129,6 +129,33 @@ impl Mapping {
         }
     }
 
+    /// The position after the last entry.
+    pub(super) fn end(&self) -> usize {
+        match home(&self.0) {
+            // SAFETY: the object is a dict.
+            Some(object) => unsafe { (host::containers().dict_end)(object) },
+            None => self.table().entries.len(),
+        }
+    }
+
+    /// The last key and value before `position`, which is moved to them.
+    pub(super) fn previous_entry(&self, position: &mut usize) -> Outcome<Option<(Value, Value)>> {
+        if *position > self.end() {
+            return Err(Failure::Decline);
+        }
+        Ok((0..*position).rev().find_map(|index| {
+            *position = index;
+            match home(&self.0) {
+                // SAFETY: the object is a dict that has this position.
+                Some(object) => unsafe { (host::containers().dict_at)(object, index, hold(&self.0)) },
+                None => {
+                    let entry = &self.table().entries[index];
+                    entry.is_live().then(|| (entry.key.clone(), entry.value.clone()))
+                }
+            }
+        }))
+    }
+
     /// The keys and values, in order.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Value, Value)> + use<'_> {

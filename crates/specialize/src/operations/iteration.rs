@@ -59,7 +59,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
         }
         match self.parts(iterable) {
             Some((_, Form::Range, bounds)) => return self.over_range(&bounds, false),
-            Some((_, Form::View(view), mapping)) => return self.open_cursor(mapping[0], view),
+            Some((_, Form::View(view), mapping)) => return self.open_cursor("cursor.open", mapping[0], view),
             _ => self.speculate(iterable)?,
         }
         let zero = self.int(0).into();
@@ -68,20 +68,24 @@ impl<'a, 'py> Specializer<'a, 'py> {
             let sequence = self.real(iterable)?.into();
             return Ok(Some(self.create(Form::SequenceIterator { is_reversed: false }, [sequence, zero])));
         }
-        match self.pick(iterable, MAPPINGS | SETS | Tag::Str | Tag::Bytes | Tag::None | Tag::Int | Tag::Float)? {
+        match self.pick(iterable, MAPPINGS | SETS | Tag::Deque | Tag::Str | Tag::Bytes | Tag::None | Tag::Int | Tag::Float)? {
             Some(Tag::Str) => Ok(Some(self.create(Form::TextIterator { is_reversed: false }, [iterable, zero]))),
             Some(Tag::Bytes) => Ok(Some(self.create(Form::BytesIterator, [iterable, zero]))),
             Some(Tag::None | Tag::Int | Tag::Float) => self.hand_over(|this| this.fail(Failure::TypeError)),
-            Some(_) => self.open_cursor(iterable, View::Keys),
+            Some(_) => self.open_cursor("cursor.open", iterable, View::Keys),
             None => Ok(None),
         }
     }
 
     pub(super) fn reversed(&mut self, sequence: Item) -> Flow<Option<Item>> {
-        if let Some((_, Form::Range, bounds)) = self.parts(sequence) {
-            return self.over_range(&bounds, true);
+        match self.parts(sequence) {
+            Some((_, Form::Range, bounds)) => return self.over_range(&bounds, true),
+            Some((_, Form::View(view), mapping)) => return self.open_cursor("cursor.open_reversed", mapping[0], view),
+            _ => self.speculate(sequence)?,
         }
-        self.speculate(sequence)?;
+        if self.pick(sequence, MAPPINGS)?.is_some() {
+            return self.open_cursor("cursor.open_reversed", sequence, View::Keys);
+        }
         let (form, position) = match self.pick(sequence, Tag::List | Tag::Tuple | Tag::Str)? {
             Some(Tag::Str) => (Form::TextIterator { is_reversed: true }, self.text_size(sequence)),
             Some(_) => (
@@ -94,10 +98,10 @@ impl<'a, 'py> Specializer<'a, 'py> {
         Ok(Some(self.create(form, [sequence, position])))
     }
 
-    fn open_cursor(&mut self, container: Item, view: View) -> Flow<Option<Item>> {
+    fn open_cursor(&mut self, model: &str, container: Item, view: View) -> Flow<Option<Item>> {
         let which = self.int(view as i64).into();
         Ok(self
-            .call_model("cursor.open", &[container, which], &[])?
+            .call_model(model, &[container, which], &[])?
             .map(|cursor| self.create(Form::Cursor(view), [cursor])))
     }
 

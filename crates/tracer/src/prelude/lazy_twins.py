@@ -63,7 +63,7 @@ def _filter(function, iterator):
         del item
 
 
-@Twin("zip", 0, 1, lazy=True, restless=True, used_for=dict.fromkeys(range(2), TABLES))
+@Twin("zip", 0, 1, lazy=True, restless=True, used_for=dict.fromkeys(range(2), UNDER_CURSORS))
 def zip_twin(first, second, /, *, strict=False):
     if type(strict) is not bool:
         return _real_zip(first, second, strict=strict)
@@ -85,7 +85,7 @@ def _zip_two(first, second, is_strict):
             raise ValueError("zip() argument 2 is longer than argument 1")
 
 
-@Twin("zip", 0, 1, 2, lazy=True, restless=True, used_for=dict.fromkeys(range(3), TABLES))
+@Twin("zip", 0, 1, 2, lazy=True, restless=True, used_for=dict.fromkeys(range(3), UNDER_CURSORS))
 def zip_three_twin(first, second, third, /, *, strict=False):
     if type(strict) is not bool:
         return _real_zip(first, second, third, strict=strict)

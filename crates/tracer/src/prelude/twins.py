@@ -15,7 +15,8 @@ _MISSING = object()
 SEVERAL = range(8)
 """The positions that a twin with `*iterables` iterates over."""
 
-TABLES = ("dict", "collections.Counter", "collections.defaultdict", "set", "frozenset")
+UNDER_CURSORS = ("dict", "collections.Counter", "collections.defaultdict", "set", "frozenset", "collections.deque")
+"""The types whose iterators can fail at any step, so that the compiler's own `zip` does not take them."""
 
 # What the compiler answers when a twin asks for the type of an iterator or a view.
 SomeIterator = type(iter([]))

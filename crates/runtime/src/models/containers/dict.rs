@@ -46,7 +46,13 @@ pub(super) fn declare(models: &mut Models) {
     models.add("operator.or_(a, b, /)", merge).returns(Tag::Dict);
     models.add("operator.ior(a, b, /)", |dict: &Dict, other| update(dict, other).map(|()| dict.clone())).mutates();
 
-    models.add("cursor.open(container, view, /)", open_cursor).takes(0, Mapping::TAGS | Set::TAGS).internal();
+    models
+        .add("cursor.open(container, view, /)", |container: &Value, view| Cursor::open(container, view_at(view)?))
+        .takes(0, Mapping::TAGS | Set::TAGS | Tag::Deque)
+        .internal();
+    models
+        .add("cursor.open_reversed(dict, view, /)", |dict: &Mapping, view| Cursor::open_reversed(dict, view_at(view)?))
+        .internal();
     models.add("cursor.next(self, /)", Cursor::advance).returns(Tags::ANY | Tag::Absent).mutates().internal();
     models.add("cursor.value(self, /)", Cursor::last_value).internal();
 }
@@ -164,6 +170,6 @@ fn product(factory: &Value) -> Outcome<Value> {
     })
 }
 
-fn open_cursor(container: &Value, view: i64) -> Outcome<Cursor> {
-    Cursor::open(container, *[View::Keys, View::Values, View::Items].get(view as usize).ok_or(Failure::Decline)?)
+fn view_at(index: i64) -> Outcome<View> {
+    [View::Keys, View::Values, View::Items].get(index as usize).copied().ok_or(Failure::Decline)
 }
