@@ -195,19 +195,19 @@ impl Printer<'_> {
         };
         let routine = match shortcut {
             Shortcut::Item(Some(tag)) => format!("HostedItem(ptr @host.{tag:?}, "),
+            Shortcut::Entry(tag) => format!("Entry(ptr @host.{tag:?}, "),
             Shortcut::Item(None) => "Item(".into(),
             _ => format!("{shortcut:?}("),
         };
-        let is_done = self.temporary(format!("call i1 @shortcut.{routine}{}, ptr %inline)", words.join(", ")));
+        // Where `dict.get` finds its key, the default does not matter.
+        let taken = if matches!(shortcut, Shortcut::Entry(_)) { &words[..6] } else { &words };
+        let is_done = self.temporary(format!("call i1 @shortcut.{routine}{}, ptr %inline)", taken.join(", ")));
         line!(self, "br i1 {is_done}, label %{result}.done, label %{result}.model, !prof !1");
         let inline = self.label.clone();
         self.start_block(format!("{result}.model"));
         self.spill(&words);
         let status = self.temporary(call);
-        let [head, bits, owner] =
-            ["i64 @word(ptr %out, i64 0)", "i64 @word(ptr %out, i64 8)", "ptr @pointer(ptr %out, i64 16)"]
-                .map(|read| self.temporary(format!("call {read}")));
-        line!(self, "call void @put(ptr %inline, i64 {head}, i64 {bits}, ptr {owner})\n  br label %{result}.done");
+        line!(self, "call void @copy(ptr %out, ptr %inline)\n  br label %{result}.done");
         self.start_block(format!("{result}.done"));
         line!(self, "%{result}.status = phi i32 [0, %{inline}], [{status}, %{result}.model]");
         self.load(result, "%inline");

@@ -38,6 +38,14 @@ define internal ptr @pointer(ptr %base, i64 %offset) alwaysinline {
   ret ptr %pointer
 }
 
+define internal void @copy(ptr %from, ptr %to) alwaysinline {
+  %head = load i64, ptr %from
+  %bits = call i64 @word(ptr %from, i64 8)
+  %owner = call ptr @pointer(ptr %from, i64 16)
+  call void @put(ptr %to, i64 %head, i64 %bits, ptr %owner)
+  ret void
+}
+
 define internal i1 @has(i64 %head, i64 %flags) alwaysinline {
   %set = and i64 %head, %flags
   %has = icmp ne i64 %set, 0
@@ -192,8 +200,23 @@ hosted:
 yes:
   %object = call ptr @host.item(i64 %head, ptr %owner, i64 %position)
   %is_pinned = call i1 @has(i64 %head, i64 {PINNED})
-  %is_read = call i1 %read(ptr %object, i1 %is_pinned, ptr %out)
-  ret i1 %is_read
+  call void %read(ptr %object, i1 %is_pinned, ptr %out)
+  ret i1 true
+no:
+  ret i1 false
+}
+
+define internal i1 @shortcut.Entry(ptr %read, i64 %head, i64 %bits, ptr %owner, i64 %key.h, i64 %key.b, ptr %key.o, ptr %out) alwaysinline {
+  %is_hosted = call i1 @has(i64 %head, i64 {HOSTED})
+  br i1 %is_hosted, label %hosted, label %no
+hosted:
+  %object = call ptr @host.find(ptr %owner, ptr %key.o)
+  %is_missing = icmp eq ptr %object, null
+  br i1 %is_missing, label %no, label %yes
+yes:
+  %is_pinned = call i1 @has(i64 %head, i64 {PINNED})
+  call void %read(ptr %object, i1 %is_pinned, ptr %out)
+  ret i1 true
 no:
   ret i1 false
 }

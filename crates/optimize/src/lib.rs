@@ -1,5 +1,6 @@
 //! Passes over typed SSA, one file each. They know nothing of CPython.
 
+mod branches;
 mod dead_code;
 mod exits;
 mod ownership;
@@ -12,6 +13,7 @@ type Pass = (&'static str, fn(&mut Function));
 const PASSES: &[Pass] = &[
     ("specializing", |_| {}),
     ("removing dead code", dead_code::remove),
+    ("flattening branches", branches::flatten),
     ("counting references", ownership::count_references),
 ];
 

@@ -136,7 +136,7 @@ impl Specializer<'_, '_> {
             None => self.as_bool(tested),
         };
         let (count, taken) = (self.site().count.get(), self.site().taken.get());
-        let likely = (count >= 16 && (taken == 0 || taken == count)).then_some(taken != 0);
+        let likely = (count >= 16 && taken.min(count - taken) <= count / 128).then_some(taken > count / 2);
         if self.known_bool(condition) == Some(false) {
             return self.follow(no, None);
         }

@@ -188,6 +188,9 @@ impl Specializer<'_, '_> {
     }
 
     pub(crate) fn compare(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
+        let tests_for_zero =
+            matches!(comparison, Comparison::Equal | Comparison::NotEqual) && self.known_int(right) == Some(0);
+        let left = self.zero_with.get(&left).copied().filter(|_| tests_for_zero).unwrap_or(left);
         let (Some(left), Some(right)) = (self.known_int(left), self.known_int(right)) else {
             return self.emit(Op::Compare(comparison), &[left, right], Kind::Bool);
         };

@@ -124,6 +124,8 @@ struct Specializer<'a, 'py> {
     literals: FxHashMap<Literal, Value>,
     /// For a value that was wrapped, the int, float or bool inside.
     unwrapped: FxHashMap<Value, Value>,
+    /// For a remainder, a simpler value that is zero just when it is.
+    zero_with: FxHashMap<Value, Value>,
     /// The containers that this code has made.
     newborn: FxHashSet<Value>,
     loops: Vec<loops::Loop>,
@@ -149,6 +151,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
             function,
             literals: FxHashMap::default(),
             unwrapped: FxHashMap::default(),
+            zero_with: FxHashMap::default(),
             newborn: FxHashSet::default(),
             loops: Vec::new(),
             ready: Vec::new(),

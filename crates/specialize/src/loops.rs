@@ -79,13 +79,15 @@ impl Specializer<'_, '_> {
         lesson.real.iter().try_for_each(|route| self.realize_at(route))?;
         self.narrow_variables(&lesson)?;
         let flat = self.path.state.flatten(&self.function);
-        if let Some(&index) = self.open_loop().map(|depth| &self.path.state.top().loops[depth]) {
-            if progress(&flat.shape)
-                <= self.loops[index].versions.iter().map(|version| progress(&version.flat.shape)).max().unwrap_or(0)
-            {
-                self.poll(end - self.pc())?;
-                return self.go_round(index, &flat, &lesson);
-            }
+        let open = self.open_loop().map(|depth| self.path.state.top().loops[depth]);
+        let furthest =
+            |index: usize| self.loops[index].versions.iter().map(|version| progress(&version.flat.shape)).max();
+        if let Some(index) = open.filter(|&index| Some(progress(&flat.shape)) <= furthest(index)) {
+            let flat = self.separate_numbers(&lesson)?;
+            self.poll(end - self.pc())?;
+            return self.go_round(index, &flat, &lesson);
+        }
+        if open.is_some() {
             self.path.state.top_mut().loops.pop();
         } else if self.is_unseen() {
             return self.leave(Cause::Unseen);
@@ -93,7 +95,25 @@ impl Specializer<'_, '_> {
         let available = flat.leaves.iter().map(|&leaf| self.function.root(leaf)).collect();
         self.loops.push(Loop { start: self.pc(), end, available, versions: Vec::new() });
         self.path.state.top_mut().loops.push(self.loops.len() - 1);
+        let flat = self.separate_numbers(&lesson)?;
         self.start_version(self.loops.len() - 1, &flat, &lesson)
+    }
+
+    /// Where a variable is an int or a float, goes on with the int. The float comes back later, as on a back edge.
+    fn separate_numbers(&mut self, lesson: &Lesson) -> Flow<Flat> {
+        let flat = self.path.state.flatten(&self.function);
+        for (&leaf, route) in flat.leaves.iter().zip(leaf_routes(&flat.shape)) {
+            let has_versions = lesson.varying.get(&route).is_some_and(|variation| variation.tags.is_empty());
+            if has_versions && self.tags(leaf.into()) == NUMBERS && self.can_afford_copies() {
+                let is_int = self.has_tag(leaf.into(), Tag::Int);
+                self.unless(is_int, None, |this| {
+                    this.assume(leaf.into(), Tag::Float);
+                    Ok(())
+                })?;
+                self.assume(leaf.into(), Tag::Int);
+            }
+        }
+        Ok(self.path.state.flatten(&self.function))
     }
 
     fn lesson(&mut self) -> &mut Lesson {
@@ -118,7 +138,9 @@ impl Specializer<'_, '_> {
         for (register, seen) in (0..).zip(&self.context().site(self.pc()).operands) {
             let item = self.register(register);
             if lesson.varying.contains_key(&[first as u16 + register][..]) && self.tags(item).overlaps(seen.get()) {
-                self.narrow(item, seen.get() | Tag::Absent)?;
+                // Compiled code drops a variable that nothing reads on some paths, and keeps it alive on others.
+                let may_be_dropped = seen.get().overlaps(Tags::HOLDERS);
+                self.narrow(item, if may_be_dropped { seen.get() | Tag::Absent } else { seen.get() })?;
             }
         }
         Ok(())

@@ -124,11 +124,16 @@ impl Specializer<'_, '_> {
     fn shortcut(&self, name: &str, values: &[Value]) -> Option<Shortcut> {
         let is = |index: usize, tags: Tags| values.get(index).is_some_and(|&value| self.is(value.into(), tags));
         let [text, int, list, none] = [Tag::Str, Tag::Int, Tag::List, Tag::None].map(Tags::from);
+        let may_be_hosted = || !self.is_newborn(values[0]);
+        let is_ascii_constant =
+            |index: usize| self.known_text(values[index].into()).is_some_and(|text| text.is_ascii());
         Some(match name {
             "len" if is(0, list | Tag::Tuple) => Shortcut::Length,
             "operator.getitem" if is(0, list | Tag::Tuple) && is(1, int) => {
-                let usual = (self.site().result.get() & (Tag::Int | Tag::Float | Tag::Str)).iter().last();
-                Shortcut::Item(usual.filter(|_| !self.is_newborn(values[0])))
+                Shortcut::Item(may_be_hosted().then(|| self.usual_result()))
+            }
+            "operator.getitem" | "dict.get" if is(0, Tag::Dict.into()) && may_be_hosted() && is_ascii_constant(1) => {
+                Shortcut::Entry(self.usual_result())
             }
             "operator.setitem" if is(0, list) && is(1, int) => Shortcut::Store,
             "list.append" => Shortcut::Append,
@@ -143,6 +148,16 @@ impl Specializer<'_, '_> {
             "int" if is(0, text) && values.len() == 1 => Shortcut::Digit,
             _ => return None,
         })
+    }
+
+    /// The type that the items which this instruction reads are best expected to have.
+    fn usual_result(&self) -> Tag {
+        let context = self.context();
+        let is_item = |&pc: &u32| matches!(context.code.graph[pc].op, generic::Op::Item(_));
+        let is_unpacking = matches!(context.code.graph[self.pc()].op, generic::Op::Unpack { .. });
+        let reader = Some(self.pc() + 1).filter(|pc| is_unpacking && is_item(pc)).unwrap_or(self.pc());
+        let site = context.site(reader);
+        site.first_result.get().filter(|&tag| matches!(tag, Tag::Int | Tag::Float | Tag::Str)).unwrap_or(Tag::Object)
     }
 
     fn note_change(&mut self, model: &Model, target: Option<Value>) {

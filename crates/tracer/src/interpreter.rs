@@ -109,7 +109,9 @@ impl<'py> Tracer<'py> {
     pub fn deliver(&mut self, result: Slot<'py>) -> Option<Pause<'py>> {
         let Some(frame) = self.frames.last_mut() else { return Some(Pause::Done(result)) };
         let context = frame.context.clone();
-        context.widen(&context.site(frame.pc).result, seen_tags(result.as_ref()));
+        let (site, tags) = (context.site(frame.pc), seen_tags(result.as_ref()));
+        site.first_result.update(|first| first.or(tags.single()));
+        context.widen(&site.result, tags);
         frame.complete(&context.code.graph[frame.pc], result);
         None
     }

@@ -5,7 +5,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
-use augury_abi::{Failure, Tags};
+use augury_abi::{Failure, Tag, Tags};
 use augury_ir::generic::{Instruction, Op, Pc};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
@@ -45,6 +45,8 @@ pub struct Site {
     /// At the start of a loop, these are all the registers.
     pub operands: Box<[Cell<Tags>]>,
     pub result: Cell<Tags>,
+    /// Most likely the usual one.
+    pub first_result: Cell<Option<Tag>>,
     /// How often a branch went the way of `yes`.
     pub taken: Cell<u64>,
     /// How many arguments a `*` or a `**` gave first.

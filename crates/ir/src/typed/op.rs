@@ -112,6 +112,8 @@ pub enum Shortcut {
     Length,
     /// `(list or tuple, index)`. With a tag, the items may be in a CPython object, and mostly have that tag.
     Item(Option<Tag>),
+    /// `(dict, constant string)`, where the dict is a CPython object and the value mostly has this tag.
+    Entry(Tag),
     /// `(native list, index, value)`
     Store,
     /// `(native list, value)`

@@ -33,7 +33,12 @@ pub fn routines() -> String {
 
 /// The address of a symbol that [`routines`] needs.
 pub fn symbol(name: &str) -> Option<usize> {
+    unsafe extern "C" fn unbox(object: *mut PyObject, is_pinned: bool, out: *mut augury_runtime::Value) {
+        // SAFETY: machine code has read the object from a container, and gives room for a value.
+        unsafe { out.write(crate::unbox(object, if is_pinned { crate::Hold::Pinned } else { crate::Hold::Counted })) }
+    }
     let class = match name {
+        "host.unbox" => return Some(unbox as *const () as usize),
         "PyFloat_Type" => &raw mut ffi::PyFloat_Type,
         "PyLong_Type" => &raw mut ffi::PyLong_Type,
         "PyUnicode_Type" => &raw mut ffi::PyUnicode_Type,

@@ -52,19 +52,30 @@ lend:
   ret void
 }
 
-define internal i1 @host.Float(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+declare void @host.unbox(ptr, i1 zeroext, ptr) nounwind
+
+; This and the next three read any object. Each is quick for the type that it is named after.
+define internal void @host.Object(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+  %value = alloca [3 x i64]
+  call void @host.unbox(ptr %object, i1 %is_pinned, ptr %value)
+  call void @copy(ptr %value, ptr %out)
+  ret void
+}
+
+define internal void @host.Float(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
   %is_float = call i1 @host.is(ptr %object, ptr @PyFloat_Type)
   br i1 %is_float, label %yes, label %no
 yes:
   %bits = call i64 @word(ptr %object, i64 16)
   call void @host.hold(ptr %object, i1 %is_pinned, i64 {HOSTED_FLOAT}, i64 %bits, ptr %out)
-  ret i1 true
+  ret void
 no:
-  ret i1 false
+  call void @host.Object(ptr %object, i1 %is_pinned, ptr %out)
+  ret void
 }
 
 ; An int of one digit that is positive.
-define internal i1 @host.Int(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+define internal void @host.Int(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
   %is_int = call i1 @host.is(ptr %object, ptr @PyLong_Type)
   br i1 %is_int, label %int, label %no
 int:
@@ -76,13 +87,14 @@ yes:
   %digit = load i32, ptr %address
   %bits = zext i32 %digit to i64
   call void @host.hold(ptr %object, i1 %is_pinned, i64 {HOSTED_INT}, i64 %bits, ptr %out)
-  ret i1 true
+  ret void
 no:
-  ret i1 false
+  call void @host.Object(ptr %object, i1 %is_pinned, ptr %out)
+  ret void
 }
 
 ; A string that is compact and ASCII.
-define internal i1 @host.Str(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+define internal void @host.Str(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
   %is_str = call i1 @host.is(ptr %object, ptr @PyUnicode_Type)
   br i1 %is_str, label %str, label %no
 str:
@@ -97,7 +109,54 @@ yes:
   %start = getelementptr i8, ptr %object, i64 <TEXT>
   %bits = ptrtoint ptr %start to i64
   call void @host.hold(ptr %object, i1 %is_pinned, i64 %head, i64 %bits, ptr %out)
-  ret i1 true
+  ret void
 no:
-  ret i1 false
+  call void @host.Object(ptr %object, i1 %is_pinned, ptr %out)
+  ret void
+}
+
+; The value under a key that is this very string, in a small dict of strings that has its own keys. Otherwise null.
+define internal ptr @host.find(ptr %dict, ptr %key) noinline nounwind memory(read) {
+start:
+  %keys = call ptr @pointer(ptr %dict, i64 32)
+  %split = call i64 @word(ptr %dict, i64 40)
+  %sizes = call i64 @word(ptr %keys, i64 8)
+  %log2 = and i64 %sizes, 255
+  %is_small = icmp ult i64 %log2, 8
+  %has_strings = call i1 @has(i64 %sizes, i64 u0xFF0000)
+  %is_whole = icmp eq i64 %split, 0
+  %is_plain = and i1 %has_strings, %is_whole
+  %is_suited = and i1 %is_small, %is_plain
+  br i1 %is_suited, label %prepare, label %no, !prof !1
+prepare:
+  %slots = shl i64 1, %log2
+  %mask = sub i64 %slots, 1
+  %indices = getelementptr i8, ptr %keys, i64 32
+  %entries = getelementptr i8, ptr %indices, i64 %slots
+  %hash = call i64 @word(ptr %key, i64 24)
+  br label %probe
+probe:
+  %unmasked = phi i64 [%hash, %prepare], [%next, %move]
+  %upper = phi i64 [%hash, %prepare], [%lower, %move]
+  %slot = and i64 %unmasked, %mask
+  %place = getelementptr i8, ptr %indices, i64 %slot
+  %index = load i8, ptr %place
+  %is_vacant = icmp slt i8 %index, 0
+  br i1 %is_vacant, label %no, label %look
+look:
+  %entry = getelementptr [2 x ptr], ptr %entries, i8 %index
+  %stored = load ptr, ptr %entry
+  %is_found = icmp eq ptr %stored, %key
+  br i1 %is_found, label %yes, label %move
+move:
+  %lower = lshr i64 %upper, 5
+  %times = mul i64 %slot, 5
+  %step = add i64 %lower, 1
+  %next = add i64 %times, %step
+  br label %probe
+yes:
+  %value = call ptr @pointer(ptr %entry, i64 8)
+  ret ptr %value
+no:
+  ret ptr null
 }

@@ -341,6 +341,7 @@ impl Speculation {
         if frame.generator.is_some() || tracer.handled.is_some() && tracer.frames.len() > 1 {
             return Ok(None);
         }
+        let is_root = Rc::ptr_eq(&frame.context, &self.context);
         let (start, arguments) = Start::of_frame(py, frame, &tracer.handled);
         let unit = match self.takeover_for(py, start) {
             Ok(Some(unit)) => unit,
@@ -356,7 +357,13 @@ impl Speculation {
         let run = Run::with_gil(&unit, recursion_limit(py) - tracer.frames.len() as i64);
         // SAFETY: the unit was compiled for these arguments, and takes over their references.
         match unsafe { run.call(std::slice::from_raw_parts(values.as_ptr().cast(), values.len())) } {
-            Some(result) => Ok(tracer.deliver(Some(to_python(py, &result)?))),
+            Some(result) => {
+                // A function that keeps being taken over had better start in machine code.
+                if is_root && self.unit.borrow().is_none() {
+                    self.waste.update(|waste| waste + self.patience());
+                }
+                Ok(tracer.deliver(Some(to_python(py, &result)?)))
+            }
             None => self.take_back(py, &unit, &run, tracer),
         }
     }

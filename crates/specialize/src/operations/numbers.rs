@@ -135,7 +135,9 @@ impl Specializer<'_, '_> {
             (self.compare_with(Comparison::Less, signs, 0), self.compare_with(Comparison::NotEqual, remainder, 0));
         let was_rounded_up = self.and(differs, is_left);
         let (lower, wrapped) = (self.add_int(quotient, -1), self.int_op(IntOp::Add, remainder, b));
-        Ok((self.select(was_rounded_up, lower, quotient), self.select(was_rounded_up, wrapped, remainder)))
+        let floored = self.select(was_rounded_up, wrapped, remainder);
+        self.zero_with.insert(floored, remainder);
+        Ok((self.select(was_rounded_up, lower, quotient), floored))
     }
 
     /// A number as a float that has exactly its value.
