@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use augury_abi::flag::COUNTED;
 use augury_runtime::containers::nesting::{DEPTH_LIMIT, for_each_native_item, is_native_link};
 use augury_runtime::containers::{CursorState, View};
-use augury_runtime::{Big, Bytes, Cursor, Deque, List, Mapping, Sequence, Set, Str, Tag, Value};
+use augury_runtime::{Big, Bytes, Cursor, Deque, List, Mapping, Sequence, Set, Str, Tag, Tags, Value};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
@@ -23,10 +23,22 @@ use crate::{forms, layout};
 #[inline]
 pub unsafe fn to_object(value: &Value) -> *mut PyObject {
     // SAFETY: as the caller promises.
-    unsafe { box_at(value, 0) }
+    unsafe {
+        if !Tags::HOLDERS.has(value.tag()) {
+            return box_at(value, 0);
+        }
+        // A collection could run finalizers, which compiled code does not expect here. It comes with a later allocation.
+        let was_collecting = ffi::PyGC_Disable() != 0;
+        let object = box_at(value, 0);
+        if was_collecting {
+            ffi::PyGC_Enable();
+        }
+        object
+    }
 }
 
 /// As [`to_object`].
+#[inline]
 pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: the token proves the GIL, and the reference is new.
     unsafe { Bound::from_owned_ptr_or_err(py, to_object(value)) }
@@ -73,6 +85,9 @@ unsafe fn box_at(value: &Value, depth: u32) -> *mut PyObject {
             Tag::Float if value.owner().is_null() => ffi::PyFloat_FromDouble(f64::from_bits(value.bits())),
             Tag::None => ffi::Py_NewRef(ffi::Py_None()),
             Tag::Bool => ffi::Py_NewRef(if value.bits() != 0 { ffi::Py_True() } else { ffi::Py_False() }),
+            Tag::Str if value.header().is_none_or(|header| value.has(COUNTED) && header.count.get() == 1) => {
+                Str::of(value).and_then(|text| make_str(text)).map_or(ptr::null_mut(), Owned::leak)
+            }
             _ => box_other(value, depth, false).map_or(ptr::null_mut(), Owned::leak),
         }
     }
@@ -203,6 +218,10 @@ pub(crate) unsafe fn make_sequence(tag: Tag, items: &[Value], depth: u32) -> Opt
             } else {
                 ffi::PyList_SET_ITEM(sequence.get(), index, item);
             }
+        }
+        // The collector would find this out at its first look.
+        if tag == Tag::Tuple && !items.is_empty() && !items.iter().any(|item| Tags::HOLDERS.has(item.tag())) {
+            ffi::PyObject_GC_UnTrack(sequence.get().cast());
         }
         Some(sequence)
     }

@@ -3,7 +3,9 @@
 //! LLVM does this too, but not to an arm that has a guard in it, as all checked arithmetic has. Here such a guard is
 //! kept, and made to pass whenever its arm is not the one that was chosen.
 
-use augury_ir::typed::{Block, End, FloatOp, Function, Instruction, IntOp, Kind, Op, Source, Value, ValueData};
+use augury_ir::typed::{
+    Block, BlockData, End, FloatOp, Function, Instruction, IntOp, Kind, Op, Source, Value, ValueData,
+};
 use augury_ir::unit::Literal;
 
 /// The most instructions in both arms together. A checked addition is three.
@@ -62,8 +64,10 @@ fn merge(function: &mut Function, head: Block, condition: Value, yes: &Arm, no: 
     for (arm, is_skipped) in [(yes, opposite), (no, condition)] {
         for &block in &arm.blocks {
             if let End::Branch { condition, yes, no, likely } = function.blocks[block].end {
-                let condition = append(function, block, Op::Int(IntOp::Or), vec![condition, is_skipped]);
-                function.blocks[block].end = End::Branch { condition, yes, no, likely };
+                let mut new = |end| function.blocks.push(BlockData { end, ..BlockData::default() });
+                let [passed, excused] = [(); 2].map(|()| new(End::Jump(yes, Vec::new())));
+                let failed = new(End::Branch { condition: is_skipped, yes: excused, no, likely: None });
+                function.blocks[block].end = End::Branch { condition, yes: passed, no: failed, likely };
             }
         }
     }

@@ -1,13 +1,11 @@
 //! The private extension module under the `augury` package.
 
+mod allocator;
 mod jit;
 mod model_hooks;
 mod pipeline;
 
 use pyo3::prelude::*;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {

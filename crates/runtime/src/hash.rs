@@ -8,6 +8,7 @@ use num_bigint::Sign;
 use crate::compare::family;
 use crate::containers::nesting::DEPTH_LIMIT;
 use crate::number::numpy;
+use crate::text::scan::short_word;
 use crate::{Big, Bytes, Failure, Outcome, Set, Str, Tag, Tuple, Value, host};
 
 /// Numbers are hashed modulo this prime, so that equal ones of different types agree.
@@ -126,19 +127,6 @@ pub fn hash_bytes(bytes: &[u8]) -> i64 {
     let [a, b, c, d] = absorb(state, short_word(tail) | (bytes.len() as u64) << 56);
     let [a, b, c, d] = round(round(round([a, b, c ^ 0xff, d])));
     valid((a ^ b ^ c ^ d) as i64)
-}
-
-/// Up to seven bytes as a little-endian number, from loads that may overlap.
-#[inline]
-fn short_word(bytes: &[u8]) -> u64 {
-    let byte = |index: usize| u64::from(bytes[index]) << (8 * index);
-    match (bytes.first_chunk(), bytes.last_chunk()) {
-        (Some(&first), Some(&last)) => {
-            u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (bytes.len() - 4))
-        }
-        _ if bytes.is_empty() => 0,
-        _ => byte(0) | byte(bytes.len() / 2) | byte(bytes.len() - 1),
-    }
 }
 
 /// The hash of a tuple whose items have these hashes: one lane of xxHash.

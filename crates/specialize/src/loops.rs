@@ -155,6 +155,7 @@ impl Specializer<'_, '_> {
         let (mut onward, joined) = (self.fork(is_due, Some(false)), self.function.blocks.push(Default::default()));
         let exception = self.emit(typed::Op::Poll, &[], Kind::Tagged(Tag::Object | Tag::Absent));
         self.on_failure(exception, |this, _| this.leave_with(Cause::Interrupt, Some(exception)));
+        self.emit_statement(typed::Op::Forget, vec![exception]);
         self.end(End::Jump(joined, Vec::new()));
         self.function.blocks[std::mem::replace(&mut onward.block, joined)].end = End::Jump(joined, Vec::new());
         self.path = onward;

@@ -67,7 +67,7 @@ pub enum Op {
 
     /// Keeps its arguments alive until here.
     Keep,
-    /// Says that the model or the call that was to give its argument has failed, so there is nothing to release.
+    /// Says that the operation that was to give its argument has given nothing, so there is nothing to release.
     Forget,
     Retain,
     Release,

@@ -195,25 +195,38 @@ impl<'py> Mapping<'_, 'py> {
         let (run, start) = (Run::with_gil(unit, recursion_limit(py)), Instant::now());
         // Code with effects could take a row out of its column.
         let hold = if unit.image.has_effects { Hold::Counted } else { Hold::Borrowed };
-        for index in rows.clone() {
-            if !run.is_checked() && !run.recheck(py, unit) || index >= self.length() {
-                break;
+        let (mut index, mut end, mut mixed) = (rows.start, rows.start + 1, 0);
+        let (columns, results) = (self.columns, &mut self.results);
+        let has_left = 'rows: loop {
+            while index < end {
+                if !run.is_checked() && !run.recheck(py, unit) {
+                    break 'rows Ok(false);
+                }
+                for (argument, column) in arguments.iter_mut().zip(columns) {
+                    if index >= column.len() {
+                        break 'rows Ok(false);
+                    }
+                    // SAFETY: the index is within the list, and this thread has the GIL.
+                    *argument = unsafe { unbox(pyo3::ffi::PyList_GET_ITEM(column.as_ptr(), index as isize), hold) };
+                }
+                // SAFETY: these are the function's parameters, and they outlive all that the call gives.
+                let Some(result) = (unsafe { run.call(&arguments) }) else { break 'rows Ok(true) };
+                match to_python(py, &result) {
+                    Ok(result) => results.push(result),
+                    Err(error) => break 'rows Err(error),
+                }
+                mixed += u64::from(run.has_called_python.take());
+                index += 1;
             }
-            for (argument, column) in arguments.iter_mut().zip(self.columns) {
-                // SAFETY: the index is within the list, and this thread has the GIL.
-                *argument = unsafe { unbox(pyo3::ffi::PyList_GET_ITEM(column.as_ptr(), index as isize), hold) };
+            if end == rows.end || start.elapsed() > Duration::from_millis(2) {
+                break Ok(false);
             }
-            // SAFETY: these are the function's parameters, and they outlive all that the call gives.
-            let Some(result) = (unsafe { run.call(&arguments) }) else {
-                let result = speculation.after_exit(py, unit, &run);
-                return self.accept(result, Path::Interpreted);
-            };
-            speculation.successes.update(|count| count + 1);
-            self.accept(to_python(py, &result), if run.has_called_python.take() { Path::Mixed } else { Path::Native })?;
-            if (index - rows.start + 1).is_power_of_two() && start.elapsed() > Duration::from_millis(2) {
-                break;
-            }
-        }
-        Ok(())
+            end = rows.end.min(end + 7 * (end - rows.start));
+        };
+        let finished = (index - rows.start) as u64;
+        speculation.successes.update(|count| count + finished);
+        self.target.count(Path::Native, finished - mixed);
+        self.target.count(Path::Mixed, mixed);
+        if has_left? { self.accept(speculation.after_exit(py, unit, &run), Path::Interpreted) } else { Ok(()) }
     }
 }

@@ -92,6 +92,19 @@ impl SetTable {
         &self.slots
     }
 
+    /// Which slots are live cannot be predicted, so that is found out for many at once, with no branch.
+    #[inline]
+    pub fn live_slots(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.chunks(64).flat_map(|slots| {
+            let mut marks = slots.iter().rfold(0_u64, |marks, slot| marks << 1 | u64::from(slot.is_live()));
+            std::iter::from_fn(move || {
+                let slot = slots.get(marks.trailing_zeros() as usize)?;
+                marks &= marks - 1;
+                Some(slot)
+            })
+        })
+    }
+
     #[inline]
     pub fn shape(&self) -> SetShape {
         SetShape { slots: self.slots.len(), filled: self.filled, len: self.len }
@@ -177,6 +190,13 @@ impl SetTable {
         }
         (self.filled, self.len) = (other.len, other.len);
         Ok(())
+    }
+
+    /// As `merge`.
+    pub fn merge_native(&mut self, other: &SetTable) -> Outcome<()> {
+        let index_of =
+            |slot: &Slot| (std::ptr::from_ref(slot).addr() - other.slots.as_ptr().addr()) / size_of::<Slot>();
+        self.merge(other.shape(), other.live_slots().map(|slot| (index_of(slot), slot.clone())))
     }
 
     /// Grows once, ahead of the items of a set or a dict.

@@ -109,6 +109,26 @@ impl StrBuilder {
         self.length += bytes.len();
     }
 
+    /// As `push_mapped`, for a change that is made to eight bytes at once, and leaves zeros as they are.
+    #[inline]
+    pub fn push_mapped_words(&mut self, bytes: &[u8], change: impl Fn(u64) -> u64) {
+        self.reserve(bytes.len().max(8));
+        let mut seen = 0;
+        let mut write = |offset: usize, word: u64| {
+            let changed = change(word);
+            seen |= changed;
+            // SAFETY: there is room for all the bytes, and for at least one word.
+            unsafe { self.start.add(self.length + offset).cast::<[u8; 8]>().write(changed.to_le_bytes()) };
+        };
+        (0..).step_by(8).zip(bytes.as_chunks().0).for_each(|(offset, &word)| write(offset, u64::from_le_bytes(word)));
+        match bytes.last_chunk() {
+            Some(&last) => write(bytes.len() - 8, u64::from_le_bytes(last)),
+            None => write(0, super::scan::short_word(bytes)),
+        }
+        self.is_ascii &= seen.to_le_bytes().is_ascii();
+        self.length += bytes.len();
+    }
+
     /// Makes room for `additional` more bytes.
     #[inline]
     pub fn reserve(&mut self, additional: usize) {

@@ -3,6 +3,7 @@
 mod buffer;
 mod builder;
 mod positions;
+pub mod scan;
 pub mod search;
 #[cfg(test)]
 mod tests;
@@ -80,7 +81,7 @@ fn contents(value: &Value) -> &[u8] {
 }
 
 /// The bytes `range` of a string, without a copy.
-#[inline]
+#[inline(always)]
 fn view(base: &Value, range: std::ops::Range<usize>) -> Value {
     let part = &contents(base)[range];
     if part.len() == contents(base).len() {

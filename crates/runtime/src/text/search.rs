@@ -6,8 +6,10 @@ use std::iter;
 
 use memchr::{memchr, memmem, memrchr};
 
+use super::scan::{WINDOW, equal_to, marks};
+
 /// How many places are tried before a searcher is set up.
-const NEAR: usize = 128;
+const NEAR: usize = 256;
 
 /// Where `needle` first occurs.
 #[inline]
@@ -44,6 +46,7 @@ pub fn occurrences(haystack: &[u8], needle: &[u8]) -> impl Iterator<Item = usize
 #[inline]
 pub fn count(haystack: &[u8], needle: &[u8]) -> usize {
     match *needle {
+        [byte] if haystack.len() <= WINDOW => marks(haystack, equal_to(byte)).count_ones() as usize,
         [byte] => memchr::memchr_iter(byte, haystack).count(),
         _ => occurrences(haystack, needle).count(),
     }
@@ -51,18 +54,27 @@ pub fn count(haystack: &[u8], needle: &[u8]) -> usize {
 
 #[inline]
 fn find_byte(haystack: &[u8], byte: u8) -> Option<usize> {
-    if haystack.len() < 16 { haystack.iter().position(|&other| other == byte) } else { memchr(byte, haystack) }
+    if haystack.len() > WINDOW {
+        return memchr(byte, haystack);
+    }
+    Some(marks(haystack, equal_to(byte))).filter(|&found| found != 0).map(|found| found.trailing_zeros() as usize)
 }
 
+/// Looks for the places that have both the first and the last byte.
 fn find_several(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    let places = (haystack.len() + 1).checked_sub(needle.len())?;
+    let (places, last) = ((haystack.len() + 1).checked_sub(needle.len())?, needle.len() - 1);
     let near = places.min(NEAR);
-    let mut from = 0;
-    while let Some(skipped) = find_byte(&haystack[from..near], needle[0]) {
-        if occurs_at(haystack, needle, from + skipped) {
-            return Some(from + skipped);
+    for start in (0..near).step_by(WINDOW) {
+        let end = near.min(start + WINDOW);
+        let mut candidates = marks(&haystack[start..end], equal_to(needle[0]))
+            & marks(&haystack[start + last..end + last], equal_to(needle[last]));
+        while candidates != 0 {
+            let place = start + candidates.trailing_zeros() as usize;
+            if last == 1 || haystack[place + 1..place + last] == needle[1..last] {
+                return Some(place);
+            }
+            candidates &= candidates - 1;
         }
-        from += skipped + 1;
     }
     if near == places { None } else { Some(near + memmem::find(&haystack[near..], needle)?) }
 }

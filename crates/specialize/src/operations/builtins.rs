@@ -1,9 +1,10 @@
 //! The builtins that make or read virtual objects.
 
 use augury_abi::{Failure, Tag};
-use augury_ir::generic::{Comparison, Display};
+use augury_ir::generic::{Comparison, Display, Op};
 use augury_ir::shape::{Form, View};
 use augury_ir::typed::Kind;
+use augury_ir::unit::Origin;
 
 use super::iteration::MAPPINGS;
 use crate::calls::Arguments;
@@ -56,6 +57,8 @@ impl Specializer<'_, '_> {
             ("bool", &[item]) => self.truth(item).map(|truth| Some(truth.into())),
             ("str", &[item]) => Ok(self.is_surely_text(item)?.then_some(item)),
 
+            ("str.split", &[text, separator]) => self.split_and_index(text, separator),
+
             ("list", []) => Ok(Some(self.create(Form::List, [Item::Empty; 0]))),
             ("tuple", &[source]) if self.is(source, Tag::Tuple) => Ok(Some(source)),
             ("list" | "list.copy", &[source]) => Ok(self
@@ -93,6 +96,32 @@ impl Specializer<'_, '_> {
             self.store_in_virtual(dict, key, value)
         });
         is_virtual.then_some(dict)
+    }
+
+    /// `text.split(separator)[constant]` makes no list. This completes all three instructions.
+    fn split_and_index(&mut self, text: Item, separator: Item) -> Flow<Option<Item>> {
+        let context = self.context();
+        let [call, constant, subscript, ..] = &context.code.graph.instructions[self.pc() as usize..] else {
+            return Ok(None);
+        };
+        let is_only_indexed = subscript.op == Op::GetItem
+            && subscript.args == [call.result, constant.result]
+            && subscript.handed_over().any(|register| register == call.result);
+        let (&Op::Constant(index), true) = (&constant.op, is_only_indexed && !self.path.is_past_inline) else {
+            return Ok(None);
+        };
+        let index = self.fixed(Origin::CodeConstant(self.code_id(), index));
+        if self.known_int(index).is_none() || !self.is(text, Tag::Str) || !self.is(separator, Tag::Str) {
+            return Ok(None);
+        }
+        let args = self.all_real(&[text, separator, index.into()])?;
+        let item = self.infallible("str.split_item", &args).into();
+        let exists = self.has_tag(item, Tag::Str);
+        self.require(exists)?;
+        self.assume(item, Tag::Str);
+        self.complete(Item::Empty)?;
+        self.complete(index)?;
+        Ok(Some(item))
     }
 
     fn range(&mut self, args: &[Item]) -> Flow<Option<Item>> {

@@ -7,7 +7,7 @@ use crate::compare::{NUMBERS, is_same};
 use crate::containers::{SetTable, Slot};
 use crate::hash::hash;
 use crate::model::{Maybe, Model, Models};
-use crate::{Dict, Failure, Iterable, Outcome, Set, Tag, Value};
+use crate::{Dict, Failure, Iterable, Outcome, Sequence, Set, Tag, Value};
 
 pub(super) fn declare(models: &mut Models) {
     let set = Tag::Set;
@@ -88,12 +88,21 @@ fn iterable(value: &Value) -> Outcome<Iterable<'_>> {
 #[inline]
 fn for_each(source: Iterable, mut visit: impl FnMut(&Value, i64) -> Outcome<()>) -> Outcome<()> {
     match Set::of(source.value()) {
-        Some(set) => set.live_slots().try_for_each(|(_, Slot { key, hash })| visit(&key, hash)),
+        Some(set) => match set.native_table() {
+            Some(table) => table.live_slots().try_for_each(|slot| visit(&slot.key, slot.hash)),
+            None => set.live_slots().try_for_each(|(_, Slot { key, hash })| visit(&key, hash)),
+        },
+        None if Sequence::of(source.value()).is_some() => {
+            source.items()?.iter().try_for_each(|item| visit(item, hash(item)?))
+        }
         None => source.iter()?.try_for_each(|item| visit(&item, hash(&item)?)),
     }
 }
 
 fn add_all(table: &mut SetTable, source: Iterable) -> Outcome<()> {
+    if let Some(other) = Set::of(source.value()).and_then(Set::native_table) {
+        return table.merge_native(other);
+    }
     if let Some(set) = Set::of(source.value()) {
         return table.merge(set.shape(), set.live_slots());
     }

@@ -3,6 +3,7 @@
 use super::{Text, builder_for};
 use crate::model::Models;
 use crate::text::CodePoints;
+use crate::text::scan;
 use crate::unicode::casing::{self, CAPITAL_SIGMA, Case, FINAL_SIGMA};
 use crate::{Outcome, Str, unicode};
 
@@ -21,22 +22,14 @@ fn lower<T: Text>(text: &T) -> Outcome<T> {
     if !text.is_narrow() {
         return recase_code_points(text, |_| Case::Lower);
     }
-    if has_any(text, u8::is_ascii_uppercase) {
-        recase_bytes(text, |byte| byte.to_ascii_lowercase())
-    } else {
-        Ok(text.clone())
-    }
+    if has_any(text, b'A', b'Z') { flip_case(text, b'A', b'Z') } else { Ok(text.clone()) }
 }
 
 fn upper<T: Text>(text: &T) -> Outcome<T> {
     if !text.is_narrow() {
         return recase_code_points(text, |_| Case::Upper);
     }
-    if has_any(text, u8::is_ascii_lowercase) {
-        recase_bytes(text, |byte| byte.to_ascii_uppercase())
-    } else {
-        Ok(text.clone())
-    }
+    if has_any(text, b'a', b'z') { flip_case(text, b'a', b'z') } else { Ok(text.clone()) }
 }
 
 fn swap_case<T: Text>(text: &T) -> Outcome<T> {
@@ -75,9 +68,22 @@ fn capitalize_words<T: Text>(
 }
 
 #[inline]
-fn has_any(text: &impl Text, test: impl Fn(&u8) -> bool) -> bool {
-    // Without an early exit inside a chunk, the loop is vectorized.
-    text.bytes().chunks(64).any(|chunk| chunk.iter().fold(false, |seen, byte| seen | test(byte)))
+fn has_any(text: &impl Text, low: u8, high: u8) -> bool {
+    text.bytes().chunks(scan::WINDOW).any(|window| scan::marks(window, scan::between(low, high)) != 0)
+}
+
+/// Changes the case of the letters from `low` to `high`, eight at a time.
+#[inline]
+fn flip_case<T: Text>(text: &T, low: u8, high: u8) -> Outcome<T> {
+    const ONES: u64 = u64::MAX / 255;
+    let mut result = builder_for(text.size().max(8))?;
+    result.push_mapped_words(text.bytes(), |word| {
+        let seven_bits = word & (0x7F * ONES);
+        let (from_low, past_high) =
+            (seven_bits + u64::from(0x80 - low) * ONES, seven_bits + u64::from(0x7F - high) * ONES);
+        word ^ (from_low & !past_high & !word & (0x80 * ONES)) >> 2
+    });
+    Ok(T::finish(result))
 }
 
 #[inline]

@@ -5,11 +5,12 @@ use std::ops::Range;
 use super::{Text, builder_for, limit};
 use crate::containers::{Iterable, List, ListBuilder, Sequence, Tuple};
 use crate::model::{Maybe, Models};
-use crate::text::search;
-use crate::{Failure, Outcome, Tag};
+use crate::text::{scan, search};
+use crate::{Failure, Outcome, Str, Tag};
 
 pub(super) fn declare(models: &mut Models) {
     method_of_both!(models, "split(self, sep=None, maxsplit=-1)", split);
+    models.add("str.split_item(self, sep, index, /)", split_item).internal();
     method_of_both!(models, "rsplit(self, sep=None, maxsplit=-1)", split_from_right);
     method_of_both!(models, "splitlines(self, keepends=False)", split_lines);
     method_of_both!(models, "partition(self, sep, /)", partition);
@@ -21,7 +22,19 @@ fn split<T: Text>(text: &T, separator: Maybe<Option<&T>>, cuts: Maybe<i64>) -> O
     let (bytes, mut cuts) = (text.bytes(), limit(cuts.0));
     let mut start = 0;
     let Some(separator) = separator.0.flatten() else {
-        let mut parts = list_for(text, cuts, || bytes.len() / 4 + 2)?;
+        let mut parts =
+            list_for(text, cuts, || if bytes.len() <= 192 { (bytes.len() / 3 + 2).min(32) } else { bytes.len() / 4 })?;
+        if text.is_narrow() && cuts >= bytes.len() {
+            // A `str` takes the four separators before the blank for white space too.
+            let (controls, blanks) =
+                (scan::between(b'\t', b'\r'), scan::between(if T::is_space(0x1C) { 0x1C } else { b' ' }, b' '));
+            scan::for_each_word(
+                bytes,
+                move |lanes| controls(lanes) | blanks(lanes),
+                |word| parts.push(text.view(word)),
+            );
+            return Ok(parts.finish());
+        }
         loop {
             start = text.first_where(start..bytes.len(), |item| !T::is_space(item)).start;
             if start == bytes.len() {
@@ -35,12 +48,29 @@ fn split<T: Text>(text: &T, separator: Maybe<Option<&T>>, cuts: Maybe<i64>) -> O
     };
     let separator = not_empty(separator)?;
     let mut parts = list_for(text, cuts, || if bytes.len() > 32 { search::count(bytes, separator) + 1 } else { 8 })?;
-    for found in search::occurrences(bytes, separator).take(cuts) {
+    let cut = |found| {
         parts.push(text.view(start..found));
         start = found + separator.len();
+    };
+    match *separator {
+        [byte] if cuts >= bytes.len() => scan::for_each_match(bytes, scan::equal_to(byte), cut),
+        _ => search::occurrences(bytes, separator).take(cuts).for_each(cut),
     }
     parts.push(text.view(start..bytes.len()));
     Ok(parts.finish())
+}
+
+/// `text.split(separator)[index]`, or `None` where that raises.
+fn split_item(text: &Str, separator: &Str, index: i64) -> Option<Str> {
+    let (bytes, separator) = (text.bytes(), not_empty(separator).ok()?);
+    if index == -1 && separator.len() == 1 {
+        return Some(text.view(search::rfind(bytes, separator).map_or(0, |found| found + 1)..bytes.len()));
+    }
+    let index =
+        usize::try_from(if index < 0 { index + 1 + search::count(bytes, separator) as i64 } else { index }).ok()?;
+    let mut cuts = search::occurrences(bytes, separator);
+    let start = if index == 0 { 0 } else { cuts.nth(index - 1)? + separator.len() };
+    Some(text.view(start..cuts.next().unwrap_or(bytes.len())))
 }
 
 fn split_from_right<T: Text>(text: &T, separator: Maybe<Option<&T>>, cuts: Maybe<i64>) -> Outcome<List> {
