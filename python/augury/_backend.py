@@ -37,6 +37,8 @@ def warm_up() -> None:
     _worker.start(_llvm)
 
 
+# What the profile has learnt since the last time often leaves the code as it was.
+@functools.lru_cache(maxsize=16)
 def compile_unit(ir: str, thorough: bool) -> bytes:
     """Object code for this CPU. `thorough` spends more time, which pays for code with loops."""
     return _run(lambda: _llvm().object_code(ir, thorough))

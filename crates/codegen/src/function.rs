@@ -8,6 +8,8 @@ use augury_abi::{FUEL, Machine, Tag, VALUE_SIZE};
 use augury_ir::typed::{Block, End, Function, FunctionId, Kind, Op, Program, Value};
 use augury_ir::unit::{ConstantId, Literal};
 
+use crate::exits::Exits;
+
 /// Writes one line of LLVM IR.
 macro_rules! line {
     ($printer:expr, $($format:tt)*) => {{
@@ -27,7 +29,8 @@ pub struct Printer<'a> {
     pub label: String,
     /// How many words are passed through memory at once.
     pub scratch_words: usize,
-    is_entry: bool,
+    pub is_entry: bool,
+    pub exits: Exits,
     text: String,
     temporaries: usize,
 }
@@ -43,6 +46,7 @@ pub fn print(program: &Program, id: FunctionId, declarations: &mut BTreeSet<Stri
         label: String::new(),
         scratch_words: 1,
         is_entry,
+        exits: Exits::default(),
         text: String::new(),
         temporaries: 0,
     };
@@ -59,6 +63,8 @@ pub fn print(program: &Program, id: FunctionId, declarations: &mut BTreeSet<Stri
         printer.end(&function.blocks[block].end);
         bodies.push(std::mem::take(&mut printer.text));
     }
+    printer.write_exits();
+    let exits = std::mem::take(&mut printer.text);
     printer.prologue(id);
     for (block, body) in order.into_iter().zip(bodies) {
         let _ = writeln!(printer.text, "{block}:");
@@ -70,7 +76,7 @@ pub fn print(program: &Program, id: FunctionId, declarations: &mut BTreeSet<Stri
         }
         printer.text += &body;
     }
-    printer.text + "}\n"
+    printer.text + &exits + "}\n"
 }
 
 /// The blocks that are only reached through a branch that is not expected.
@@ -171,10 +177,10 @@ impl Printer<'_> {
         values.iter().flat_map(typed).collect()
     }
 
-    /// Writes words, each with its type, to `%scratch`.
-    pub fn spill(&mut self, words: &[String]) {
-        self.scratch_words = self.scratch_words.max(words.len());
-        for (index, word) in words.iter().enumerate() {
+    /// Writes words, each with its type, to `%scratch` from word `first` on.
+    pub fn spill(&mut self, first: usize, words: &[String]) {
+        self.scratch_words = self.scratch_words.max(first + words.len());
+        for (index, word) in (first..).zip(words) {
             line!(self, "store {word}, ptr %s{index}");
         }
     }
@@ -259,22 +265,8 @@ impl Printer<'_> {
                 line!(self, "ret {kind} {all}");
             }
             End::Exit { exit, leaves, .. } => {
-                let words = self.typed_words(leaves);
-                let widen = |word: String| {
-                    if word.starts_with("i1 ") {
-                        format!("i64 {}", self.temporary(format!("zext {word} to i64")))
-                    } else {
-                        word
-                    }
-                };
-                let words: Vec<_> = words.into_iter().map(widen).collect();
-                self.spill(&words);
-                line!(self, "call void @augury.exit(ptr %machine, i32 {}, ptr %scratch)", exit.as_u32());
-                if self.is_entry {
-                    return line!(self, "ret i1 false");
-                }
-                let left = self.temporary(format!("insertvalue {} undef, i1 true, 0", return_type(self.function)));
-                line!(self, "ret {} {left}", return_type(self.function));
+                let writer = self.exits.writer(leaves);
+                line!(self, "store i64 {}, ptr %s0\n  br label %{writer}", exit.as_u32());
             }
         }
     }

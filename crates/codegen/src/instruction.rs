@@ -31,7 +31,7 @@ impl Printer<'_> {
             Op::Model { index, shortcut, .. } => self.model(index, shortcut, args, result()),
             Op::Request(id) => {
                 let words = self.typed_words(args);
-                self.spill(&words);
+                self.spill(0, &words);
                 line!(
                     self,
                     "%{}.status = call i32 @augury.request(ptr %machine, i32 {}, ptr %scratch, i64 {}, ptr %out)",
@@ -189,7 +189,7 @@ impl Printer<'_> {
         let words = self.typed_words(args);
         let call = format!("call i32 @model.{index}(ptr %out, ptr %scratch, i64 {})", args.len());
         let Some(shortcut) = shortcut.filter(|_| !self.is_rare) else {
-            self.spill(&words);
+            self.spill(0, &words);
             line!(self, "%{result}.status = {call}");
             return self.load(result, "%out");
         };
@@ -205,7 +205,7 @@ impl Printer<'_> {
         line!(self, "br i1 {is_done}, label %{result}.done, label %{result}.model, !prof !1");
         let inline = self.label.clone();
         self.start_block(format!("{result}.model"));
-        self.spill(&words);
+        self.spill(0, &words);
         let status = self.temporary(call);
         line!(self, "call void @copy(ptr %out, ptr %inline)\n  br label %{result}.done");
         self.start_block(format!("{result}.done"));

@@ -3,6 +3,7 @@
 //! A tagged value is three LLVM values, whose names end in `.h`, `.b` and `.o`. The entry has the signature [`Entry`].
 //! The small routines that are inlined, such as counting a reference, are written out in `routines.ll`.
 
+mod exits;
 mod function;
 mod instruction;
 mod routines;
@@ -15,6 +16,9 @@ use augury_ir::typed::Program;
 /// The name of the entry in a module.
 pub const ENTRY: &str = "entry";
 
+/// Optimizing more than these thoroughly takes about half a second.
+const MOST_THOROUGH_BLOCKS: usize = 400;
+
 /// Takes the arguments and room for the result, three words each. Gives false after an exit.
 pub type Entry = unsafe extern "C" fn(machine: *mut Machine, arguments: *const u64, result: *mut u64) -> bool;
 
@@ -22,13 +26,14 @@ pub type Entry = unsafe extern "C" fn(machine: *mut Machine, arguments: *const u
 pub struct Module {
     pub text: String,
     pub symbols: BTreeSet<String>,
-    /// Whether it has loops or recursion, which pay for thorough optimization.
+    /// Whether it has loops or recursion, which pay for thorough optimization, and is not too large for it.
     pub is_heavy: bool,
 }
 
 /// `host_routines` defines how the interpreter's objects are read in place, in the form of `routines.ll`.
 pub fn print(program: &Program, host_routines: &str) -> Module {
-    let is_heavy = program.len() > 1 || program.values().any(|function| function.has_loop());
+    let blocks: usize = program.values().map(|function| function.reverse_postorder().len()).sum();
+    let is_heavy = blocks <= MOST_THOROUGH_BLOCKS && (program.len() > 1 || program.values().any(|function| function.has_loop()));
     let mut text = String::from(if is_heavy { "; thorough\n" } else { "; quick\n" });
     let mut declarations = BTreeSet::new();
     for id in program.keys() {

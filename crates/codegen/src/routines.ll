@@ -1,7 +1,7 @@
 ; A shortcut takes the words of its model's arguments, and where to write the result. It gives false, having done
 ; nothing, where the model has to be called. !1 marks a likely branch, and !2 an unlikely one.
 
-declare void @augury.exit(ptr, i32, ptr) cold nounwind
+declare void @augury.exit(ptr, ptr) cold nounwind
 
 declare i32 @augury.request(ptr, i32, ptr, i64, ptr) nounwind
 

@@ -162,14 +162,12 @@ impl Cause {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Stored {
     Literal(Literal),
-    /// One word each.
-    Int,
-    Float,
-    Bool,
+    /// These four name the first word that machine code has written. Word zero is the exit's id.
+    Int(u32),
+    Float(u32),
+    Bool(u32),
     /// Three words. With `is_owned`, a reference goes with them.
-    Tagged {
-        is_owned: bool,
-    },
+    Tagged { at: u32, is_owned: bool },
     /// An argument that the caller has lent.
     Argument(u32),
     /// The same value as an earlier leaf.

@@ -32,7 +32,7 @@ pub type Position = Vec<u32>;
 
 /// The most instructions that one pass runs.
 const MOST_STEPS: usize = 40_000;
-/// The most blocks in a function. LLVM needs about a second for these.
+/// The most blocks in a function. LLVM needs about two seconds for these.
 const MOST_BLOCKS: usize = 6_000;
 /// How far a branch that has never run is followed, as long as its types are known.
 const MOST_GUESSES: u32 = 8;
@@ -94,12 +94,12 @@ impl Specializer<'_, '_> {
     }
 
     fn is_within_budget(&self) -> bool {
-        self.steps < MOST_STEPS && self.function.blocks.len() < MOST_BLOCKS
+        self.steps < MOST_STEPS && self.function.blocks.len() < if self.lessons.is_frugal { MOST_BLOCKS } else { MOST_BLOCKS / 4 }
     }
 
     /// Whether there is room for copies of code that are not needed.
     pub(crate) fn can_afford_copies(&self) -> bool {
-        !self.lessons.is_frugal && self.function.blocks.len() < MOST_BLOCKS / 10
+        !self.lessons.is_frugal && self.function.blocks.len() < MOST_BLOCKS / 20
     }
 
     fn advance(&mut self) -> Flow {

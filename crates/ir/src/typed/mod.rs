@@ -116,9 +116,8 @@ impl Kind {
         matches!(self, Kind::Tagged(_))
     }
 
-    /// A kind that holds the values of both.
-    pub fn join(self, other: Kind) -> Kind {
-        if self == other { self } else { Kind::Tagged(self.tags() | other.tags()) }
+    pub fn words(self) -> usize {
+        if self.is_tagged() { 3 } else { 1 }
     }
 }
 

@@ -200,24 +200,20 @@ pub fn hook(name: &str) -> Option<usize> {
     Some(address as usize)
 }
 
-unsafe extern "C" fn exit(run: &Run, id: u32, mut words: *const u64) {
-    let id = ExitId::from_u32(id);
-    let mut next = || {
-        // SAFETY: machine code has written the words that the exit's table lists.
-        let word = unsafe { words.read() };
-        words = words.wrapping_add(1);
-        word
-    };
+unsafe extern "C" fn exit(run: &Run, words: *const u64) {
+    // SAFETY: machine code has written the words that the exit's table lists.
+    let word = |at: u32| unsafe { words.add(at as usize).read() };
+    let id = ExitId::from_u32(word(0) as u32);
     let mut values: Vec<Value> = Vec::with_capacity(run.code.exits[id].words.len());
     for &stored in &run.code.exits[id].words {
         values.push(match stored {
             Stored::Literal(literal) => run.literal(literal),
-            Stored::Int => (next() as i64).into(),
-            Stored::Float => f64::from_bits(next()).into(),
-            Stored::Bool => (next() != 0).into(),
-            Stored::Tagged { is_owned } => {
+            Stored::Int(at) => (word(at) as i64).into(),
+            Stored::Float(at) => f64::from_bits(word(at)).into(),
+            Stored::Bool(at) => (word(at) != 0).into(),
+            Stored::Tagged { at, is_owned } => {
                 // SAFETY: these are the words of a live value.
-                let value = ManuallyDrop::new(unsafe { Value::from_words(next(), next(), next() as *mut _) });
+                let value = ManuallyDrop::new(unsafe { Value::from_words(word(at), word(at + 1), word(at + 2) as *mut _) });
                 if is_owned { ManuallyDrop::into_inner(value) } else { Value::clone(&value) }
             }
             // SAFETY: the caller still has its arguments.
