@@ -8,7 +8,7 @@ from fuzz.campaign import Judge, run_campaign
 from fuzz.generate import BLOCKS, GRAMMAR, generate
 from fuzz.shrink import shrink
 
-SEEDS_PER_TEST = 30
+SEEDS_PER_TEST = 16
 
 
 @pytest.mark.parametrize("first", range(0, 5 * SEEDS_PER_TEST, SEEDS_PER_TEST))

@@ -84,8 +84,9 @@ fn loaded(graph: &Graph, source: Pc, call: Pc) -> Option<Lookup> {
 }
 
 fn by_name(graph: &Graph, call: Pc) -> Option<Lookup> {
-    let definition =
-        |register: Register| before(graph, call).map(|pc| &graph[pc]).find(|instruction| instruction.result == register);
+    let definition = |register: Register| {
+        before(graph, call).map(|pc| &graph[pc]).find(|instruction| instruction.result == register)
+    };
     let callee = definition(graph[call].args[0])?;
     match (&callee.op, callee.args.first().and_then(|&owner| Some(&definition(owner)?.op))) {
         (&Op::LoadGlobal(name), _) => Some(Lookup::Global(name)),

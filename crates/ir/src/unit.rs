@@ -167,7 +167,10 @@ pub enum Stored {
     Float(u32),
     Bool(u32),
     /// Three words. With `is_owned`, a reference goes with them.
-    Tagged { at: u32, is_owned: bool },
+    Tagged {
+        at: u32,
+        is_owned: bool,
+    },
     /// An argument that the caller has lent.
     Argument(u32),
     /// The same value as an earlier leaf.

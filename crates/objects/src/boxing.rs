@@ -254,7 +254,9 @@ unsafe fn make_deque(deque: &Deque, depth: u32) -> Option<Owned> {
 unsafe fn make_iterator(state: &CursorState) -> Option<Owned> {
     // SAFETY: the caller holds the GIL, and an iterator that has a position is a new one over a dict or a set.
     unsafe {
-        let call = |object: &Owned, name: &std::ffi::CStr| Owned::new(ffi::PyObject_CallMethod(object.get(), name.as_ptr(), ptr::null()));
+        let call = |object: &Owned, name: &std::ffi::CStr| {
+            Owned::new(ffi::PyObject_CallMethod(object.get(), name.as_ptr(), ptr::null()))
+        };
         let container = Owned::new(to_object(&state.container))?;
         if state.is_stale {
             // All that such an iterator can do is to raise, as does one over a copy that has changed.
@@ -268,7 +270,11 @@ unsafe fn make_iterator(state: &CursorState) -> Option<Owned> {
             View::Values => call(&container, c"values")?,
             View::Items => call(&container, c"items")?,
         };
-        let iterator = if state.is_reversed { call(&iterable, c"__reversed__")? } else { Owned::new(ffi::PyObject_GetIter(iterable.get()))? };
+        let iterator = if state.is_reversed {
+            call(&iterable, c"__reversed__")?
+        } else {
+            Owned::new(ffi::PyObject_GetIter(iterable.get()))?
+        };
         match state.position {
             // CPython's reversed iterator stands on the next entry, which is -1 at the end.
             Some(position) => {

@@ -15,13 +15,15 @@ pub fn describe(function: &mut Function, is_entry: bool, tables: &mut Tables) {
         roots.extend(only_released);
 
         let known = |root| {
-            let lent = function.lent_argument(root).filter(|_| is_entry).map(|position| Stored::Argument(position as u32));
+            let lent =
+                function.lent_argument(root).filter(|_| is_entry).map(|position| Stored::Argument(position as u32));
             function.literal(root).map(Stored::Literal).or(lent)
         };
         let written: BTreeSet<_> = roots.iter().copied().filter(|&root| known(root).is_none()).collect();
         let stored = |(index, &root)| {
             let at = 1 + written.range(..root).map(|&older| function.kind(older).words() as u32).sum::<u32>();
-            let earlier = roots[..index].iter().position(|&other| other == root).map(|earlier| Stored::Same(earlier as u32));
+            let earlier =
+                roots[..index].iter().position(|&other| other == root).map(|earlier| Stored::Same(earlier as u32));
             known(root).or(earlier).unwrap_or(match function.kind(root) {
                 Kind::Int => Stored::Int(at),
                 Kind::Float => Stored::Float(at),

@@ -143,7 +143,11 @@ impl Specializer<'_, '_> {
             name,
             items.len(),
             keywords,
-            |position| Argument { laziness: self.laziness(items[position]), tags: self.likely_tags(items[position]), is_function: self.is_function(items[position]) },
+            |position| Argument {
+                laziness: self.laziness(items[position]),
+                tags: self.likely_tags(items[position]),
+                is_function: self.is_function(items[position]),
+            },
             || self.reuse(),
         );
         if let Some(twin) = twin {

@@ -94,7 +94,8 @@ impl Specializer<'_, '_> {
     }
 
     fn is_within_budget(&self) -> bool {
-        self.steps < MOST_STEPS && self.function.blocks.len() < if self.lessons.is_frugal { MOST_BLOCKS } else { MOST_BLOCKS / 4 }
+        self.steps < MOST_STEPS
+            && self.function.blocks.len() < if self.lessons.is_frugal { MOST_BLOCKS } else { MOST_BLOCKS / 4 }
     }
 
     /// Whether there is room for copies of code that are not needed.

@@ -191,7 +191,8 @@ impl<'py> Capture<'py> {
 
 /// Reads the state of a builtin iterator from what it would be pickled as.
 fn take_iterator_apart<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Option<(Form, Vec<Bound<'py, PyAny>>)>> {
-    const FORWARD: &[&str] = &["list_iterator", "tuple_iterator", "str_iterator", "str_ascii_iterator", "bytes_iterator"];
+    const FORWARD: &[&str] =
+        &["list_iterator", "tuple_iterator", "str_iterator", "str_ascii_iterator", "bytes_iterator"];
     const REVERSED: &[&str] = &["list_reverseiterator", "reversed"];
     let py = iterator.py();
     let is = |names| callee::has_type_named(iterator, names);

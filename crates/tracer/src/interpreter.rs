@@ -335,7 +335,11 @@ fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: &[Slot<'py>
             arguments.splice(0..0, receiver);
             let argument = |position: usize| {
                 let argument = &arguments[position];
-                Argument { laziness: twins::laziness(argument), tags: tag_of(Some(argument)).into(), is_function: binding::is_function(argument) }
+                Argument {
+                    laziness: twins::laziness(argument),
+                    tags: tag_of(Some(argument)).into(),
+                    is_function: binding::is_function(argument),
+                }
             };
             twins::for_call(py, &name, arguments.len(), &keywords, argument, reuse)?
         }

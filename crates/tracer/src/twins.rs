@@ -94,11 +94,15 @@ pub fn for_call<'py>(
     let enough = if twin.is_lazy { Laziness::Full } else { Laziness::Steppable };
     let is_needed = twin.is_always_used
         || keywords.iter().any(|keyword| keyword == "key" || keyword == "strict")
-        || twin.is_used_for.iter().any(|(position, names)| *position < positional && argument(*position).has_type_among(names))
+        || twin
+            .is_used_for
+            .iter()
+            .any(|(position, names)| *position < positional && argument(*position).has_type_among(names))
         || twin.iterates.iter().any(|&position| position < positional && argument(position).laziness >= enough);
     // A generator is over for good after its end or an error, and a builtin iterator need not be.
     let most_reuse = if twin.is_restless { Reuse::Never } else { Reuse::Again };
-    (is_needed && (!twin.is_lazy || reuse().is_some_and(|reuse| reuse <= most_reuse))).then(|| twin.function.bind(py).clone())
+    (is_needed && (!twin.is_lazy || reuse().is_some_and(|reuse| reuse <= most_reuse)))
+        .then(|| twin.function.bind(py).clone())
 }
 
 /// The twin to run in place of an operation on a traced generator, and its arguments.
@@ -152,7 +156,9 @@ pub fn reuse(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Bui
         }
     };
     uses.iter().try_fold(*own, |most, &Use { call, position, callee, named: by_name }| {
-        let (Op::Call { keywords, .. }, (name, has_receiver)) = (&code.graph[call].op, find(callee).or_else(|| find(by_name?))?) else {
+        let (Op::Call { keywords, .. }, (name, has_receiver)) =
+            (&code.graph[call].op, find(callee).or_else(|| find(by_name?))?)
+        else {
             return None;
         };
         let shift = usize::from(has_receiver);
@@ -174,7 +180,17 @@ pub fn reuse(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Bui
 
 pub(crate) fn laziness(iterable: &Bound<'_, PyAny>) -> Laziness {
     const VIEWS: &[&str] = &["dict_keys", "dict_values", "dict_items"];
-    const CURSORS: &[&str] = &["dict_keyiterator", "dict_valueiterator", "dict_itemiterator", "set_iterator", "dict_reversekeyiterator", "dict_reversevalueiterator", "dict_reverseitemiterator", "_collections._deque_iterator", "collections._deque_iterator"];
+    const CURSORS: &[&str] = &[
+        "dict_keyiterator",
+        "dict_valueiterator",
+        "dict_itemiterator",
+        "set_iterator",
+        "dict_reversekeyiterator",
+        "dict_reversevalueiterator",
+        "dict_reverseitemiterator",
+        "_collections._deque_iterator",
+        "collections._deque_iterator",
+    ];
     const ITERATORS: &[&str] = &[
         "zip",
         "enumerate",

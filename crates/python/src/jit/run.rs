@@ -213,7 +213,8 @@ unsafe extern "C" fn exit(run: &Run, words: *const u64) {
             Stored::Bool(at) => (word(at) != 0).into(),
             Stored::Tagged { at, is_owned } => {
                 // SAFETY: these are the words of a live value.
-                let value = ManuallyDrop::new(unsafe { Value::from_words(word(at), word(at + 1), word(at + 2) as *mut _) });
+                let value =
+                    ManuallyDrop::new(unsafe { Value::from_words(word(at), word(at + 1), word(at + 2) as *mut _) });
                 if is_owned { ManuallyDrop::into_inner(value) } else { Value::clone(&value) }
             }
             // SAFETY: the caller still has its arguments.

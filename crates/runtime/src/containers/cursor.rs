@@ -231,11 +231,17 @@ impl Drop for Body {
 
 #[inline]
 fn size_of_container(container: &Value) -> Option<usize> {
-    Mapping::of(container).map(Mapping::len).or_else(|| Set::of(container).map(Set::len)).or_else(|| Deque::of(container).map(Deque::len))
+    Mapping::of(container)
+        .map(Mapping::len)
+        .or_else(|| Set::of(container).map(Set::len))
+        .or_else(|| Deque::of(container).map(Deque::len))
 }
 
 fn count_cursor(native: &Value, change: isize) {
-    let cursors = Mapping::of(native).map(Mapping::cursors).or_else(|| Set::of(native).map(Set::cursors)).or_else(|| Deque::of(native).map(Deque::cursors));
+    let cursors = Mapping::of(native)
+        .map(Mapping::cursors)
+        .or_else(|| Set::of(native).map(Set::cursors))
+        .or_else(|| Deque::of(native).map(Deque::cursors));
     if let Some(cursors) = cursors.filter(|_| !native.is_pinned()) {
         cursors.set(cursors.get().wrapping_add_signed(change));
     }

@@ -36,7 +36,8 @@ impl Drop for Body {
 impl Deque {
     /// There must be no more items than `limit`.
     pub fn new(items: VecDeque<Value>, limit: Option<usize>) -> Deque {
-        let body = Body { items: UnsafeCell::new(items), limit, cursors: Cell::new(0), changes_when_boxed: Cell::new(None) };
+        let body =
+            Body { items: UnsafeCell::new(items), limit, cursors: Cell::new(0), changes_when_boxed: Cell::new(None) };
         Deque(Value::allocated(Tag::Deque, 0, body))
     }
 

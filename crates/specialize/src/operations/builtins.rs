@@ -52,7 +52,9 @@ impl Specializer<'_, '_> {
                 let keys = self.create(Form::Tuple, items.clone());
                 Ok(Some(self.create(Form::ItemGetter, [keys])))
             }
-            ("len", &[sized]) if matches!(self.form(sized), Some(Form::Generator(_))) => self.hand_over(|this| this.fail(Failure::TypeError)),
+            ("len", &[sized]) if matches!(self.form(sized), Some(Form::Generator(_))) => {
+                self.hand_over(|this| this.fail(Failure::TypeError))
+            }
             ("len", &[sized]) => self.virtual_length(sized),
             ("bool", &[item]) => self.truth(item).map(|truth| Some(truth.into())),
             ("str", &[item]) => Ok(self.is_surely_text(item)?.then_some(item)),

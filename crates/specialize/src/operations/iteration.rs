@@ -68,7 +68,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
             let sequence = self.real(iterable)?.into();
             return Ok(Some(self.create(Form::SequenceIterator { is_reversed: false }, [sequence, zero])));
         }
-        match self.pick(iterable, MAPPINGS | SETS | Tag::Deque | Tag::Str | Tag::Bytes | Tag::None | Tag::Int | Tag::Float)? {
+        match self
+            .pick(iterable, MAPPINGS | SETS | Tag::Deque | Tag::Str | Tag::Bytes | Tag::None | Tag::Int | Tag::Float)?
+        {
             Some(Tag::Str) => Ok(Some(self.create(Form::TextIterator { is_reversed: false }, [iterable, zero]))),
             Some(Tag::Bytes) => Ok(Some(self.create(Form::BytesIterator, [iterable, zero]))),
             Some(Tag::None | Tag::Int | Tag::Float) => self.hand_over(|this| this.fail(Failure::TypeError)),
@@ -100,9 +102,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
 
     fn open_cursor(&mut self, model: &str, container: Item, view: View) -> Flow<Option<Item>> {
         let which = self.int(view as i64).into();
-        Ok(self
-            .call_model(model, &[container, which], &[])?
-            .map(|cursor| self.create(Form::Cursor(view), [cursor])))
+        Ok(self.call_model(model, &[container, which], &[])?.map(|cursor| self.create(Form::Cursor(view), [cursor])))
     }
 
     fn over_range(&mut self, bounds: &[Item], is_reversed: bool) -> Flow<Option<Item>> {

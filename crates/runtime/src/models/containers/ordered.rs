@@ -29,7 +29,10 @@ pub(super) fn declare(models: &mut Models) {
     models.add("heapq.heapify(heap, /)", |heap| heapify(heap, less)).mutates();
     // `nsmallest` keeps a heap with its greatest item on top.
     let greater = |a: &Value, b: &Value| less(b, a);
-    models.add("heapq._heapreplace_max(heap, item, /)", move |heap, item| replace(heap, item, greater)).mutates().internal();
+    models
+        .add("heapq._heapreplace_max(heap, item, /)", move |heap, item| replace(heap, item, greater))
+        .mutates()
+        .internal();
     models.add("heapq._heapify_max(heap, /)", move |heap| heapify(heap, greater)).mutates().internal();
 }
 
