@@ -9,11 +9,11 @@ from augury._settings import configure
 
 # Pipelines take longer to import than all the rest, so they wait for their first use.
 _LATE = {"Dataset": "_dataset", "from_items": "_dataset", "read_csv": "_dataset", "read_text": "_dataset"}
-_LATE |= {"Failure": "_run", "Run": "_run"}
+_LATE |= {"Failure": "_report", "Run": "_report"}
 
 if TYPE_CHECKING:
     from augury._dataset import Dataset, from_items, read_csv, read_text
-    from augury._run import Failure, Run
+    from augury._report import Failure, Run
 else:
 
     def __getattr__(name: str) -> object:

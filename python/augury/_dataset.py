@@ -1,13 +1,19 @@
 """Pipelines: the sources, and the steps and actions of a `Dataset`."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from contextlib import closing, contextmanager
+from typing import Any, Literal, TypeVar
 
 from augury import _native, _sources, _steps
-from augury._run import Action, Errors, Run, warn_of_failures
+from augury._join import Join
+from augury._plan import Cache, Concat, Plan
+from augury._report import Run, warn_of_failures
+from augury._run import Action, Errors
 from augury._sources import MAX_ROW_SIZE, Path
-from augury._stage import Result, Stage
 
+Names = str | Iterable[str]
+Classes = type[Exception] | tuple[type[Exception], ...]
 T = TypeVar("T")
 
 
@@ -63,19 +69,19 @@ def read_csv(
     )
     if options.columns == ():
         raise ValueError("columns is empty; leave it out to use the header's names")
-    return Dataset(_sources.files(path, options, encoding, max_row_size))
+    return Dataset(Plan(_sources.files(path, options, encoding, max_row_size)))
 
 
 def read_text(
     path: Path | Iterable[Path], *, encoding: str | None = None, max_row_size: int = MAX_ROW_SIZE
 ) -> "Dataset":
     """The lines of text files, without their line ends. The options are those of `read_csv`."""
-    return Dataset(_sources.files(path, None, encoding, max_row_size))
+    return Dataset(Plan(_sources.files(path, None, encoding, max_row_size)))
 
 
 def from_items(iterable: Iterable[Any]) -> "Dataset":
     """The items of a finite iterable. It is gone through at once, so that every action sees the same items."""
-    return Dataset(_sources.Items(tuple(iterable)))
+    return Dataset(Plan(_sources.Items(tuple(iterable))))
 
 
 class Dataset:
@@ -91,19 +97,22 @@ class Dataset:
 
     __module__ = "augury"
 
-    def __init__(self, source: _sources.Files | _sources.Items, steps: tuple[_steps.Step, ...] = ()) -> None:
-        self._source = source
-        self._steps = steps
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
         self._last_run: Run | None = None
 
     def __repr__(self) -> str:
-        return f"<Dataset {'.'.join(map(str, [self._source, *self._steps]))}>"
+        return f"<Dataset {self._plan}>"
 
     # Steps
 
     def map(self, function: Callable[[Any], Any]) -> "Dataset":
         """Each row becomes `function(row)`."""
         return self._then(_steps.Map(_callable("map", function)))
+
+    def flat_map(self, function: Callable[[Any], Iterable[Any]]) -> "Dataset":
+        """Each row becomes the items of `function(row)`."""
+        return self._then(_steps.FlatMap(_callable("flat_map", function)))
 
     def filter(self, function: Callable[[Any], Any]) -> "Dataset":
         """Keeps the rows for which `function(row)` is true."""
@@ -136,20 +145,100 @@ class Dataset:
         old, new = _sources.column_names("rename", names), _sources.column_names("rename", names.values())
         return self._then(_steps.Rename(dict(zip(old, new))))
 
+    def resolve(self, exception: Classes, function: Callable[..., Any]) -> "Dataset":
+        """Where the step before raised `exception`, `function` stands in for its function. Chains as `except` does."""
+        if not callable(getattr(self._plan.handled_steps()[-1][0], "function", None)):
+            raise TypeError("resolve must follow a step that takes a function, such as map or with_column")
+        return self._then(_steps.Handler(_classes("resolve", exception), _callable("resolve", function)))
+
+    def ignore(self, exception: Classes) -> "Dataset":
+        """Drops and counts the rows for which the step before, or the source, raised `exception`."""
+        return self._then(_steps.Handler(_classes("ignore", exception), None))
+
+    def join(
+        self,
+        other: "Dataset",
+        on: Names,
+        how: Literal["inner", "left"] = "inner",
+        right_on: Names | None = None,
+        suffix: str = "_right",
+    ) -> "Dataset":
+        """Each row with the columns of each row of `other` that has its key. `other` is held in memory.
+
+        Keys match as those of a dict do. The key columns of `other` are left out, and a name that the row has already
+        gets `suffix`. With how="left", a row that has no match is kept, with None in the new columns.
+        """
+        if how not in ("inner", "left"):
+            raise ValueError(f"how must be 'inner' or 'left', not {how!r}")
+        left = _keys("on", on)
+        right = left if right_on is None else _keys("right_on", right_on)
+        if len(left) != len(right):
+            raise ValueError(f"on names {len(left)} columns, but right_on names {len(right)}")
+        if not isinstance(suffix, str):
+            raise TypeError(f"suffix must be a str, not {suffix!r}")
+        return self._then(Join(_plan_of("join", other), left, right, how, suffix))
+
+    def unique(self) -> "Dataset":
+        """Keeps the first of the rows that are equal."""
+        return self._then(_steps.Unique())
+
+    def sort(self, key: Callable[[Any], Any] | Names, reverse: bool = False) -> "Dataset":
+        """Sorts stably, in memory. `key` is a function, a column's name or a list of names."""
+        return self._then(_steps.Sort(key if callable(key) else _keys("sort", key), bool(reverse)))
+
+    def limit(self, n: int) -> "Dataset":
+        """The first `n` rows. Those after them have no effects and cannot fail."""
+        return self._then(_steps.Limit(_sources.whole_number("n", n)))
+
+    def concat(self, other: "Dataset") -> "Dataset":
+        """These rows, and then those of `other`."""
+        return self._then(Concat(_plan_of("concat", other)))
+
+    def cache(self) -> "Dataset":
+        """The same rows. The first action computes them all, and later ones find them in memory."""
+        return self._then(Cache())
+
+    def aggregate(self, initial: Any, fold: Callable[[Any, Any], Any], combine: Callable[[Any, Any], Any]) -> "Dataset":
+        """One row: `fold(total, row)` over fixed chunks, each from a copy of `initial`, merged by `combine(a, b)`."""
+        functions = _callable("aggregate", fold), _callable("aggregate", combine)
+        return self._then(_steps.Aggregate(None, copy.deepcopy(initial), *functions, name=""))
+
+    def aggregate_by(
+        self,
+        keys: Names,
+        initial: Any,
+        fold: Callable[[Any, Any], Any],
+        combine: Callable[[Any, Any], Any],
+        name: str = "value",
+    ) -> "Dataset":
+        """As `aggregate`, with a row for each key, in order of first appearance: the key's columns, and `name`."""
+        names = _keys("keys", keys)
+        _sources.column_names("aggregate_by", [*names, name])
+        functions = _callable("aggregate_by", fold), _callable("aggregate_by", combine)
+        return self._then(_steps.Aggregate(names, copy.deepcopy(initial), *functions, name=name))
+
     # Actions
 
     def collect(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> list[Any]:
         """All the rows."""
-        return self._act("collect", "row", errors, failures_to, lambda action: action.job.take(None))
+        rows: list[Any] = []
+        with self._action("collect", errors, failures_to) as action:
+            action.run(_native.Sink.rows(rows), "row")
+        return rows
 
     def take(self, n: int, *, errors: Errors = "raise", failures_to: Path | None = None) -> list[Any]:
         """The first `n` rows. Those after them have no effects and cannot fail."""
-        limit = _sources.whole_number("n", n)
-        return self._act("take", "row", errors, failures_to, lambda action: action.job.take(limit))
+        rows: list[Any] = []
+        limit = _steps.Limit(_sources.whole_number("n", n))
+        with self._action("take", errors, failures_to) as action:
+            action.run(_native.Sink.rows(rows), "row", limit)
+        return rows
 
     def count(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> int:
         """How many rows there are. Every step still runs, since it might raise."""
-        return self._act("count", "nothing", errors, failures_to, lambda action: action.job.count())
+        with self._action("count", errors, failures_to) as action:
+            action.run(_native.Sink.count(), "nothing")
+        return action.rows_written
 
     def to_csv(
         self,
@@ -168,31 +257,17 @@ class Dataset:
         # Numbers are written without a look for the delimiter.
         if _sources.character("delimiter", delimiter) in '".+-':
             raise ValueError(f"delimiter cannot be {delimiter!r}, which is part of numbers or of quoting")
-        target = _sources.file_name(path)
-
-        def write(action: Action) -> None:
-            columns = None if action.stage.columns is None else list(action.stage.columns)
-            file = _native.OutputFile(target)
-            try:
-                action.job.write_csv(file, columns, delimiter, header, escape_formulas)
-                file.commit()
-            finally:
-                file.discard()
-
-        self._act("to_csv", "cells", errors, failures_to, write)
+        with self._action("to_csv", errors, failures_to) as action, _output(path) as file:
+            action.run(_native.Sink.csv(file, delimiter, header, escape_formulas), "row")
 
     def iterate(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Iterator[Any]:
         """The rows, each computed when it is asked for. This is `iter(dataset)`, with options."""
-        action = Action("iterate", self._source, self._steps, "row", errors, failures_to)
-        try:
-            while rows := action.job.take(1):
-                yield rows.pop()
-            action.succeed()
-        except GeneratorExit:
-            action.succeed()
-        finally:
-            run = self._last_run = action.close()
-        warn_of_failures(run, stacklevel=2)
+        with self._action("iterate", errors, failures_to) as action, closing(action.iterate()) as rows:
+            for row in rows:
+                try:
+                    yield row
+                except GeneratorExit:
+                    break
 
     def __iter__(self) -> Iterator[Any]:
         return self.iterate()
@@ -206,35 +281,52 @@ class Dataset:
 
     def explain(self) -> str:
         """The plan: the source with what was detected of it, the steps, and how the latest action ran."""
-        opened = self._source.open()
-        stage = Stage(None if opened.columns is None else tuple(opened.columns), self._steps, "row")
-        lines = [str(self._source), *(f"    {option}: {value}" for option, value in opened.facts)]
-        if self._steps:
-            lines += ["fused into one stage:", *(f"    {step}" for step in self._steps)]
-        lines.append(f"columns: {'decided by each row' if stage.columns is None else ', '.join(stage.columns)}")
+        lines, columns = self._plan.outline(opens_sources=True)
+        lines.append(f"columns: {'decided by each row' if columns is None else ', '.join(columns)}")
         if run := self._last_run:
             lines += [
                 f"last run: {run.rows_read:,} rows read in {run.seconds:.3f} s",
-                f"    {run.rows_written:,} written, {run.rows_filtered:,} filtered, {run.rows_failed:,} failed",
+                f"    {run.rows_written:,} written, {run.rows_filtered:,} filtered, {run.rows_ignored:,} ignored, "
+                f"{run.rows_failed:,} failed",
                 f"    {run.native:,} native, {run.mixed:,} mixed, {run.interpreted:,} interpreted",
             ]
         return _Text("\n".join(lines))
 
-    def _then(self, step: _steps.Step) -> "Dataset":
-        return Dataset(self._source, (*self._steps, step))
+    def _then(self, step: _steps.Step | _steps.Handler) -> "Dataset":
+        return Dataset(Plan(self._plan.source, (*self._plan.steps, step)))
 
-    def _act(
-        self, name: str, result: Result, errors: Errors, failures_to: Path | None, perform: Callable[[Action], T]
-    ) -> T:
+    def _action(self, name: str, errors: Errors, failures_to: Path | None) -> "_Acting":
         self._last_run = None
-        action = Action(name, self._source, self._steps, result, errors, failures_to)
+        return _Acting(self, Action(name, self._plan, errors, failures_to))
+
+
+class _Acting:
+    """Ends an action, and leaves its report with the dataset."""
+
+    def __init__(self, dataset: Dataset, action: Action) -> None:
+        self._dataset, self._action = dataset, action
+
+    def __enter__(self) -> Action:
+        return self._action
+
+    def __exit__(self, error_class: object, *_: object) -> None:
         try:
-            outcome = perform(action)
-            action.succeed()
+            if error_class is None:
+                self._action.succeed()
         finally:
-            run = self._last_run = action.close()
-        warn_of_failures(run, stacklevel=3)
-        return outcome
+            run = self._dataset._last_run = self._action.close()
+        if error_class is None:
+            warn_of_failures(run, stacklevel=3)
+
+
+@contextmanager
+def _output(path: Path) -> Iterator[_native.OutputFile]:
+    file = _native.OutputFile(_sources.file_name(path))
+    try:
+        yield file
+        file.commit()
+    finally:
+        file.discard()
 
 
 class _Text(str):
@@ -248,3 +340,22 @@ def _callable(step: str, function: T) -> T:
     if not callable(function):
         raise TypeError(f"{step} takes a function, not {function!r}")
     return function
+
+
+def _classes(step: str, exception: Classes) -> Classes:
+    classes = exception if isinstance(exception, tuple) else (exception,)
+    if not classes or not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in classes):
+        raise TypeError(f"{step} takes a class of exceptions such as ValueError, or a tuple of them, not {exception!r}")
+    return exception
+
+
+def _keys(place: str, names: Names) -> tuple[str, ...]:
+    if not isinstance(names, Iterable) or not (keys := (names,) if isinstance(names, str) else tuple(names)):
+        raise TypeError(f"{place} takes a column's name or a list of names, not {names!r}")
+    return _sources.column_names(place, keys)
+
+
+def _plan_of(step: str, other: Dataset) -> Plan:
+    if not isinstance(other, Dataset):
+        raise TypeError(f"{step} takes a Dataset, not a {type(other).__name__}; make one with from_items or from_table")
+    return other._plan

@@ -1,179 +1,333 @@
-"""Carries out one action, and reports on it."""
+"""Carries out one action: cuts the plan into stages, runs a job for each, and keeps the account."""
 
-import json
-import reprlib
+import collections
+import copy
+import operator
 import time
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from augury import _backend, _native, _settings
-from augury._errors import FailedRowsWarning
-from augury._sources import Files, Items, Path, file_name
-from augury._stage import Result, Stage
-from augury._steps import Step
+from augury import _backend, _native, _report, _settings
+from augury._errors import MalformedRow
+from augury._join import Join, JoinKey
+from augury._plan import Cache, Concat, Plan, Stored
+from augury._report import KEPT_FAILURES, Failure, Run, StageRun, StepRun
+from augury._sources import Items, Path, Source, file_name
+from augury._stage import MOST_LOOPS, Event, Result, Stage
+from augury._steps import Aggregate, Columns, FlatMap, Handler, Limit, Sort, Step, Unique
 
 Errors = Literal["raise", "collect"]
 
-KEPT_FAILURES = 1000
 
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 200
+@dataclass(eq=False)
+class _Operator:
+    """One place in the plan, for one action. A step that remembers something is replaced as the action goes on."""
 
-
-class Failure(NamedTuple):
-    """A row that was left out."""
-
-    source: str | None
-    """The file, or None for `from_items`."""
-    line: int
-    """The line that the row starts on, or the item's number. Both count from 1."""
-    step: str
-    row: Any
-    """The row as the source gave it, or its text if it is malformed."""
-    error: Exception
+    step: Step
+    handlers: Sequence[Handler]
+    counts: StepRun
+    is_started: bool = False
 
 
-@dataclass(frozen=True)
-class Run:
-    """What an action did. Every row read was written, filtered or failed."""
+@dataclass
+class _Leg:
+    """A source and the steps that are fused over it. A `concat` makes several legs that end in the same steps."""
 
-    rows_read: int
-    rows_written: int
-    rows_filtered: int
-    rows_failed: int
-    blank_rows: int
-    """These were passed over, and do not count as read."""
-    native: int
-    """The rows that finished in machine code with no help from CPython."""
-    mixed: int
-    """The rows that ran in machine code which called into CPython."""
-    interpreted: int
-    """The other rows read."""
-    seconds: float
-    exception_counts: dict[str, int]
-    failures: list[Failure] = field(repr=False)
-    """The first 1,000."""
+    source: Callable[[], Source]
+    head: _Operator
+    """For rows that a step has held, this is not in the report."""
+    is_input: bool
+    operators: list[_Operator] = field(default_factory=list)
 
 
 class Action:
     """An action under way. `close` must follow, and `succeed` comes before it if all went well."""
 
-    def __init__(
-        self,
-        name: str,
-        source: Files | Items,
-        steps: Sequence[Step],
-        result: Result,
-        errors: Errors,
-        failures_to: Path | None,
-    ) -> None:
+    def __init__(self, name: str, plan: Plan, errors: Errors, failures_to: Path | None) -> None:
         if errors not in ("raise", "collect"):
             raise ValueError(f"errors must be 'raise' or 'collect', not {errors!r}")
         if failures_to is not None and errors != "collect":
             raise ValueError("failures_to needs errors='collect', since otherwise the first failure ends the job")
         self._started = time.perf_counter()
-        settings = _settings.current()
-        if settings.enabled:
+        self._settings = _settings.current()
+        if self._settings.enabled:
             _backend.warm_up()
-        self._name, self._source = name, source
+        self._plan, self._is_strict = plan, errors == "raise"
         self._failures: list[Failure] = []
-        self._is_strict = errors == "raise"
-
-        opened = source.open()
-        self._columns = None if opened.columns is None else tuple(opened.columns)
-        self.stage = Stage(self._columns, steps, result)
+        self._exception_counts: collections.Counter[str] = collections.Counter()
+        self._rows: collections.Counter[str] = collections.Counter()
+        self._steps: list[StepRun] = []
+        self._stages: list[StageRun] = []
+        self._end = StepRun(name)
+        self._joins_under_way = 0
         self._log = None if failures_to is None else _native.OutputFile(file_name(failures_to))
-        self.job = _native.Job(
-            opened,
-            self.stage.function,
-            self._report,
-            threads=settings.threads,
-            compiles=settings.enabled,
-            # Between two rows of an iteration, the user's loop may change what the steps read.
-            may_run_ahead=name != "iterate",
-            stops_at_failure=self._is_strict,
-        )
+        self.columns: Columns = None
+        """Those that the rows of the latest sink all have, if they are known."""
+
+    def run(self, sink: _native.Sink, result: Result, last: Step | None = None) -> None:
+        """Sends all rows to `sink`. `last` is a step that belongs to the action."""
+        legs = self._legs(self._plan)
+        if last is not None:
+            _extend(legs, _Operator(last, (), self._end))
+        self._drain(legs, sink, result, self._end if last is None else None)
+
+    def iterate(self) -> Generator[Any]:
+        rows: list[Any] = []
+        sink = _native.Sink.rows(rows)
+        with closing(self._jobs(self._legs(self._plan), sink, "row", self._end, is_stepwise=True)) as jobs:
+            for job in jobs:
+                while job.run(sink, True):
+                    yield rows.pop()
+
+    @property
+    def rows_written(self) -> int:
+        return self._end.rows_out
 
     def succeed(self) -> None:
         if self._log is not None:
             self._log.commit()
 
     def close(self) -> Run:
-        self.job.close()
         if self._log is not None:
             self._log.discard()
-        (native, mixed, interpreted, malformed, written, blank), exception_counts = self.job.counts()
-        read, failed = native + mixed + interpreted + malformed, sum(exception_counts.values())
         return Run(
-            rows_read=read,
-            rows_written=written,
-            rows_filtered=read - written - failed,
-            rows_failed=failed,
-            blank_rows=blank,
-            native=native,
-            mixed=mixed,
-            interpreted=interpreted + malformed,
+            rows_read=self._rows["read"],
+            rows_written=self.rows_written,
+            rows_filtered=self._rows["filtered"],
+            rows_ignored=sum(step.ignored for step in self._steps),
+            rows_failed=self._exception_counts.total(),
+            blank_rows=self._rows["blank"],
+            native=self._rows["native"],
+            mixed=self._rows["mixed"],
+            interpreted=self._rows["interpreted"],
             seconds=time.perf_counter() - self._started,
-            exception_counts=exception_counts,
+            exception_counts=dict(self._exception_counts),
             failures=self._failures,
+            steps=[*self._steps, self._end],
+            stages=self._stages,
+            plan="\n".join(self._plan.outline(opens_sources=False)[0]),
         )
 
-    def _report(self, error: Exception, source: str | None, line: int, cells: tuple[Any, ...] | str) -> bool:
-        """Takes note of a failing row, and says whether the next is of interest too."""
-        if isinstance(cells, str):
-            failure = Failure(source, line, self._source.name, cells, error)
-        else:
-            row = cells[0] if self._columns is None else dict(zip(self._columns, cells))
-            failure = Failure(source, line, str(self.stage.blame(error) or self._name), row, error)
+    # Cutting the plan into legs
+
+    def _legs(self, plan: Plan) -> list[_Leg]:
+        (empty, handlers), *steps = plan.handled_steps()
+        legs = [_Leg(lambda: plan.source, self._operator(empty, handlers, plan.source), is_input=True)]
+        for step, handlers in steps:
+            if isinstance(step, Concat):
+                legs += self._legs(step.other)
+                continue
+            if isinstance(step, (FlatMap, Join)) and max(map(_loops, legs)) == MOST_LOOPS:
+                legs = [self._held(legs, _Operator(Cache(), (), StepRun("cache()")))]
+            place = self._operator(step, handlers, step)
+            if isinstance(step, (Sort, Aggregate, Cache)):
+                legs = [self._held(legs, place)]
+            else:
+                _extend(legs, place)
+        return legs
+
+    def _operator(self, step: Step, handlers: Sequence[Handler], name: object) -> _Operator:
+        self._steps.append(StepRun(str(name)))
+        return _Operator(step, handlers, self._steps[-1])
+
+    def _held(self, legs: list[_Leg], place: _Operator) -> _Leg:
+        """A leg over the rows that come out of a step which needs all of its input first."""
+        _extend(legs, place)
+
+        def source() -> Source:
+            match place.step:
+                case Sort():
+                    items = self._sorted(legs, place.step)
+                case Aggregate():
+                    items = self._aggregated(legs, place.step)
+                case Cache(stored):
+                    items = self._cached(legs, stored)
+            place.counts.rows_out = len(items.items)
+            return items
+
+        return _Leg(source, _Operator(Step(), (), StepRun(place.counts.name)), is_input=False)
+
+    # The steps that hold rows
+
+    def _gathered(self, legs: list[_Leg], result: Result) -> list[Any]:
+        rows: list[Any] = []
+        self._drain(legs, _native.Sink.rows(rows), result, None)
+        return rows
+
+    def _sorted(self, legs: list[_Leg], step: Sort) -> Items:
+        keyed_rows = self._gathered(legs, "row")
+        try:
+            keyed_rows.sort(key=operator.itemgetter(0), reverse=step.reverse)
+        except Exception as error:
+            error.add_note(f"in step {step}, which needs keys that can all be compared")
+            raise
+        return Items.of_rows([row for _, row in keyed_rows], self.columns)
+
+    def _aggregated(self, legs: list[_Leg], step: Aggregate) -> Items:
+        totals: dict[Any, Any] = {}
+
+        def merge(more: dict[Any, Any]) -> None:
+            try:
+                for key, total in more.items():
+                    totals[key] = step.combine(totals[key], total) if key in totals else total
+            except Exception as error:
+                error.add_note(f"in step {step}, while totals were combined")
+                raise
+
+        self._drain(legs, _native.Sink.totals(merge), "as is", None)
+        if step.keys is None:
+            return Items(tuple(totals.values()) or (copy.deepcopy(step.initial),))
+        rows = totals.items() if len(step.keys) == 1 else ((*key, total) for key, total in totals.items())
+        return Items(tuple(rows), step.columns(None))
+
+    def _cached(self, legs: list[_Leg], stored: Stored) -> Items:
+        # Only running the rows again can raise a failure, or tell of all of them.
+        if stored.items is None or (stored.failures and (self._is_strict or self._log is not None)):
+            failures, counts, self._failures = self._failures, self._exception_counts.copy(), []
+            try:
+                items = Items.of_rows(self._gathered(legs, "row"), self.columns)
+                stored.items, stored.failures = items, self._failures
+                stored.exception_counts = self._exception_counts - counts
+            finally:
+                self._failures = (failures + self._failures)[:KEPT_FAILURES]
+            return items
+        self._failures = (self._failures + stored.failures)[:KEPT_FAILURES]
+        self._exception_counts.update(stored.exception_counts)
+        if not self._joins_under_way:
+            self._rows["read"] += len(stored.items.items) + sum(stored.exception_counts.values())
+        return stored.items
+
+    def _start(self, place: _Operator, columns: Columns) -> None:
+        """Gives a step what it needs before its first row."""
+        if isinstance(place.step, Unique):
+            place.step = Unique(names=columns)
+        elif isinstance(place.step, Join):
+            place.step.check_known(place.step.on, columns)
+            earlier_steps, key = len(self._steps), JoinKey(place.step)
+            legs = self._legs(place.step.other)
+            _extend(legs, self._operator(key, [h for h in place.handlers if h.function is None], key))
+            position = next(index for index, counts in enumerate(self._steps) if counts is place.counts)
+            self._steps[position:] = self._steps[earlier_steps:] + self._steps[position:earlier_steps]
+            self._joins_under_way += 1
+            place.step = place.step.probe(self._gathered(legs, "row"), self.columns)
+            self._joins_under_way -= 1
+        place.is_started = True
+
+    # Jobs
+
+    def _drain(self, legs: list[_Leg], sink: _native.Sink, result: Result, end: StepRun | None) -> None:
+        with closing(self._jobs(legs, sink, result, end, is_stepwise=False)) as jobs:
+            for job in jobs:
+                job.run(sink, False)
+
+    def _jobs(
+        self, legs: list[_Leg], sink: _native.Sink, result: Result, end: StepRun | None, is_stepwise: bool
+    ) -> Generator[_native.Job]:
+        """A job for each leg, which is closed and accounted for when the next is asked for."""
+        all_columns: set[Columns] = set()
+        for leg in legs:
+            if all_columns and any(place.step == Limit(0) for place in leg.operators):
+                continue
+            source = leg.source()
+            opened = source.open()
+            columns = source_columns = None if opened.columns is None else tuple(opened.columns)
+            for place in leg.operators:
+                if not place.is_started:
+                    self._start(place, columns)
+                columns = place.step.columns(columns)
+            all_columns.add(columns)
+            started = time.perf_counter()
+            stage = Stage(
+                source_columns,
+                [(place.step, place.handlers) for place in leg.operators],
+                "cells" if sink.expect(None if columns is None else list(columns)) else result,
+                has_totals=result == "as is",
+                is_stepwise=is_stepwise,
+                may_compile=self._settings.enabled,
+            )
+            job = self._job(leg, opened, stage)
+            try:
+                yield job
+            finally:
+                job.close()
+                self._account(leg, end, job, time.perf_counter() - started)
+        self.columns = all_columns.pop() if len(all_columns) == 1 else None
+
+    def _job(self, leg: _Leg, opened: _native.Source, stage: Stage) -> _native.Job:
+        names = [leg.head.counts.name.partition("(")[0], *(place.counts.name for place in leg.operators)]
+        names.append(self._end.name)
+        columns = opened.columns
+
+        def report(error: Exception, step: int, source: str | None, line: int, cells: tuple[Any, ...] | str) -> bool:
+            row = cells if isinstance(cells, str) else cells[0] if columns is None else dict(zip(columns, cells))
+            stage.trim_traceback(error)
+            self._note(Failure(source, line, names[step], row, error))
+            return self._wants_failures()
+
+        is_ignored = any(issubclass(MalformedRow, handler.classes) for handler in leg.head.handlers)
+        return _native.Job(
+            opened,
+            stage,
+            report if self._wants_failures() else None,
+            None,
+            threads=self._settings.threads,
+            stops_at_failure=self._is_strict,
+            malformed_row=None if is_ignored else MalformedRow,
+        )
+
+    def _wants_failures(self) -> bool:
+        return self._log is not None or len(self._failures) < KEPT_FAILURES
+
+    def _note(self, failure: Failure) -> None:
         if len(self._failures) < KEPT_FAILURES:
             self._failures.append(failure)
         if self._is_strict:
-            BaseException.add_note(error, f"{_place(failure)}\nrow: {_shown(failure.row)}")
+            BaseException.add_note(failure.error, _report.note(failure))
         if self._log is not None:
-            self._log.write(_json_line(failure))
-        return self._log is not None or len(self._failures) < KEPT_FAILURES
+            self._log.write(_report.json_line(failure))
+
+    def _account(self, leg: _Leg, end: StepRun | None, job: _native.Job, seconds: float) -> None:
+        (native, mixed, interpreted, malformed, written, blank), events, failures = job.counts()
+        failed: collections.Counter[int] = collections.Counter()
+        for (number, name), count in failures.items():
+            failed[number] += count
+            self._exception_counts[name] += count
+        interpreted += malformed
+        read = native + mixed + interpreted
+
+        # From the end backwards, since what a step gave is what the next one took.
+        places = [leg.head, *leg.operators, _Operator(Step(), (), end or StepRun(""))]
+        events += [0] * len(Event)
+        events[Event.IGNORED] = malformed - failed[0]
+        rows = written
+        for number, place in reversed(list(enumerate(places))):
+            entered, filtered, ignored, resolved = events[number * len(Event) : (number + 1) * len(Event)]
+            counts, rows_out = place.counts, rows
+            rows = entered if place.step.has_loop else rows + filtered + ignored + failed[number]
+            counts.stage = counts.stage if counts.seconds else len(self._stages)
+            counts.rows_in += rows
+            counts.rows_out += rows_out
+            counts.filtered += filtered
+            counts.ignored += ignored
+            counts.resolved += resolved
+            counts.failed += failed[number]
+            counts.seconds += seconds
+            self._rows["filtered"] += 0 if self._joins_under_way else filtered
+            if isinstance(place.step, Limit):
+                place.step = Limit(place.step.count - entered)
+
+        names = tuple(place.counts.name for place in places if place.counts.name)
+        self._stages.append(StageRun(names, read, native, mixed, interpreted, seconds))
+        if leg.is_input and not self._joins_under_way:
+            self._rows.update(read=read, blank=blank, native=native, mixed=mixed, interpreted=interpreted)
 
 
-def warn_of_failures(run: Run, stacklevel: int) -> None:
-    if run.rows_failed:
-        counts = ", ".join(f"{count:,} {name}" for name, count in run.exception_counts.items())
-        first = run.failures[0]
-        message = (
-            f"{run.rows_failed:,} of {run.rows_read:,} rows failed and were left out ({counts}); "
-            f"see last_run.failures. The first was {_place(first)}: {_described(first.error)}"
-        )
-        warnings.warn(message, FailedRowsWarning, stacklevel=stacklevel + 1)
+def _extend(legs: list[_Leg], place: _Operator) -> None:
+    for leg in legs:
+        leg.operators.append(place)
 
 
-def _place(failure: Failure) -> str:
-    where = f"item {failure.line}" if failure.source is None else f"{failure.source}, line {failure.line}"
-    return f"in step {failure.step}, at {where}"
-
-
-def _shown(row: Any) -> str:
-    if type(row) is dict:
-        # reprlib would sort the columns, and show only four.
-        cells = [f"{_brief.repr(name)}: {_brief.repr(value)}" for name, value in list(row.items())[:50]]
-        return f"{{{', '.join(cells)}{', ...' if len(row) > len(cells) else ''}}}"
-    return _brief.repr(row)
-
-
-def _described(error: Exception) -> str:
-    try:
-        return f"{type(error).__name__}: {error}"
-    except Exception:
-        return type(error).__name__
-
-
-def _json_line(failure: Failure) -> bytes:
-    def dumped(row: Any) -> bytes:
-        entry = {**failure._asdict(), "row": row, "error": _described(failure.error)}
-        return json.dumps(entry, allow_nan=False, default=_brief.repr).encode() + b"\n"
-
-    try:
-        return dumped(failure.row)
-    except (TypeError, ValueError, RecursionError):
-        # JSON has no NaN, no tuple as a key and no cycle.
-        return dumped(_shown(failure.row))
+def _loops(leg: _Leg) -> int:
+    return sum(isinstance(place.step, (FlatMap, Join)) for place in leg.operators)

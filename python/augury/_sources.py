@@ -6,7 +6,7 @@ import glob
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from augury import _native
 
@@ -17,6 +17,10 @@ CHUNK_SIZE = 512 << 10
 PART_SIZE = 8192
 """How many items it takes."""
 MAX_ROW_SIZE = 64 << 20
+
+
+class Source(Protocol):
+    def open(self) -> _native.Source: ...
 
 
 class CsvOptions(NamedTuple):
@@ -54,13 +58,21 @@ class Files:
 @dataclass(frozen=True)
 class Items:
     items: tuple[Any, ...]
-    name = "from_items"
+    columns: tuple[str, ...] | None = None
+    """If they are given, each item is a tuple of cells."""
+
+    @staticmethod
+    def of_rows(rows: list[Any], columns: tuple[str, ...] | None) -> "Items":
+        """Rows that are to have `columns`. As cells they take less memory, and workers can read them."""
+        if columns and all(tuple(row) == columns for row in rows):
+            return Items(tuple([tuple(row.values()) for row in rows]), columns)
+        return Items(tuple(rows))
 
     def __str__(self) -> str:
         return f"from_items({len(self.items):,} items)"
 
     def open(self) -> _native.Source:
-        return _native.Source.items(self.items, PART_SIZE)
+        return _native.Source.items(self.items, self.columns, PART_SIZE)
 
 
 def files(path: Path | Iterable[Path], csv: CsvOptions | None, encoding: str | None, max_row_size: int) -> Files:

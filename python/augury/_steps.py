@@ -1,8 +1,11 @@
-"""The steps of a pipeline. Each knows the columns that it leaves, and its line in the stage function."""
+"""The steps that a stage is fused from. Each knows the columns that it leaves, and its lines in the stage function."""
 
+import copy
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from augury import _rows
 
 Columns = tuple[str, ...] | None
 """The keys of every row, in order. None where only the rows themselves can tell."""
@@ -10,163 +13,288 @@ Columns = tuple[str, ...] | None
 Bind = Callable[[object], str]
 """Makes a value a global of the stage function, and gives its name there."""
 
+Function = Callable[..., Any]
 
-class Step(Protocol):
-    def translate(self, columns: Columns, bind: Bind) -> tuple[str, Columns]:
-        """One line of Python that works on `row`, and the columns after it."""
+
+class Scope(NamedTuple):
+    """What a step's lines can use, beside `row`."""
+
+    columns: Columns
+    bind: Bind
+    drop: str
+    """The statement that filters the row out."""
+    number: int
+    is_in_loop: bool
+    is_handled: bool
+    """Whether a `resolve` or an `ignore` follows."""
+
+    def cell(self, name: str) -> str:
+        key = self.bind(name)
+        if self.columns is None:
+            return f"(row[{key}] if {key} in row else {self.bind(_rows.missing)}(row, {key}))"
+        return f"row[{key}]"
+
+    def key(self, names: tuple[str, ...]) -> str:
+        """The cell, or a tuple of the cells unless there is just one."""
+        return self.cell(names[0]) if len(names) == 1 else f"({', '.join(map(self.cell, names))})"
 
 
 @dataclass(frozen=True)
-class Map:
-    function: Callable[[Any], Any]
+class Step:
+    has_loop: ClassVar[bool] = False
+    """Whether `code` sets `items`, and all that follows is done for each `item`."""
+
+    def columns(self, before: Columns) -> Columns:
+        """The columns that it leaves. Raises `KeyError` if it needs one that is known to be missing."""
+        return before
+
+    def code(self, scope: Scope) -> str:
+        """Lines of Python that work on `row`."""
+        return "pass"
+
+    def loop_code(self, scope: Scope) -> str:
+        """Lines that make a `row` of an `item`."""
+        return "row = item"
+
+    def check_known(self, names: Iterable[str], columns: Columns) -> None:
+        for name in names:
+            if columns is not None and name not in columns:
+                raise KeyError(f"{self}: {_rows.unknown_column(name, columns)}")
+
+
+@dataclass(frozen=True)
+class Handler:
+    """A `resolve`, or without a function an `ignore`."""
+
+    classes: type[Exception] | tuple[type[Exception], ...]
+    function: Function | None
 
     def __str__(self) -> str:
-        return f"map({_name(self.function)})"
-
-    def translate(self, columns: Columns, bind: Bind) -> tuple[str, Columns]:
-        return f"row = {bind(self.function)}(row)", None
+        names = ", ".join(map(name_of, self.classes)) if isinstance(self.classes, tuple) else name_of(self.classes)
+        return f"ignore({names})" if self.function is None else f"resolve({names}, {name_of(self.function)})"
 
 
 @dataclass(frozen=True)
-class Filter:
-    function: Callable[[Any], Any]
+class Map(Step):
+    function: Function
 
     def __str__(self) -> str:
-        return f"filter({_name(self.function)})"
+        return f"map({name_of(self.function)})"
 
-    def translate(self, columns: Columns, bind: Bind) -> tuple[str, Columns]:
-        return f"if not {bind(self.function)}(row): return None", columns
+    def columns(self, before: Columns) -> Columns:
+        return None
+
+    def code(self, scope: Scope) -> str:
+        return f"row = {scope.bind(self.function)}(row)"
 
 
 @dataclass(frozen=True)
-class WithColumn:
+class FlatMap(Map):
+    has_loop = True
+
+    def __str__(self) -> str:
+        return f"flat_map({name_of(self.function)})"
+
+    def code(self, scope: Scope) -> str:
+        # A handler deals with the whole row, so no item may have gone on before a generator raises.
+        items = f"{scope.bind(self.function)}(row)"
+        return f"items = list({items})" if scope.is_handled else f"items = {items}"
+
+
+@dataclass(frozen=True)
+class Filter(Step):
+    function: Function
+
+    def __str__(self) -> str:
+        return f"filter({name_of(self.function)})"
+
+    def code(self, scope: Scope) -> str:
+        return f"if not {scope.bind(self.function)}(row): {scope.drop}"
+
+
+@dataclass(frozen=True)
+class WithColumn(Step):
     name: str
-    function: Callable[[Any], Any]
+    function: Function
 
     def __str__(self) -> str:
-        return f"with_column({self.name!r}, {_name(self.function)})"
+        return f"with_column({self.name!r}, {name_of(self.function)})"
 
-    def translate(self, columns: Columns, bind: Bind) -> tuple[str, Columns]:
-        after = columns if columns is None or self.name in columns else (*columns, self.name)
-        return f"row = {{**row, {bind(self.name)}: {bind(self.function)}(row)}}", after
+    def columns(self, before: Columns) -> Columns:
+        return before if before is None or self.name in before else (*before, self.name)
+
+    def code(self, scope: Scope) -> str:
+        return f"row = {{**row, {scope.bind(self.name)}: {scope.bind(self.function)}(row)}}"
 
 
 @dataclass(frozen=True)
-class MapColumn:
+class MapColumn(Step):
     name: str
-    function: Callable[[Any], Any]
+    function: Function
 
     def __str__(self) -> str:
-        return f"map_column({self.name!r}, {_name(self.function)})"
+        return f"map_column({self.name!r}, {name_of(self.function)})"
 
-    def translate(self, columns: Columns, bind: Bind) -> tuple[str, Columns]:
-        cell = _cell(self, self.name, columns, bind)
-        return f"row = {{**row, {bind(self.name)}: {bind(self.function)}({cell})}}", columns
+    def columns(self, before: Columns) -> Columns:
+        self.check_known([self.name], before)
+        return before
+
+    def code(self, scope: Scope) -> str:
+        return f"row = {{**row, {scope.bind(self.name)}: {scope.bind(self.function)}({scope.cell(self.name)})}}"
 
 
 @dataclass(frozen=True)
-class Select:
+class Select(Step):
     names: tuple[str, ...]
 
     def __str__(self) -> str:
         return f"select({', '.join(map(repr, self.names))})"
 
-    def translate(self, columns: Columns, bind: Bind) -> tuple[str, Columns]:
-        return new_row(((name, _cell(self, name, columns, bind)) for name in self.names), bind), self.names
+    def columns(self, before: Columns) -> Columns:
+        self.check_known(self.names, before)
+        return self.names
+
+    def code(self, scope: Scope) -> str:
+        return f"row = {display(((name, scope.cell(name)) for name in self.names), scope.bind)}"
 
 
 @dataclass(frozen=True)
-class Drop:
+class Drop(Step):
     names: tuple[str, ...]
 
     def __str__(self) -> str:
         return f"drop({', '.join(map(repr, self.names))})"
 
-    def translate(self, columns: Columns, bind: Bind) -> tuple[str, Columns]:
-        general = f"{bind(_dropped)}(row, {bind(self.names)})"
-        if columns is None:
-            return f"row = {general}", None
-        _check_known(self, self.names, columns)
-        kept = {name: name for name in columns if name not in self.names}
-        return _rebuilt(kept, columns, general, bind), tuple(kept)
+    def columns(self, before: Columns) -> Columns:
+        self.check_known(self.names, before)
+        return None if before is None else tuple(name for name in before if name not in self.names)
+
+    def code(self, scope: Scope) -> str:
+        general = f"{scope.bind(_rows.dropped)}(row, {scope.bind(self.names)})"
+        return _rebuilt({name: name for name in self.columns(scope.columns) or ()}, general, scope)
 
 
 @dataclass(frozen=True)
-class Rename:
+class Rename(Step):
     names: dict[str, str]
 
     def __str__(self) -> str:
         return f"rename({self.names!r})"
 
-    def translate(self, columns: Columns, bind: Bind) -> tuple[str, Columns]:
-        general = f"{bind(_renamed)}(row, {bind(self.names)})"
-        if columns is None:
-            return f"row = {general}", None
-        _check_known(self, self.names, columns)
-        old_names = _renamed({name: name for name in columns}, self.names)
-        return _rebuilt(old_names, columns, general, bind), tuple(old_names)
+    def columns(self, before: Columns) -> Columns:
+        self.check_known(self.names, before)
+        return None if before is None else tuple(_rows.renamed(dict.fromkeys(before), self.names))
+
+    def code(self, scope: Scope) -> str:
+        general = f"{scope.bind(_rows.renamed)}(row, {scope.bind(self.names)})"
+        return _rebuilt(dict(zip(self.columns(scope.columns) or (), scope.columns or ())), general, scope)
 
 
-def new_row(cells: Iterable[tuple[str, str]], bind: Bind) -> str:
-    """An assignment of a dict to `row`, from each column's name and the expression for its value."""
-    return f"row = {{{', '.join(f'{bind(name)}: {value}' for name, value in cells)}}}"
+@dataclass(frozen=True)
+class Limit(Step):
+    """The stage only tells of each row that enters it. The job does the counting."""
+
+    count: int
+
+    def __str__(self) -> str:
+        return f"limit({self.count})"
 
 
-def _rebuilt(old_names: dict[str, str], columns: tuple[str, ...], general: str, bind: Bind) -> str:
-    """A dict display, which compiles to nothing. `general` is for a row that a filter's function added keys to."""
-    display = new_row(((new, f"row[{bind(old)}]") for new, old in old_names.items()), bind)
-    return f"{display} if len(row) == {len(columns)} else {general}"
+@dataclass(frozen=True)
+class Unique(Step):
+    """It remembers rows, so each action needs its own."""
+
+    seen: set[Any] = field(default_factory=set)
+    names: Columns = None
+    """The columns of the first rows that it is given."""
+
+    def __str__(self) -> str:
+        return "unique()"
+
+    def code(self, scope: Scope) -> str:
+        seen = scope.bind(self.seen)
+        general = f"is_new = {scope.bind(_rows.is_new_row)}({seen}, row, {scope.bind(self.names)})"
+        if self.names is None or scope.columns != self.names:
+            return f"{general}\nif not is_new: {scope.drop}"
+        cells = "".join(f"{scope.cell(name)}, " for name in self.names)
+        return (
+            f"try: is_new = {scope.bind(_rows.is_new)}({seen}, ({cells})) if len(row) == {len(self.names)} else None\n"
+            "except (TypeError, KeyError): is_new = None\n"
+            f"if is_new is None: {general}\n"
+            f"if not is_new: {scope.drop}"
+        )
 
 
-def _cell(step: Step, name: str, columns: Columns, bind: Bind) -> str:
-    key = bind(name)
-    if columns is None:
-        return f"(row[{key}] if {key} in row else {bind(_missing)}(row, {key}))"
-    _check_known(step, [name], columns)
-    return f"row[{key}]"
+@dataclass(frozen=True)
+class Sort(Step):
+    """In the stage, it pairs each row with its key."""
+
+    function: Function | tuple[str, ...]
+    reverse: bool
+
+    def __str__(self) -> str:
+        key = shown(self.function) if isinstance(self.function, tuple) else name_of(self.function)
+        return f"sort({key}{', reverse=True' * self.reverse})"
+
+    def columns(self, before: Columns) -> Columns:
+        self.check_known(self.function if isinstance(self.function, tuple) else (), before)
+        return before
+
+    def code(self, scope: Scope) -> str:
+        key = scope.key(self.function) if isinstance(self.function, tuple) else f"{scope.bind(self.function)}(row)"
+        return f"row = ({key}, row)"
 
 
-def _check_known(step: Step, names: Iterable[str], columns: tuple[str, ...]) -> None:
-    for name in names:
-        if name not in columns:
-            raise KeyError(f"{step}: {_unknown(name, columns)}")
+@dataclass(frozen=True)
+class Aggregate(Step):
+    """In the stage, it reads `totals` and makes the row a key and its new total, which the sink stores."""
+
+    keys: tuple[str, ...] | None
+    initial: Any
+    function: Function
+    combine: Function
+    name: str
+
+    def __str__(self) -> str:
+        functions = f"{name_of(self.function)}, {name_of(self.combine)}"
+        return f"aggregate({functions})" if self.keys is None else f"aggregate_by({shown(self.keys)}, {functions})"
+
+    def columns(self, before: Columns) -> Columns:
+        self.check_known(self.keys or (), before)
+        return None if self.keys is None else (*self.keys, self.name)
+
+    def code(self, scope: Scope) -> str:
+        initial = scope.bind(self.initial)
+        if copy.deepcopy(self.initial) is self.initial:
+            total = f"totals.get(key, {initial})"
+        else:
+            total = f"totals[key] if key in totals else {scope.bind(copy.deepcopy)}({initial})"
+        if scope.is_in_loop:
+            # The sink may not have seen the earlier turns.
+            total = f"folded[key] if key in folded else {total}"
+        return (
+            f"key = {scope.key(self.keys) if self.keys else 0}\n"
+            f"total = {'folded[key] = ' * scope.is_in_loop}{scope.bind(self.function)}({total}, row)\n"
+            "row = (key, total)"
+        )
 
 
-def _unknown(name: str, known: Iterable[object]) -> str:
-    return f"there is no column {name!r}; the columns are {', '.join(map(repr, known)) or 'none'}"
+def display(cells: Iterable[tuple[object, str]], bind: Bind) -> str:
+    """A dict display, which compiles to nothing, from each column's name and the expression for its value."""
+    return f"{{{', '.join(f'{bind(name)}: {value}' for name, value in cells)}}}"
 
 
-def _name(function: object) -> str:
+def name_of(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-# Stage functions call the rest, for rows whose keys are not known beforehand.
+def shown(names: tuple[str, ...]) -> str:
+    return repr(names[0] if len(names) == 1 else list(names))
 
 
-def _missing(row: Any, name: str) -> Any:
-    try:
-        return row[name]
-    except KeyError:
-        raise KeyError(_unknown(name, row)) from None
-
-
-def _dropped(row: Any, names: tuple[str, ...]) -> dict[Any, Any]:
-    kept = {**row}
-    for name in names:
-        if name not in kept:
-            raise KeyError(_unknown(name, row))
-        del kept[name]
-    return kept
-
-
-def _renamed(row: Any, names: dict[str, str]) -> dict[Any, Any]:
-    renamed = {}
-    for name, value in {**row}.items():
-        new_name = names.get(name, name)
-        if new_name in renamed:
-            raise ValueError(f"rename would leave two columns named {new_name!r}; drop one of them first")
-        renamed[new_name] = value
-    for name in names:
-        if name not in row:
-            raise KeyError(_unknown(name, row))
-    return renamed
+def _rebuilt(old_names: dict[str, str], general: str, scope: Scope) -> str:
+    """`general` is for unknown columns, and for a row that a filter's function added keys to."""
+    if scope.columns is None:
+        return f"row = {general}"
+    row = display(((new, scope.cell(old)) for new, old in old_names.items()), scope.bind)
+    return f"row = {row} if len(row) == {len(scope.columns)} else {general}"

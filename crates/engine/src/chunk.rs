@@ -41,7 +41,7 @@ pub struct Chunk {
 /// How far a scan came.
 #[derive(Clone, Copy, Default)]
 pub struct Scanned {
-    end: usize,
+    pub end: usize,
     /// The lines of the chunk up to there.
     lines: u64,
 }
@@ -73,7 +73,7 @@ impl Chunk {
         Ok(())
     }
 
-    /// Calls `visit` with the bytes of each row, and with a value for each column, which is `None` unless `wanted`.
+    /// Calls `visit` with the bytes of each row, and with `values`, into which it has put the `wanted` columns.
     /// A row that is blank or malformed comes without values: [`Chunk::decode`] tells which.
     ///
     /// # Safety
@@ -81,6 +81,7 @@ impl Chunk {
     pub unsafe fn scan(
         &self,
         wanted: &[bool],
+        values: &mut [Value],
         mut visit: impl FnMut(Range<usize>, Option<&[Value]>) -> ControlFlow<()>,
     ) -> Scanned {
         let data = &self.bytes[..];
@@ -93,14 +94,14 @@ impl Chunk {
         if let Some(layout) = &self.origin.layout {
             // SAFETY: as the caller promises.
             let cells = unsafe { csv::Cells::new(layout, data, is_ascii) };
-            end = csv::scan(&cells, self.start, self.is_last, wanted, visit);
+            end = csv::scan(&cells, self.start, self.is_last, wanted, values, visit);
         } else {
             while end < data.len() {
                 let (start, text_end) = (end, lines::text_end(data, end));
                 end = lines::after(data, text_end);
                 // SAFETY: as the caller promises.
-                let line = unsafe { csv::view(&data[start..text_end], is_ascii) };
-                if visit(start..end, Some(&[line])).is_break() {
+                values[0] = unsafe { csv::view(&data[start..text_end], is_ascii) };
+                if visit(start..end, Some(values)).is_break() {
                     break;
                 }
             }
@@ -140,6 +141,11 @@ impl Chunk {
 
     pub fn path(&self) -> &Path {
         &self.origin.path
+    }
+
+    /// Where scanning starts.
+    pub fn start(&self) -> usize {
+        self.start
     }
 
     /// Leaves the rows before `position` out of later scans.

@@ -15,12 +15,12 @@ pub(crate) fn scan(
     mut position: usize,
     is_all: bool,
     wanted: &[bool],
+    values: &mut [Value],
     mut visit: impl FnMut(Range<usize>, Option<&[Value]>) -> ControlFlow<()>,
 ) -> usize {
     let (layout, data) = (cells.layout, cells.data);
     let (width, padding) = (layout.columns.len(), layout.padding);
     let in_use: Vec<_> = layout.columns.iter().copied().enumerate().filter(|&(column, _)| wanted[column]).collect();
-    let mut values = vec![Value::NONE; width];
     let (mut index, mut spans) = (Index::new(), Vec::new());
     let batch_size = if layout.dialect.skips_spaces { 0 } else { BATCH_SIZE.min(layout.dialect.max_row_size) };
 
@@ -60,7 +60,7 @@ pub(crate) fn scan(
                     records.by_ref().for_each(drop);
                 }
             }
-            if visit(start..position, is_row.then_some(&values)).is_break() {
+            if visit(start..position, is_row.then_some(values)).is_break() {
                 return position;
             }
         }

@@ -3,7 +3,7 @@
 use augury_runtime::numeral::{write_float_repr, write_int};
 use augury_runtime::{Str, Tag, Value};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Writer {
     pub delimiter: u8,
     /// Puts `'` before text that a spreadsheet would take for a formula.

@@ -3,18 +3,15 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use augury_engine::csv::Writer;
-use augury_engine::{Decoded, Next, Pool, Splicer};
-use pyo3::exceptions::PyException;
+use augury_engine::{Next, Pool, Splicer};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyInt, PyIterator, PyList, PyString, PyTuple, PyType};
 
-use super::exception;
-use super::sink::{CsvSink, OutputFile, Sink};
-use super::source::{Part, Source};
+use super::ledger::{Ledger, SOURCE, Tally};
+use super::sink::Sink;
+use super::source::{Part, Row, Source};
 use super::strategy::Strategy;
-use super::worker::{self, Batch, Progress, Task};
-use crate::jit::Path;
+use super::worker::{self, Batch, GivenBack, Task, Terms};
 
 /// How long Ctrl-C may go unnoticed.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -25,102 +22,106 @@ pub struct Job {
     /// None once the job is closed.
     pool: Option<Pool<Task, PyResult<Batch>>>,
     arity: usize,
+    is_plural: bool,
+    /// The step that is blamed for a row that the sink refuses.
+    last_step: usize,
     splicer: Splicer,
     current: Option<Box<Current>>,
     strategy: Strategy,
-    failures: Failures,
-    counts: Counts,
+    ledger: Ledger,
+    /// Takes how many bytes or items each part had.
+    advance: Option<Py<PyAny>>,
+}
+
+/// What a job needs of an `augury._stage.Stage`.
+#[derive(FromPyObject)]
+struct Stage<'py> {
+    function: Bound<'py, PyAny>,
+    is_plural: bool,
+    last_step: usize,
+    event_count: usize,
+    limits: Vec<(usize, u64)>,
+    may_compile: bool,
+    may_run_ahead: bool,
 }
 
 /// The batch that is being accepted.
 struct Current {
     part: Part,
     batch: Batch,
-    accepted: Progress,
-    /// How many of the rows that were given back have run.
-    redone: usize,
-}
-
-#[derive(Default)]
-struct Counts {
-    /// By [`Path`].
-    paths: [u64; 3],
-    written: u64,
-    malformed: u64,
-    blank: u64,
-}
-
-struct Failures {
-    /// Takes an exception, the file, the line and the row. Gives whether it wants the next failure too.
-    report: Option<Py<PyAny>>,
-    stops_job: bool,
-    by_class: Py<PyDict>,
-    malformed_row: Py<PyAny>,
+    /// A row that ran here, its cells, and the entries that the stage has yet to give for it.
+    unfinished: Option<(Range<usize>, Py<PyTuple>, Py<PyIterator>)>,
 }
 
 #[pymethods]
 impl Job {
     #[new]
-    #[pyo3(signature = (source, stage, report, *, threads, compiles, may_run_ahead, stops_at_failure))]
+    #[pyo3(signature = (source, stage, report, advance, *, threads, stops_at_failure, malformed_row))]
     fn new(
         source: &Source,
-        stage: &Bound<'_, PyAny>,
-        report: Py<PyAny>,
+        stage: Stage<'_>,
+        report: Option<Py<PyAny>>,
+        advance: Option<Py<PyAny>>,
         threads: usize,
-        compiles: bool,
-        may_run_ahead: bool,
         stops_at_failure: bool,
+        malformed_row: Option<Py<PyType>>,
     ) -> PyResult<Job> {
-        let py = stage.py();
         let arity = source.columns.as_ref().map_or(1, Vec::len);
-        let strategy = Strategy::new(stage, compiles, may_run_ahead && source.suits_workers);
-        let failures = Failures {
-            report: Some(report),
-            stops_job: stops_at_failure,
-            by_class: PyDict::new(py).unbind(),
-            malformed_row: py.import("augury._errors")?.getattr("MalformedRow")?.unbind(),
+        let ledger = Ledger {
+            paths: [0; 3],
+            written: 0,
+            blank: 0,
+            malformed: 0,
+            events: vec![0; stage.event_count],
+            limits: stage.limits,
+            failures: PyDict::new(stage.function.py()).unbind(),
+            report,
+            stops_at_failure,
+            malformed_row,
         };
-        let pool = Pool::start(threads, source.take_parts()?, move |task| worker::work(task, arity, None))?;
-        let (splicer, counts) = Default::default();
-        Ok(Job { pool: Some(pool), arity, splicer, current: None, strategy, failures, counts })
+        Ok(Job {
+            strategy: Strategy::new(&stage.function, stage.may_compile, stage.may_run_ahead && source.suits_workers),
+            pool: Some(Pool::start(threads, source.take_parts()?, move |task| worker::work(task, arity, None))?),
+            arity,
+            is_plural: stage.is_plural,
+            last_step: stage.last_step,
+            splicer: Splicer::default(),
+            current: None,
+            ledger,
+            advance,
+        })
     }
 
-    /// The next rows, up to `limit`. Only a job that may not run ahead can be asked twice.
-    fn take<'py>(&mut self, py: Python<'py>, limit: Option<usize>) -> PyResult<Bound<'py, PyList>> {
-        let rows = PyList::empty(py);
-        self.run(py, &mut Sink::List { rows: &rows, limit: limit.unwrap_or(usize::MAX) })?;
-        Ok(rows)
+    /// Runs to the end, or with `is_stepwise` until one row is written. Gives whether it may have more.
+    fn run(&mut self, py: Python<'_>, sink: &mut Sink, is_stepwise: bool) -> PyResult<bool> {
+        let written = self.ledger.written;
+        while !is_stepwise || self.ledger.written == written {
+            py.check_signals()?;
+            self.current = match self.current.take() {
+                Some(current) if current.unfinished.is_some() => self.take_entry(py, current, sink)?,
+                _ if self.ledger.reaches_limit(&Tally::default()) => return sink.end_part(py).map(|()| false),
+                Some(current) => self.take_segment(py, current, sink)?,
+                None => match self.next_batch(py, sink)? {
+                    None => return Ok(false),
+                    current => current,
+                },
+            };
+        }
+        Ok(true)
     }
 
-    fn count(&mut self, py: Python<'_>) -> PyResult<u64> {
-        self.run(py, &mut Sink::Count)?;
-        Ok(self.counts.written)
-    }
-
-    /// With `columns`, the stage gives their cells; without, whole rows.
-    fn write_csv<'py>(
-        &mut self,
-        py: Python<'py>,
-        file: &mut OutputFile,
-        columns: Option<Bound<'py, PyList>>,
-        delimiter: char,
-        header: bool,
-        escapes_formulas: bool,
-    ) -> PyResult<()> {
-        let writer = Writer { delimiter: delimiter as u8, escapes_formulas };
-        self.run(py, &mut Sink::Csv(CsvSink::start(py, file.output()?, columns, writer, header)?))
-    }
-
-    /// The rows so far that were native, mixed, interpreted, malformed, written and blank, and the failures by class.
-    fn counts(&self, py: Python<'_>) -> ([u64; 6], Py<PyDict>) {
-        let Counts { paths: [native, mixed, interpreted], written, malformed, blank } = self.counts;
-        ([native, mixed, interpreted, malformed, written, blank], self.failures.by_class.clone_ref(py))
+    /// The rows so far that were native, mixed, interpreted, malformed, written and blank; how often each event came;
+    /// and the failures by step and class.
+    fn counts(&self, py: Python<'_>) -> ([u64; 6], Vec<u64>, Py<PyDict>) {
+        let Ledger { paths: [native, mixed, interpreted], written, malformed, blank, .. } = self.ledger;
+        let rows = [native, mixed, interpreted, malformed, written, blank];
+        (rows, self.ledger.events.clone(), self.ledger.failures.clone_ref(py))
     }
 
     /// Stops the workers.
     fn close(&mut self, py: Python<'_>) {
         self.strategy.cancel();
-        (self.current, self.failures.report) = (None, None);
+        (self.current, self.ledger.report, self.advance) = (None, None, None);
         // A worker may be waiting for the GIL.
         let pool = self.pool.take();
         py.detach(|| drop(pool));
@@ -135,60 +136,31 @@ impl Drop for Job {
     }
 }
 
+/// The batch to go on with, if it is still the same.
+type Onward = PyResult<Option<Box<Current>>>;
+
 impl Job {
-    fn run<'py>(&mut self, py: Python<'py>, sink: &mut Sink<'_, 'py>) -> PyResult<()> {
-        while !sink.is_full() {
-            py.check_signals()?;
-            let Some(mut current) = self.current.take().map_or_else(|| self.next_batch(py), |some| Ok(Some(some)))?
-            else {
-                break;
-            };
-            let given_back = current.batch.given_back.get(current.redone);
-            let row = given_back.map(|given_back| given_back.row.clone());
-            let until = given_back.map_or(current.batch.total, |given_back| given_back.before);
-
-            let reached = sink.extend(&current.batch, current.accepted, until)?;
-            self.counts.paths[Path::Native as usize] += reached.finished - current.accepted.finished;
-            self.counts.written += reached.kept - current.accepted.kept;
-            current.accepted = reached;
-            match (row, &current.part) {
-                _ if sink.is_full() => break,
-                (None, Part::Chunk(chunk)) => self.splicer.finish(chunk, current.batch.scanned),
-                (None, Part::Items(..)) => {}
-                (Some(row), part) => {
-                    self.redo(py, part, row.clone(), sink)?;
-                    current.redone += 1;
-                    if self.strategy.revise(py, sink)? {
-                        self.start_over(current.part, row.end);
-                    } else {
-                        self.current = Some(current);
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// The next batch whose part starts where a row does.
-    fn next_batch(&mut self, py: Python<'_>) -> PyResult<Option<Box<Current>>> {
+    fn next_batch(&mut self, py: Python<'_>, sink: &Sink) -> Onward {
         let Some(pool) = &self.pool else { return Ok(None) };
         loop {
             match py.detach(|| pool.next(PATIENCE)) {
                 Next::End => return Ok(None),
                 Next::NotYet => {}
-                Next::Ready(task, batch) => match task.map_err(exception)? {
-                    Part::Chunk(chunk) if !self.splicer.is_aligned() => {
+                Next::Ready(task, batch) => match (task?, batch?) {
+                    (Part::Chunk(chunk), _) if !self.splicer.is_aligned() => {
                         if let Some(joined) = self.splicer.join(chunk) {
                             pool.put_back(Ok(Part::Chunk(joined)));
                         }
                     }
-                    part => {
-                        return Ok(Some(Box::new(Current {
-                            part,
-                            batch: batch?,
-                            accepted: Progress::default(),
-                            redone: 0,
-                        })));
+                    (part, mut batch) => {
+                        // A worker starts from no totals, which is wrong for the rest of a part.
+                        if let (Some(totals), Some(orders)) = (sink.current_totals(py), self.strategy.orders())
+                            && !totals.is_empty()
+                        {
+                            batch = worker::fold_on(&part, self.arity, orders, totals)?;
+                        }
+                        return Ok(Some(Box::new(Current { part, batch, unfinished: None })));
                     }
                 },
             }
@@ -196,79 +168,125 @@ impl Job {
         }
     }
 
-    /// Discards all that the workers did after `position` in `part`, and has them follow the strategy's new orders.
-    fn start_over(&self, mut part: Part, position: usize) {
-        part.resume_at(position);
-        let (arity, orders) = (self.arity, self.strategy.orders().cloned());
-        if let Some(pool) = &self.pool {
-            pool.start_over(Ok(part), move |task| worker::work(task, arity, orders.as_deref()));
+    fn take_segment(&mut self, py: Python<'_>, mut current: Box<Current>, sink: &mut Sink) -> Onward {
+        let Some(segment) = current.batch.segments.next() else {
+            if let Part::Chunk(chunk) = &current.part {
+                self.splicer.finish(chunk, current.batch.scanned);
+            }
+            sink.end_part(py)?;
+            if let Some(advance) = &self.advance {
+                advance.call1(py, (current.part.size(current.batch.scanned),))?;
+            }
+            return Ok(None);
+        };
+        if self.ledger.reaches_limit(&segment.tally) {
+            self.strategy.give_up();
+            return Ok(self.start_over(current.part, segment.start));
         }
-    }
+        sink.extend(py, &mut current.batch, &segment)?;
+        self.ledger.add(py, &segment.tally)?;
+        let Some(GivenBack { row, is_pure }) = segment.given_back else { return Ok(Some(current)) };
 
-    /// Runs a row that was given back, and delivers or reports it.
-    fn redo<'py>(&mut self, py: Python<'py>, part: &Part, row: Range<usize>, sink: &mut Sink<'_, 'py>) -> PyResult<()> {
-        let args = match part {
-            Part::Items(items, _) => vec![items.bind(py).get_item(row.start)?],
-            Part::Chunk(chunk) => {
-                let mut values = Vec::new();
-                // SAFETY: the values are gone before the chunk is used otherwise, and boxing copies them.
-                match unsafe { chunk.decode(row.clone(), &mut values) } {
-                    Decoded::Cells => {
-                        values.iter().map(|value| augury_objects::to_python(py, value)).collect::<PyResult<_>>()?
-                    }
-                    Decoded::Blank => {
-                        self.counts.blank += 1;
-                        return Ok(());
-                    }
-                    Decoded::Malformed(message) => {
-                        self.counts.malformed += 1;
-                        let error = PyErr::from_value(self.failures.malformed_row.bind(py).call1((message,))?);
-                        let text = || PyString::new(py, &String::from_utf8_lossy(chunk.text(row.clone()))).into_any();
-                        return self.fail(py, error, part, row.start, || Ok(text()));
-                    }
+        match current.part.row(py, row.clone())? {
+            Row::Blank => self.ledger.blank += 1,
+            Row::Malformed { message, text } => {
+                self.ledger.malformed += 1;
+                if let Some(class) = &self.ledger.malformed_row {
+                    let (error, text) = (class.bind(py).call1((message,))?, PyString::new(py, &text));
+                    self.fail(SOURCE, error, &current.part, row.start, || Ok(text.into_any()))?;
                 }
             }
-        };
-        let (result, path) = self.strategy.run(py, &args);
-        self.counts.paths[path as usize] += 1;
-        let delivered = match result {
-            Ok(result) if result.is_none() => return Ok(()),
-            Ok(result) => sink.push(&result)?,
-            Err(error) => Err(error),
-        };
-        match delivered {
-            Ok(()) => self.counts.written += 1,
-            Err(error) => self.fail(py, error, part, row.start, || Ok(PyTuple::new(py, &args)?.into_any()))?,
+            Row::Cells(mut args) => {
+                args.extend(sink.current_totals(py).map(|totals| totals.clone().into_any()));
+                let (result, path) = self.strategy.run(py, &args, is_pure);
+                self.ledger.paths[path as usize] += 1;
+                let arity = self.arity;
+                let cells = || PyTuple::new(py, &args[..arity]);
+                if self.is_plural {
+                    current.unfinished = Some((row, cells()?.unbind(), result?.try_iter()?.unbind()));
+                    return Ok(Some(current));
+                }
+                if let Some((step, error)) = self.deliver(&result?, sink)? {
+                    self.fail(step, error, &current.part, row.start, || Ok(cells()?.into_any()))?;
+                }
+            }
         }
-        Ok(())
+        self.after_row(py, current, row.end, sink)
     }
 
-    /// Counts and reports the failure of the row at `position`. `row` gives its arguments, or its text if it has none.
+    fn take_entry(&mut self, py: Python<'_>, mut current: Box<Current>, sink: &mut Sink) -> Onward {
+        let (row, cells, entries) = current.unfinished.as_ref().expect("the caller has looked");
+        let Some(entry) = entries.bind(py).clone().next() else {
+            let end = row.end;
+            current.unfinished = None;
+            return self.after_row(py, current, end, sink);
+        };
+        if let Some((step, error)) = self.deliver(&entry?, sink)? {
+            self.fail(step, error, &current.part, row.start, || Ok(cells.bind(py).clone().into_any()))?;
+        }
+        Ok(Some(current))
+    }
+
+    /// Counts an event, or writes a result. Gives the step and the exception if the entry is a failure or leads to one.
+    fn deliver<'py>(
+        &mut self,
+        entry: &Bound<'py, PyAny>,
+        sink: &mut Sink,
+    ) -> PyResult<Option<(usize, Bound<'py, PyAny>)>> {
+        if entry.is_exact_instance_of::<PyInt>() {
+            self.ledger.events[entry.extract::<usize>()?] += 1;
+        } else if let Ok(failure) = entry.cast_exact::<PyList>() {
+            return Ok(Some((failure.get_item(0)?.extract()?, failure.get_item(1)?)));
+        } else if let Err(error) = sink.push(entry)? {
+            return Ok(Some((self.last_step, error.into_value(entry.py()).into_bound(entry.py()).into_any())));
+        } else {
+            self.ledger.written += 1;
+        }
+        Ok(None)
+    }
+
+    /// Reconsiders how the rows from `position` on are to run.
+    fn after_row(&mut self, py: Python<'_>, mut current: Box<Current>, position: usize, sink: &Sink) -> Onward {
+        let terms = || Terms {
+            product: sink.product(),
+            is_plural: self.is_plural,
+            has_limit: !self.ledger.limits.is_empty(),
+            reports_failures: self.ledger.report.is_some(),
+        };
+        if !sink.allows_redoing() {
+            self.strategy.keep_in_order();
+        }
+        if self.strategy.revise(py, terms)? {
+            return Ok(self.start_over(current.part, position));
+        }
+        if let (Some(totals), Some(orders)) = (sink.current_totals(py), self.strategy.orders()) {
+            current.part.resume_at(position);
+            current.batch = worker::fold_on(&current.part, self.arity, orders, totals)?;
+        }
+        Ok(Some(current))
+    }
+
+    /// Discards all that the workers did after `position` in `part`, and has them follow the strategy's new orders.
+    fn start_over(&self, mut part: Part, position: usize) -> Option<Box<Current>> {
+        part.resume_at(position);
+        let (arity, orders) = (self.arity, self.strategy.orders().cloned());
+        self.pool.as_ref()?.start_over(Ok(part), move |task| worker::work(task, arity, orders.as_deref()));
+        None
+    }
+
+    /// Reports the failure of the row at `position`. `row` gives its cells, or its text if it has none.
     fn fail<'py>(
         &mut self,
-        py: Python<'py>,
-        error: PyErr,
+        step: usize,
+        error: Bound<'py, PyAny>,
         part: &Part,
         position: usize,
         row: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
     ) -> PyResult<()> {
-        // Ctrl-C and `sys.exit` are not about the row.
-        if !error.is_instance_of::<PyException>(py) {
-            return Err(error);
-        }
-        let (by_class, class) = (self.failures.by_class.bind(py), error.get_type(py).name()?);
-        let count = by_class.get_item(&class)?.map_or(Ok(0), |count| count.extract::<u64>())?;
-        by_class.set_item(class, count + 1)?;
-
-        let Some(report) = &self.failures.report else { return Ok(()) };
-        let (source, line) = match part {
-            Part::Chunk(chunk) => (Some(chunk.path().as_os_str()), self.splicer.line_at(chunk, position)),
-            Part::Items(..) => (None, position as u64 + 1),
-        };
-        let error = error.into_value(py).into_bound(py);
-        if !report.bind(py).call1((&error, source, line, row()?))?.is_truthy()? {
-            self.failures.report = None;
-        }
-        if self.failures.stops_job { Err(PyErr::from_value(error.into_any())) } else { Ok(()) }
+        let py = error.py();
+        self.ledger.fail(step, error, || {
+            let (source, line) = part.place(py, &mut self.splicer, position)?;
+            Ok((source, line, row()?))
+        })
     }
 }

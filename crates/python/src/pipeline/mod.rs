@@ -1,14 +1,16 @@
 //! Runs a pipeline's stage over a source, into a sink.
 //!
-//! A stage is one Python function of a row's columns, which `augury._stage` generates. It gives `None` for a row that
-//! is filtered out, and otherwise a tuple. Workers scan the source and, once there is machine code, run it. Every row
-//! that they cannot finish they *give back*, and the thread that called the action runs it in CPython, in its turn
-//! among the finished ones. Without machine code every row is given back, so there is only the one loop, in `job`.
+//! A stage is one Python function of a row's columns, which `augury._stage` generates; that module says what it gives.
+//! Workers scan the source and, once there is machine code, run it. Every row that they cannot finish they *give
+//! back*, and the thread that called the action runs it in CPython, in its turn among the finished ones. Without
+//! machine code every row is given back, so there is only the one loop, in `job`.
 
 mod job;
+mod ledger;
 mod sink;
 mod source;
 mod strategy;
+mod text;
 mod worker;
 
 use augury_engine::Error;
@@ -17,7 +19,8 @@ use pyo3::prelude::*;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<job::Job>()?;
-    module.add_class::<sink::OutputFile>()?;
+    module.add_class::<sink::Sink>()?;
+    module.add_class::<text::OutputFile>()?;
     module.add_class::<source::Source>()
 }
 

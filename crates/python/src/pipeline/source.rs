@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use augury_engine::csv::{Kind, Options};
-use augury_engine::{Chunk, Files, Format, Reading, Scanned};
+use augury_engine::{Chunk, Decoded, Files, Format, Reading, Scanned, Splicer};
 use augury_runtime::host::Hold;
 use augury_runtime::{Tag, Tags, Value};
 use pyo3::exceptions::PyRuntimeError;
@@ -32,7 +32,7 @@ const SCALARS: Tags = Tags::of(&[
 /// The items that are looked at to tell whether workers can read most.
 const ITEM_SAMPLE_SIZE: usize = 1000;
 
-pub(super) type Parts = Box<dyn Iterator<Item = augury_engine::Result<Part>> + Send>;
+pub(super) type Parts = Box<dyn Iterator<Item = PyResult<Part>> + Send>;
 
 /// An opened source, which one job can read.
 #[pyclass(frozen, module = "augury._native")]
@@ -77,19 +77,24 @@ impl Source {
         let reading = Reading { format, encoding, max_row_size, chunk_size };
         let files = py.detach(|| Files::open(paths, reading)).map_err(exception)?;
         let (columns, facts) = (files.columns().map(<[_]>::to_vec), files.describe());
-        let parts = Box::new(files.map(|chunk| chunk.map(Part::Chunk)));
+        let parts = Box::new(files.map(|chunk| chunk.map(Part::Chunk).map_err(exception)));
         Ok(Source { parts: Mutex::new(Some(parts)), columns, facts, suits_workers: true })
     }
 
+    /// With `columns`, each item is a tuple of cells.
     #[staticmethod]
-    fn items(items: Bound<'_, PyTuple>, part_size: usize) -> Source {
-        let count = items.len();
-        let others = items.iter().take(ITEM_SAMPLE_SIZE).filter(|item| !is_scalar(item)).count();
+    fn items(items: Bound<'_, PyTuple>, columns: Option<Vec<String>>, part_size: usize) -> Source {
+        let (count, has_cells) = (items.len(), columns.is_some());
+        let sample = items.as_slice().iter().take(ITEM_SAMPLE_SIZE);
+        let others = sample.filter(|item| !cells(item, has_cells).iter().all(is_scalar)).count();
         let items = Arc::new(items.unbind());
-        let part = move |start: usize| Ok(Part::Items(items.clone(), start..count.min(start + part_size)));
+        let part = move |start: usize| {
+            let range = start..count.min(start + part_size);
+            Ok(Part::Items { items: items.clone(), has_cells, size: range.len(), range })
+        };
         Source {
             parts: Mutex::new(Some(Box::new((0..count).step_by(part_size).map(part)))),
-            columns: None,
+            columns,
             facts: Vec::new(),
             suits_workers: others * 10 <= count.min(ITEM_SAMPLE_SIZE),
         }
@@ -129,11 +134,22 @@ impl From<CsvOptions> for Options {
 /// Some consecutive rows. A row is named by a range: of a chunk's bytes, or of the items.
 pub(super) enum Part {
     Chunk(Chunk),
-    Items(Arc<Py<PyTuple>>, Range<usize>),
+    Items { items: Arc<Py<PyTuple>>, has_cells: bool, size: usize, range: Range<usize> },
+}
+
+/// A row, for CPython.
+pub(super) enum Row<'py> {
+    Cells(Vec<Bound<'py, PyAny>>),
+    Blank,
+    Malformed { message: String, text: String },
 }
 
 impl Part {
-    /// Calls `visit` with each row, and with its `wanted` arguments if machine code can be given them.
+    pub(super) fn load(&mut self) -> PyResult<()> {
+        if let Part::Chunk(chunk) = self { chunk.load().map_err(exception) } else { Ok(()) }
+    }
+
+    /// Calls `visit` with each row, and with `arguments` if machine code can be given the `wanted` cells in them.
     ///
     /// # Safety
     /// The arguments borrow from the part, and nothing made from them may be used once it is changed or gone.
@@ -141,28 +157,98 @@ impl Part {
     pub(super) unsafe fn scan(
         &self,
         wanted: &[bool],
+        arguments: &mut [Value],
         mut visit: impl FnMut(Range<usize>, Option<&[Value]>) -> ControlFlow<()>,
-    ) -> Scanned {
-        let (items, range) = match self {
+    ) -> PyResult<Scanned> {
+        let (items, has_cells, range) = match self {
             // SAFETY: as the caller promises.
-            Part::Chunk(chunk) => return unsafe { chunk.scan(wanted, visit) },
-            Part::Items(items, range) => (items, range.clone()),
+            Part::Chunk(chunk) => return Ok(unsafe { chunk.scan(wanted, arguments, visit) }),
+            Part::Items { items, has_cells, range, .. } => (items, *has_cells, range.clone()),
         };
-        let values: Vec<_> = match wanted {
-            [true] => Python::attach(|py| items.bind(py).as_slice()[range.clone()].iter().map(pin).collect()),
-            _ => vec![Some(Value::NONE); range.len()],
+        // SAFETY: only tuples and scalars are read, which do not change, and no count is touched.
+        let items = items.bind(unsafe { Python::assume_attached() }).as_slice();
+        let in_use: Vec<_> = (0..wanted.len()).filter(|&column| wanted[column]).collect();
+        let _ = range.into_iter().try_for_each(|index| {
+            let cells = cells(&items[index], has_cells);
+            let is_fit =
+                in_use.iter().all(|&column| pin(&cells[column]).map(|cell| arguments[column] = cell).is_some());
+            visit(index..index + 1, is_fit.then_some(arguments))
+        });
+        Ok(Scanned::default())
+    }
+
+    /// Why [`Part::scan`] gave no arguments for a row.
+    pub(super) fn fault(&self, row: Range<usize>) -> Decoded {
+        match self {
+            // SAFETY: the values are gone at once.
+            Part::Chunk(chunk) => unsafe { chunk.decode(row, &mut Vec::new()) },
+            Part::Items { .. } => Decoded::Cells,
+        }
+    }
+
+    pub(super) fn row<'py>(&self, py: Python<'py>, row: Range<usize>) -> PyResult<Row<'py>> {
+        let chunk = match self {
+            Part::Chunk(chunk) => chunk,
+            Part::Items { items, has_cells, .. } => {
+                return Ok(Row::Cells(cells(&items.bind(py).as_slice()[row.start], *has_cells).to_vec()));
+            }
         };
-        let mut rows = range.zip(&values);
-        let _ = rows.try_for_each(|(index, value)| visit(index..index + 1, value.as_ref().map(std::slice::from_ref)));
-        Scanned::default()
+        let mut values = Vec::new();
+        // SAFETY: the values are gone before the chunk is used otherwise, and boxing copies them.
+        Ok(match unsafe { chunk.decode(row.clone(), &mut values) } {
+            Decoded::Cells => {
+                Row::Cells(values.iter().map(|value| augury_objects::to_python(py, value)).collect::<PyResult<_>>()?)
+            }
+            Decoded::Blank => Row::Blank,
+            Decoded::Malformed(message) => {
+                Row::Malformed { message, text: String::from_utf8_lossy(chunk.text(row)).into_owned() }
+            }
+        })
+    }
+
+    /// The file of the row at `position`, or `None`, and its line or its number.
+    pub(super) fn place<'py>(
+        &self,
+        py: Python<'py>,
+        splicer: &mut Splicer,
+        position: usize,
+    ) -> PyResult<(Bound<'py, PyAny>, u64)> {
+        Ok(match self {
+            Part::Chunk(chunk) => {
+                (chunk.path().as_os_str().into_pyobject(py)?.into_any(), splicer.line_at(chunk, position))
+            }
+            Part::Items { .. } => (py.None().into_bound(py), position as u64 + 1),
+        })
+    }
+
+    /// How many bytes or items it stands for.
+    pub(super) fn size(&self, scanned: Scanned) -> usize {
+        match self {
+            Part::Chunk(_) => scanned.end,
+            Part::Items { size, .. } => *size,
+        }
+    }
+
+    pub(super) fn start(&self) -> usize {
+        match self {
+            Part::Chunk(chunk) => chunk.start(),
+            Part::Items { range, .. } => range.start,
+        }
     }
 
     /// Leaves the rows before `position` out of later scans.
     pub(super) fn resume_at(&mut self, position: usize) {
         match self {
             Part::Chunk(chunk) => chunk.resume_at(position),
-            Part::Items(_, range) => range.start = position,
+            Part::Items { range, .. } => range.start = position,
         }
+    }
+}
+
+fn cells<'a, 'py>(item: &'a Bound<'py, PyAny>, has_cells: bool) -> &'a [Bound<'py, PyAny>] {
+    match item.cast_exact::<PyTuple>() {
+        Ok(cells) if has_cells => cells.as_slice(),
+        _ => std::slice::from_ref(item),
     }
 }
 

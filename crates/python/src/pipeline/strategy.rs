@@ -7,8 +7,7 @@ use augury_tracer::UnderGil;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::sink::Sink;
-use super::worker::Orders;
+use super::worker::{Orders, Terms};
 use crate::jit::{Path, Pinned, Stage};
 
 /// How many rows the compiler sees before its first attempt.
@@ -54,8 +53,9 @@ impl Strategy {
         &mut self,
         py: Python<'py>,
         args: &[Bound<'py, PyAny>],
+        is_pure: bool,
     ) -> (PyResult<Bound<'py, PyAny>>, Path) {
-        let Some(stage) = self.stage.as_ref().map(|stage| stage.get(py)) else {
+        let Some(stage) = self.stage.as_ref().filter(|_| !is_pure).map(|stage| stage.get(py)) else {
             return (PyTuple::new(py, args).and_then(|args| self.function.bind(py).call1(args)), Path::Interpreted);
         };
         match &mut self.phase {
@@ -67,7 +67,10 @@ impl Strategy {
                 let (result, effects) = stage.observe(py, args);
                 match phase {
                     Phase::Observing { rows_left } => *rows_left -= 1,
-                    Phase::Parallel(orders) if !orders.code.survives(py, &effects) => {
+                    Phase::Parallel(orders)
+                        if !briefly(self.function.bind(py), || Ok(orders.code.survives(py, &effects)))
+                            .unwrap_or(false) =>
+                    {
                         orders.is_cancelled.store(true, Ordering::Relaxed);
                         *phase = Phase::Disturbed;
                     }
@@ -79,17 +82,18 @@ impl Strategy {
     }
 
     /// Reconsiders after each row that ran here. If it gives true, the workers must start over with new `orders`.
-    pub(super) fn revise(&mut self, py: Python<'_>, sink: &Sink) -> PyResult<bool> {
+    pub(super) fn revise(&mut self, py: Python<'_>, terms: impl Fn() -> Terms) -> PyResult<bool> {
         let Some(stage) = self.stage.as_ref().map(|stage| stage.get(py)) else { return Ok(false) };
+        let compile = || briefly(self.function.bind(py), || stage.compile(py));
         let mut rows_left = u64::MAX;
         let code: Option<Arc<Pinned>> = match &self.phase {
-            Phase::Observing { rows_left: 0 } if !self.may_run_ahead => None,
-            Phase::Observing { rows_left: 0 } | Phase::Serial { rows_left: 0 } => stage.compile(py)?,
+            Phase::Observing { rows_left: 0 } | Phase::Serial { rows_left: 0 } if !self.may_run_ahead => None,
+            Phase::Observing { rows_left: 0 } | Phase::Serial { rows_left: 0 } => compile()?,
             Phase::Parallel(orders) if stage.wants_recompiling() => {
                 orders.is_cancelled.store(true, Ordering::Relaxed);
-                stage.compile(py)?
+                compile()?
             }
-            Phase::Parallel(orders) if sink.has_outgrown(&orders.product) => Some(orders.code.clone()),
+            Phase::Parallel(orders) if orders.terms != terms() => Some(orders.code.clone()),
             Phase::Disturbed => {
                 (rows_left, self.pause) = (self.pause, self.pause.saturating_mul(4));
                 None
@@ -98,7 +102,7 @@ impl Strategy {
         };
         let had_orders = matches!(self.phase, Phase::Parallel(_) | Phase::Disturbed);
         self.cancel();
-        let orders = |code| Orders { code, product: sink.product(), is_cancelled: AtomicBool::new(false) };
+        let orders = |code| Orders { code, terms: terms(), is_cancelled: AtomicBool::new(false) };
         self.phase = code.map_or(Phase::Serial { rows_left }, |code| Phase::Parallel(Arc::new(orders(code))));
         Ok(had_orders || self.orders().is_some())
     }
@@ -107,10 +111,36 @@ impl Strategy {
         if let Phase::Parallel(orders) = &self.phase { Some(orders) } else { None }
     }
 
+    /// Has no further row run ahead. `revise` must follow.
+    pub(super) fn keep_in_order(&mut self) {
+        self.may_run_ahead = false;
+        if self.orders().is_some() {
+            self.cancel();
+            self.phase = Phase::Disturbed;
+        }
+    }
+
+    /// Leaves all further rows to CPython.
+    pub(super) fn give_up(&mut self) {
+        self.cancel();
+        (self.stage, self.phase) = (None, Phase::Serial { rows_left: u64::MAX });
+    }
+
     /// Stops the workers' machine code.
     pub(super) fn cancel(&self) {
         if let Some(orders) = self.orders() {
             orders.is_cancelled.store(true, Ordering::Relaxed);
         }
     }
+}
+
+/// Does `work` while the stage's global `brief` is true. That is how the workers' code sees it, which then gives the
+/// class of an exception and never has to make one.
+fn briefly<T>(function: &Bound<'_, PyAny>, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    let py = function.py();
+    let (globals, name) = (function.getattr(pyo3::intern!(py, "__globals__"))?, pyo3::intern!(py, "brief"));
+    globals.set_item(name, true)?;
+    let outcome = work();
+    globals.set_item(name, false)?;
+    outcome
 }

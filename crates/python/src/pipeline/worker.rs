@@ -3,124 +3,249 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use augury_engine::Scanned;
-use augury_runtime::{Sequence, Value};
+use augury_engine::{Decoded, Scanned};
+use augury_objects::Hold;
+use augury_runtime::{Dict, Mapping, Sequence, Tag, Value};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-use super::sink::{CsvForm, Product};
+use super::ledger::Tally;
+use super::sink::{Product, is_frozen};
 use super::source::Part;
 use crate::jit::Pinned;
 
 /// A part, or why there is none.
-pub(super) type Task = augury_engine::Result<Part>;
+pub(super) type Task = PyResult<Part>;
+
+/// The most rows in a segment, where a `limit` may end the job in any. That one is redone row by row.
+const ROWS_NEAR_LIMIT: u64 = 64;
+/// How long machine code may keep the thread that has the GIL from its signals.
+const LONGEST_TURN: Duration = Duration::from_millis(100);
 
 /// Machine code for the workers, and what they are to make of its results.
 pub(super) struct Orders {
     pub code: Arc<Pinned>,
-    pub product: Product,
+    pub terms: Terms,
     /// Set when the results will be discarded. It also stops machine code in the middle of a row.
     pub is_cancelled: AtomicBool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Terms {
+    pub product: Product,
+    /// Whether the stage gives a list of entries, and not just one.
+    pub is_plural: bool,
+    pub has_limit: bool,
+    /// Whether a failing row is given back for its exception, and not just counted.
+    pub reports_failures: bool,
 }
 
 /// What became of the rows of one part.
 #[derive(Default)]
 pub(super) struct Batch {
-    pub given_back: Vec<GivenBack>,
-    pub total: Progress,
+    pub segments: std::vec::IntoIter<Segment>,
     pub text: Vec<u8>,
-    /// Each row that was kept, and how many had been finished with it.
-    pub objects: Vec<(Py<PyAny>, u64)>,
+    pub objects: Vec<Py<PyAny>>,
     pub scanned: Scanned,
+}
+
+/// Rows that machine code finished, and the row after them if that was given back.
+#[derive(Default)]
+pub(super) struct Segment {
+    pub start: usize,
+    pub tally: Tally,
+    pub text: Range<usize>,
+    pub values: Range<usize>,
+    pub given_back: Option<GivenBack>,
 }
 
 pub(super) struct GivenBack {
     pub row: Range<usize>,
-    pub before: Progress,
+    /// Whether machine code ran it to its end, which shows that it has no effects.
+    pub is_pure: bool,
 }
 
-/// How much machine code had done at some point of a batch.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Progress {
-    pub finished: u64,
-    pub kept: u64,
-    pub text_length: usize,
-}
-
-/// Scans a part whose rows have `arity` arguments. Without `orders`, every row is given back.
+/// Scans a part whose rows have `arity` cells. Without `orders`, every row is given back.
 pub(super) fn work(task: &mut Task, arity: usize, orders: Option<&Orders>) -> PyResult<Batch> {
-    if let Ok(Part::Chunk(chunk)) = task
-        && let Err(error) = chunk.load()
-    {
-        *task = Err(error);
-    }
     let Ok(part) = task else { return Ok(Batch::default()) };
-    let Some(orders) = orders else { return Ok(give_back_all(part, arity)) };
-    match &orders.product {
-        Product::Count => Ok(run(part, arity, orders, |_, _, _| true)),
-        Product::Csv(form) => Ok(format(part, arity, orders, form)),
-        Product::Objects => collect(part, arity, orders),
-    }
-}
-
-fn give_back_all(part: &Part, arity: usize) -> Batch {
-    let mut given_back = Vec::new();
-    // SAFETY: the arguments are not used.
-    let scanned = unsafe {
-        part.scan(&vec![false; arity], |row, _| {
-            given_back.push(GivenBack { row, before: Progress::default() });
-            ControlFlow::Continue(())
-        })
-    };
-    Batch { given_back, scanned, ..Batch::default() }
-}
-
-fn format(part: &Part, arity: usize, orders: &Orders, form: &CsvForm) -> Batch {
-    run(part, arity, orders, |result, text, _| form.write_value(text, &result))
-}
-
-/// The worker boxes its own results, since a counted value must stay on its thread.
-fn collect(part: &Part, arity: usize, orders: &Orders) -> PyResult<Batch> {
-    let mut rows = Vec::new();
-    let mut batch = run(part, arity, orders, |result, _, finished| {
-        let row = Sequence::of(&result).and_then(|result| result.get(0));
-        row.map(|row| rows.push((row, finished + 1))).is_some()
-    });
-    if !rows.is_empty() && !orders.is_cancelled.load(Ordering::Relaxed) {
+    part.load()?;
+    let Some(orders) = orders else { return give_back_all(part, arity) };
+    let totals = (orders.terms.product == Product::Totals).then(|| Dict::with_capacity(0).into());
+    let (mut batch, mut values) = run(part, arity, orders, totals.as_ref(), None)?;
+    values.extend(totals);
+    // The worker boxes its own results, since a counted value must stay on its thread.
+    if !values.is_empty() && !orders.is_cancelled.load(Ordering::Relaxed) {
         batch.objects = Python::attach(|py| {
-            let boxed = |(row, finished)| Ok((augury_objects::to_python(py, &row)?.unbind(), finished));
-            rows.into_iter().map(boxed).collect::<PyResult<_>>()
+            values.into_iter().map(|row| Ok(augury_objects::to_python(py, &row)?.unbind())).collect::<PyResult<_>>()
         })?;
     }
     Ok(batch)
 }
 
-/// Runs machine code on each row. `keep` gets each result with the number of rows finished before it, and may refuse
-/// it. The results borrow from `part` and `orders`.
-fn run(part: &Part, arity: usize, orders: &Orders, mut keep: impl FnMut(Value, &mut Vec<u8>, u64) -> bool) -> Batch {
+/// Goes on folding a part into totals that CPython has had, on the thread with the GIL.
+pub(super) fn fold_on(part: &Part, arity: usize, orders: &Orders, totals: &Bound<'_, PyDict>) -> PyResult<Batch> {
+    // SAFETY: the dict is alive, and this thread has the GIL.
+    let totals = unsafe { augury_objects::unbox(totals.as_ptr(), Hold::Counted) };
+    Ok(run(part, arity, orders, Some(&totals), Some(Instant::now() + LONGEST_TURN))?.0)
+}
+
+fn give_back_all(part: &Part, arity: usize) -> PyResult<Batch> {
+    let mut segments = Vec::new();
+    // SAFETY: the arguments are not used.
+    let scanned = unsafe {
+        part.scan(&vec![false; arity], &mut vec![Value::NONE; arity], |row, _| {
+            segments.push(Segment { given_back: Some(GivenBack { row, is_pure: false }), ..Segment::default() });
+            ControlFlow::Continue(())
+        })
+    }?;
+    Ok(Batch { segments: segments.into_iter(), scanned, ..Batch::default() })
+}
+
+/// Runs machine code on each row. With `totals`, it stops at the first that it gives back, since the next depend on it.
+/// The values borrow from `part` and `orders`.
+fn run(
+    part: &Part,
+    arity: usize,
+    orders: &Orders,
+    totals: Option<&Value>,
+    deadline: Option<Instant>,
+) -> PyResult<(Batch, Vec<Value>)> {
     let wanted: Vec<_> = (0..arity).map(|index| orders.code.uses_argument(index)).collect();
-    let runner = orders.code.runner(&orders.is_cancelled);
-    let (mut given_back, mut total, mut text) = (Vec::new(), Progress::default(), Vec::new());
-    let visit = |row, args: Option<&[Value]>| {
+    let mut arguments = vec![Value::NONE; arity];
+    // SAFETY: the caller keeps the totals for longer than the arguments.
+    arguments.extend(totals.map(|totals| unsafe { totals.uncounted() }));
+    let runner = match deadline {
+        None => orders.code.runner(&orders.is_cancelled),
+        _ => orders.code.runner_until(&orders.is_cancelled, deadline),
+    };
+    let mut harvest = Harvest {
+        terms: &orders.terms,
+        totals: totals.and_then(Mapping::of),
+        segments: Vec::new(),
+        open: Segment { start: part.start(), ..Segment::default() },
+        text: Vec::new(),
+        values: Vec::new(),
+    };
+    let visit = |row: Range<usize>, args: Option<&[Value]>| {
         if orders.is_cancelled.load(Ordering::Relaxed) {
             return ControlFlow::Break(());
         }
-        let is_finished = args.and_then(|args| runner.run(args)).is_some_and(|result| {
-            if result.tag() == Value::NONE.tag() {
-                return true;
-            }
-            let is_kept = keep(result, &mut text, total.finished);
-            total.kept += u64::from(is_kept);
-            is_kept
-        });
-        if is_finished {
-            total.finished += 1;
-        } else {
-            given_back.push(GivenBack { row, before: Progress { text_length: text.len(), ..total } });
+        let result = args.and_then(|args| runner.run(args));
+        let is_finished = match &result {
+            Some(result) => harvest.take(result),
+            None => args.is_none() && harvest.pass_over(part.fault(row.clone())),
+        };
+        if !is_finished {
+            harvest.close(row.end, Some(GivenBack { row, is_pure: result.is_some() }));
+            return if totals.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        }
+        if orders.terms.has_limit && harvest.open.tally.finished == ROWS_NEAR_LIMIT {
+            harvest.close(row.end, None);
         }
         ControlFlow::Continue(())
     };
-    // SAFETY: the callers are done with every result before `work` gives up the part.
-    let scanned = unsafe { part.scan(&wanted, visit) };
-    Batch { given_back, total: Progress { text_length: text.len(), ..total }, text, objects: Vec::new(), scanned }
+    // SAFETY: the callers are done with every result before they give up the part.
+    let scanned = unsafe { part.scan(&wanted, &mut arguments, visit) }?;
+    harvest.close(0, None);
+    let Harvest { segments, text, values, .. } = harvest;
+    Ok((Batch { segments: segments.into_iter(), text, objects: Vec::new(), scanned }, values))
+}
+
+/// A batch in the making.
+struct Harvest<'a> {
+    terms: &'a Terms,
+    totals: Option<&'a Mapping>,
+    segments: Vec<Segment>,
+    open: Segment,
+    text: Vec<u8>,
+    values: Vec<Value>,
+}
+
+impl Harvest<'_> {
+    /// Takes all that the stage gave for a row, or nothing.
+    #[inline]
+    fn take(&mut self, result: &Value) -> bool {
+        let is_taken = if result.tag() == Tag::Int {
+            self.open.tally.note_event(result.bits() as usize);
+            true
+        } else if self.terms.is_plural {
+            Sequence::of(result).is_some_and(|entries| self.take_entries(&entries.items()))
+        } else {
+            self.take_entries(std::slice::from_ref(result))
+        };
+        self.open.tally.finished += u64::from(is_taken);
+        is_taken
+    }
+
+    fn take_entries(&mut self, entries: &[Value]) -> bool {
+        let marks = (self.text.len(), self.values.len());
+        let is_fit = entries.iter().all(|entry| match entry.tag() {
+            Tag::Int => true,
+            Tag::List => !self.terms.reports_failures && failure(entry).is_some(),
+            _ => self.keep(entry),
+        });
+        if !is_fit {
+            self.text.truncate(marks.0);
+            self.values.truncate(marks.1);
+            return false;
+        }
+        for entry in entries {
+            match entry.tag() {
+                Tag::Int => self.open.tally.note_event(entry.bits() as usize),
+                Tag::List => {
+                    failure(entry).into_iter().for_each(|(step, class)| self.open.tally.note_failure(step, class))
+                }
+                _ => self.open.tally.written += 1,
+            }
+        }
+        if let Some(totals) = self.totals {
+            for [key, total] in self.values.as_chunks().0 {
+                totals.insert(key, total.clone()).expect("`keep` has checked this");
+            }
+            self.values.clear();
+        }
+        true
+    }
+
+    #[inline]
+    fn keep(&mut self, result: &Value) -> bool {
+        match &self.terms.product {
+            Product::Count => true,
+            Product::Text(form) => form.write_value(&mut self.text, result),
+            Product::Objects | Product::Totals => Sequence::of(result).is_some_and(|result| {
+                let items = result.items();
+                self.values.extend_from_slice(&items);
+                self.totals
+                    .is_none_or(|totals| is_frozen(&items[1], 0) && totals.check_insert(&items[0], &items[1]).is_ok())
+            }),
+        }
+    }
+
+    /// Counts a row that has no cells, unless CPython has to see it.
+    #[cold]
+    fn pass_over(&mut self, fault: Decoded) -> bool {
+        match fault {
+            Decoded::Blank => self.open.tally.blank += 1,
+            Decoded::Malformed(_) if !self.terms.reports_failures => self.open.tally.malformed += 1,
+            _ => return false,
+        }
+        true
+    }
+
+    /// Ends the open segment, and opens one at `next`.
+    fn close(&mut self, next: usize, given_back: Option<GivenBack>) {
+        let (text, values) = (self.text.len(), self.values.len());
+        let opened = Segment { start: next, text: text..text, values: values..values, ..Segment::default() };
+        let mut segment = std::mem::replace(&mut self.open, opened);
+        (segment.text.end, segment.values.end, segment.given_back) = (text, values, given_back);
+        self.segments.push(segment);
+    }
+}
+
+/// The step and the address of the class, from the entry for a failure.
+fn failure(entry: &Value) -> Option<(usize, usize)> {
+    let entry = Sequence::of(entry)?;
+    Some((entry.get(0)?.as_int()? as usize, entry.get(1)?.stand_in()? as usize))
 }

@@ -1,0 +1,113 @@
+"""Joins. The right side is run first, into a dict, which the left side's stage then reads like any other global."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from augury import _rows
+from augury._steps import Columns, Scope, Step, shown
+
+if TYPE_CHECKING:
+    from augury._plan import Plan
+
+
+@dataclass(frozen=True)
+class Join(Step):
+    """A join as the user asked for it. An action replaces it with a `Probe`."""
+
+    other: "Plan"
+    on: tuple[str, ...]
+    right_on: tuple[str, ...]
+    how: str
+    suffix: str
+
+    def __str__(self) -> str:
+        right_on = "" if self.right_on == self.on else f", right_on={shown(self.right_on)}"
+        return f"join(on={shown(self.on)}, how={self.how!r}{right_on})"
+
+    def columns_with(self, left: Columns, right: Columns) -> Columns:
+        self.check_known(self.on, left)
+        if left is None or right is None:
+            return None
+        names = tuple(name for name in right if name not in self.right_on)
+        return tuple(_rows.joined(dict.fromkeys(left), names, names, self.suffix))
+
+    def probe(self, keyed_rows: Sequence[tuple[Any, Any]], right_columns: Columns) -> "Probe":
+        """`keyed_rows` is what the right side gave after a `JoinKey`."""
+        columns = dict.fromkeys(right_columns or ())
+        for _, row in keyed_rows:
+            if row.keys() != columns.keys():
+                columns.update(dict.fromkeys(row))
+        names = tuple(name for name in columns if name not in self.right_on)
+        matches: dict[Any, list[tuple[Any, ...]]] = {}
+        for key, row in keyed_rows:
+            matches.setdefault(key, []).append(tuple(map(row.get, names)))
+        if len(matches) == len(keyed_rows):
+            return Probe(self, names, {key: cells for key, (cells,) in matches.items()})
+        return ProbeForMany(self, names, {key: tuple(rows) for key, rows in matches.items()})
+
+
+@dataclass(frozen=True)
+class JoinKey(Step):
+    """Pairs each row of the right side with its key."""
+
+    join: Join
+
+    def __str__(self) -> str:
+        return f"right side of {self.join}"
+
+    def columns(self, before: Columns) -> Columns:
+        self.check_known(self.join.right_on, before)
+        return before
+
+    def code(self, scope: Scope) -> str:
+        # A key that cannot be in a dict fails here, where its row is known.
+        return f"key = {scope.key(self.join.right_on)}\nhash(key)\nrow = (key, {{**row}})"
+
+
+@dataclass(frozen=True)
+class Probe(Step):
+    """A join in which no key is on the right twice."""
+
+    join: Join
+    names: tuple[Any, ...]
+    index: dict[Any, Any]
+
+    def __str__(self) -> str:
+        return str(self.join)
+
+    def columns(self, before: Columns) -> Columns:
+        columns = self.join.columns_with(before, self.names)
+        return columns if all(isinstance(name, str) for name in self.names) else None
+
+    def code(self, scope: Scope) -> str:
+        return f"{self._lookup('item', self._nothing(), scope)}\n{self._merge('row', scope)}"
+
+    def _nothing(self) -> tuple[Any, ...]:
+        return (None,) * len(self.names)
+
+    def _lookup(self, target: str, nothing: object, scope: Scope) -> str:
+        index, key = scope.bind(self.index), scope.key(self.join.on)
+        if self.join.how == "left":
+            return f"{target} = {index}.get({key}, {scope.bind(nothing)})"
+        return f"{target} = {index}.get({key})\nif {target} is None: {scope.drop}"
+
+    def _merge(self, left: str, scope: Scope) -> str:
+        bind, columns = scope.bind, self.columns(scope.columns)
+        general = f"{bind(_rows.joined)}({left}, {bind(self.names)}, item, {bind(self.join.suffix)})"
+        if columns is None or scope.columns is None:
+            names, is_usual = self.names, " and ".join(f"{bind(name)} not in {left}" for name in self.names) or "True"
+        else:
+            names, is_usual = columns[len(scope.columns) :], f"len({left}) == {len(scope.columns)}"
+        cells = "".join(f", {bind(name)}: item[{index}]" for index, name in enumerate(names))
+        return f"row = {{**{left}{cells}}} if {is_usual} else {general}"
+
+
+class ProbeForMany(Probe):
+    has_loop = True
+
+    def code(self, scope: Scope) -> str:
+        return f"{self._lookup('items', (self._nothing(),), scope)}\nleft{scope.number} = row"
+
+    def loop_code(self, scope: Scope) -> str:
+        return self._merge(f"left{scope.number}", scope)
