@@ -9,10 +9,11 @@ from augury._settings import configure
 
 # Pipelines take longer to import than all the rest, so they wait for their first use.
 _LATE = {"Dataset": "_dataset", "from_items": "_dataset", "read_csv": "_dataset", "read_text": "_dataset"}
+_LATE |= {"from_table": "_dataset", "read_jsonl": "_dataset", "read_parquet": "_dataset"}
 _LATE |= {"Failure": "_report", "Run": "_report"}
 
 if TYPE_CHECKING:
-    from augury._dataset import Dataset, from_items, read_csv, read_text
+    from augury._dataset import Dataset, from_items, from_table, read_csv, read_jsonl, read_parquet, read_text
     from augury._report import Failure, Run
 else:
 
@@ -36,7 +37,10 @@ __all__ = [
     "Stats",
     "configure",
     "from_items",
+    "from_table",
     "jit",
     "read_csv",
+    "read_jsonl",
+    "read_parquet",
     "read_text",
 ]

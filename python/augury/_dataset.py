@@ -1,11 +1,12 @@
 """Pipelines: the sources, and the steps and actions of a `Dataset`."""
 
 import copy
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any, Literal, TypeVar
 
-from augury import _native, _sources, _steps
+from augury import _native, _rows, _sources, _steps
 from augury._join import Join
 from augury._plan import Cache, Concat, Plan
 from augury._report import Run, warn_of_failures
@@ -76,7 +77,28 @@ def read_text(
     path: Path | Iterable[Path], *, encoding: str | None = None, max_row_size: int = MAX_ROW_SIZE
 ) -> "Dataset":
     """The lines of text files, without their line ends. The options are those of `read_csv`."""
-    return Dataset(Plan(_sources.files(path, None, encoding, max_row_size)))
+    return Dataset(Plan(_sources.files(path, "text", encoding, max_row_size)))
+
+
+def read_jsonl(
+    path: Path | Iterable[Path], *, encoding: str | None = None, max_row_size: int = MAX_ROW_SIZE
+) -> "Dataset":
+    """What `json.loads` makes of each line that is not blank. The options are those of `read_csv`."""
+    return Dataset(Plan(_sources.files(path, "jsonl", encoding, max_row_size)))
+
+
+def read_parquet(path: Path | Iterable[Path]) -> "Dataset":
+    """The rows of Parquet files, as dicts with the cells that pyarrow's `to_pylist` gives."""
+    from augury import _arrow
+
+    return Dataset(Plan(_arrow.Parquet(_sources.patterns(path))))
+
+
+def from_table(table: Any) -> "Dataset":
+    """The rows of a pandas or Polars DataFrame, or of an Arrow table or stream, as dicts. A missing cell is None."""
+    from augury import _arrow
+
+    return Dataset(Plan(_arrow.Table.of(table)))
 
 
 def from_items(iterable: Iterable[Any]) -> "Dataset":
@@ -259,6 +281,42 @@ class Dataset:
             raise ValueError(f"delimiter cannot be {delimiter!r}, which is part of numbers or of quoting")
         with self._action("to_csv", errors, failures_to) as action, _output(path) as file:
             action.run(_native.Sink.csv(file, delimiter, header, escape_formulas), "row")
+
+    def to_jsonl(self, path: Path, *, errors: Errors = "raise", failures_to: Path | None = None) -> None:
+        """Writes each row as a line of JSON. Dates and times are written as ISO 8601."""
+        with self._action("to_jsonl", errors, failures_to) as action, _output(path) as file:
+            action.run(_native.Sink.lines(file), "row", _steps.Map(_rows.json_line))
+
+    def to_parquet(self, path: Path, *, errors: Errors = "raise", failures_to: Path | None = None) -> None:
+        """Writes one Parquet file, with the types of `to_arrow`."""
+        from augury import _tables
+
+        folder = os.path.dirname(os.path.realpath(_sources.file_name(path)))
+        with self._action("to_parquet", errors, failures_to) as action, _output(path) as file:
+            _tables.to_parquet(action.run, file, folder)
+
+    def to_arrow(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Any:
+        """A `pyarrow.Table`. Each column has the type that holds all its cells, and it is an error if none does."""
+        from augury import _tables
+
+        with self._action("to_arrow", errors, failures_to) as action:
+            return _tables.to_arrow(action.run)
+
+    def to_pandas(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Any:
+        """A `pandas.DataFrame`. A column whose cells are not alike has the dtype object."""
+        from augury import _tables
+
+        with self._action("to_pandas", errors, failures_to) as action:
+            return _tables.to_pandas(action.run)
+
+    def to_polars(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Any:
+        """A `polars.DataFrame`, with the types of `to_arrow`."""
+        import polars
+
+        from augury import _tables
+
+        with self._action("to_polars", errors, failures_to) as action:
+            return polars.from_arrow(_tables.to_arrow(action.run), rechunk=False)
 
     def iterate(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Iterator[Any]:
         """The rows, each computed when it is asked for. This is `iter(dataset)`, with options."""

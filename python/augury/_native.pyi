@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 class Dispatcher:
@@ -13,8 +13,15 @@ class Dispatcher:
 class Source:
     @staticmethod
     def files(
-        paths: list[str], csv: tuple[Any, ...] | None, encoding: str | None, max_row_size: int, chunk_size: int
+        paths: list[str],
+        csv: tuple[Any, ...] | None,
+        skips_blank_lines: bool,
+        encoding: str | None,
+        max_row_size: int,
+        chunk_size: int,
     ) -> Source: ...
+    @staticmethod
+    def table(slices: Iterator[object], columns: tuple[str, ...], facts: list[tuple[str, str]]) -> Source: ...
     @staticmethod
     def items(items: tuple[Any, ...], columns: tuple[str, ...] | None, part_size: int) -> Source: ...
     @property
@@ -28,6 +35,12 @@ class OutputFile:
     def commit(self) -> None: ...
     def discard(self) -> None: ...
 
+class Buffer:
+    @property
+    def address(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+
 class Sink:
     @staticmethod
     def count() -> Sink: ...
@@ -38,8 +51,11 @@ class Sink:
     @staticmethod
     def lines(file: OutputFile) -> Sink: ...
     @staticmethod
+    def columns(emit: Callable[[int, dict[str, Any]], None], as_dict: Callable[[Any], dict[Any, Any]]) -> Sink: ...
+    @staticmethod
     def totals(merge: Callable[[dict[Any, Any]], None]) -> Sink: ...
     def expect(self, columns: list[str] | None) -> bool: ...
+    def finish(self) -> None: ...
 
 class Job:
     def __new__(

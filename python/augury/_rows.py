@@ -1,7 +1,11 @@
 """What stage functions call, mostly for rows whose keys are not known beforehand."""
 
+import datetime
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+from augury._errors import MalformedRow
 
 
 def unknown_column(name: str, known: Iterable[object]) -> str:
@@ -86,3 +90,21 @@ def while_there_is_room(items: Iterable[Any], room: dict[int, int], limits: list
         yield item
         if not all(room[limit] for limit in limits):
             return
+
+
+def json_line(row: Any) -> str:
+    return json.dumps(row, ensure_ascii=False, default=_json_form)
+
+
+def _json_form(value: object) -> str:
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    raise TypeError(f"JSON has no form for a {type(value).__name__}; convert it with map_column")
+
+
+def not_json(error: Exception) -> MalformedRow:
+    if isinstance(error, RecursionError):
+        return MalformedRow("the JSON is nested too deep")
+    if isinstance(error, json.JSONDecodeError):
+        return MalformedRow(f"the line is not one whole JSON value: {error.msg} (character {error.pos + 1})")
+    return MalformedRow(f"the line cannot be read as JSON: {error}")

@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import json
 import operator
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -14,7 +15,7 @@ from augury._errors import MalformedRow
 from augury._join import Join, JoinKey
 from augury._plan import Cache, Concat, Plan, Stored
 from augury._report import KEPT_FAILURES, Failure, Run, StageRun, StepRun
-from augury._sources import Items, Path, Source, file_name
+from augury._sources import Files, Items, Path, Source, file_name
 from augury._stage import MOST_LOOPS, Event, Result, Stage
 from augury._steps import Aggregate, Columns, FlatMap, Handler, Limit, Sort, Step, Unique
 
@@ -41,6 +42,10 @@ class _Leg:
     is_input: bool
     operators: list[_Operator] = field(default_factory=list)
 
+    @property
+    def ignores_malformed(self) -> bool:
+        return any(issubclass(MalformedRow, handler.classes) for handler in self.head.handlers)
+
 
 class Action:
     """An action under way. `close` must follow, and `succeed` comes before it if all went well."""
@@ -66,7 +71,7 @@ class Action:
         self.columns: Columns = None
         """Those that the rows of the latest sink all have, if they are known."""
 
-    def run(self, sink: _native.Sink, result: Result, last: Step | None = None) -> None:
+    def run(self, sink: _native.Sink, result: Result = "row", last: Step | None = None) -> None:
         """Sends all rows to `sink`. `last` is a step that belongs to the action."""
         legs = self._legs(self._plan)
         if last is not None:
@@ -243,11 +248,13 @@ class Action:
                 source_columns,
                 [(place.step, place.handlers) for place in leg.operators],
                 "cells" if sink.expect(None if columns is None else list(columns)) else result,
+                is_json=_is_json(source),
+                ignores_malformed=leg.ignores_malformed,
                 has_totals=result == "as is",
                 is_stepwise=is_stepwise,
                 may_compile=self._settings.enabled,
             )
-            job = self._job(leg, opened, stage)
+            job = self._job(leg, source, opened, stage)
             try:
                 yield job
             finally:
@@ -255,18 +262,19 @@ class Action:
                 self._account(leg, end, job, time.perf_counter() - started)
         self.columns = all_columns.pop() if len(all_columns) == 1 else None
 
-    def _job(self, leg: _Leg, opened: _native.Source, stage: Stage) -> _native.Job:
+    def _job(self, leg: _Leg, origin: Source, opened: _native.Source, stage: Stage) -> _native.Job:
         names = [leg.head.counts.name.partition("(")[0], *(place.counts.name for place in leg.operators)]
         names.append(self._end.name)
         columns = opened.columns
 
         def report(error: Exception, step: int, source: str | None, line: int, cells: tuple[Any, ...] | str) -> bool:
             row = cells if isinstance(cells, str) else cells[0] if columns is None else dict(zip(columns, cells))
+            if _is_json(origin) and step > 0:
+                row = json.loads(row)  # type: ignore[arg-type]
             stage.trim_traceback(error)
             self._note(Failure(source, line, names[step], row, error))
             return self._wants_failures()
 
-        is_ignored = any(issubclass(MalformedRow, handler.classes) for handler in leg.head.handlers)
         return _native.Job(
             opened,
             stage,
@@ -274,7 +282,7 @@ class Action:
             None,
             threads=self._settings.threads,
             stops_at_failure=self._is_strict,
-            malformed_row=None if is_ignored else MalformedRow,
+            malformed_row=None if leg.ignores_malformed else MalformedRow,
         )
 
     def _wants_failures(self) -> bool:
@@ -300,7 +308,7 @@ class Action:
         # From the end backwards, since what a step gave is what the next one took.
         places = [leg.head, *leg.operators, _Operator(Step(), (), end or StepRun(""))]
         events += [0] * len(Event)
-        events[Event.IGNORED] = malformed - failed[0]
+        events[Event.IGNORED] += malformed if leg.ignores_malformed else 0
         rows = written
         for number, place in reversed(list(enumerate(places))):
             entered, filtered, ignored, resolved = events[number * len(Event) : (number + 1) * len(Event)]
@@ -331,3 +339,7 @@ def _extend(legs: list[_Leg], place: _Operator) -> None:
 
 def _loops(leg: _Leg) -> int:
     return sum(isinstance(place.step, (FlatMap, Join)) for place in leg.operators)
+
+
+def _is_json(source: Source) -> bool:
+    return isinstance(source, Files) and source.form == "jsonl"

@@ -6,7 +6,7 @@ import glob
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from augury import _native
 
@@ -19,7 +19,12 @@ PART_SIZE = 8192
 MAX_ROW_SIZE = 64 << 20
 
 
+Extent = tuple[int | None, str]
+"""How much there is to read if that is known, and whether that is "bytes" or "rows"."""
+
+
 class Source(Protocol):
+    def extent(self) -> Extent: ...
     def open(self) -> _native.Source: ...
 
 
@@ -39,20 +44,21 @@ class CsvOptions(NamedTuple):
 @dataclass(frozen=True)
 class Files:
     patterns: tuple[str, ...]
-    csv: CsvOptions | None
+    form: CsvOptions | Literal["text", "jsonl"]
     encoding: str | None
     max_row_size: int
 
-    @property
-    def name(self) -> str:
-        return "read_text" if self.csv is None else "read_csv"
-
     def __str__(self) -> str:
-        return f"{self.name}({self.patterns[0] if len(self.patterns) == 1 else list(self.patterns)!r})"
+        return call(f"read_{self.form if isinstance(self.form, str) else 'csv'}", self.patterns)
+
+    def extent(self) -> Extent:
+        paths = matches(self.patterns)
+        is_known = all(os.path.isfile(path) and not path.lower().endswith((".gz", ".zst")) for path in paths)
+        return sum(map(os.path.getsize, paths)) if is_known else None, "bytes"
 
     def open(self) -> _native.Source:
-        paths = [path for pattern in self.patterns for path in _matches(pattern)]
-        return _native.Source.files(paths, self.csv, self.encoding, self.max_row_size, CHUNK_SIZE)
+        csv, paths = None if isinstance(self.form, str) else self.form, matches(self.patterns)
+        return _native.Source.files(paths, csv, self.form == "jsonl", self.encoding, self.max_row_size, CHUNK_SIZE)
 
 
 @dataclass(frozen=True)
@@ -71,17 +77,34 @@ class Items:
     def __str__(self) -> str:
         return f"from_items({len(self.items):,} items)"
 
+    def extent(self) -> Extent:
+        return len(self.items), "rows"
+
     def open(self) -> _native.Source:
         return _native.Source.items(self.items, self.columns, PART_SIZE)
 
 
-def files(path: Path | Iterable[Path], csv: CsvOptions | None, encoding: str | None, max_row_size: int) -> Files:
-    is_one = isinstance(path, (str, bytes, os.PathLike)) or not isinstance(path, Iterable) or hasattr(path, "read")
-    patterns = tuple(map(file_name, [path] if is_one else path))  # type: ignore[arg-type]
-    if not patterns:
-        raise ValueError("the list of paths is empty")
+def files(
+    path: Path | Iterable[Path], form: CsvOptions | Literal["text", "jsonl"], encoding: str | None, max_row_size: int
+) -> Files:
     codec = None if encoding is None else codecs.lookup(encoding).name
-    return Files(patterns, csv, codec, whole_number("max_row_size", max_row_size, least=1))
+    return Files(patterns(path), form, codec, whole_number("max_row_size", max_row_size, least=1))
+
+
+def patterns(path: Path | Iterable[Path]) -> tuple[str, ...]:
+    is_one = isinstance(path, (str, bytes, os.PathLike)) or not isinstance(path, Iterable) or hasattr(path, "read")
+    names = tuple(map(file_name, [path] if is_one else path))  # type: ignore[arg-type]
+    if not names:
+        raise ValueError("the list of paths is empty")
+    return names
+
+
+def matches(patterns: tuple[str, ...]) -> list[str]:
+    return [path for pattern in patterns for path in _matches(pattern)]
+
+
+def call(name: str, patterns: tuple[str, ...]) -> str:
+    return f"{name}({patterns[0] if len(patterns) == 1 else list(patterns)!r})"
 
 
 def file_name(path: Path) -> str:

@@ -18,12 +18,14 @@ Users' functions and column names are globals of the function, and never part of
 """
 
 import dataclasses
+import json
 import textwrap
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, Literal
 
 from augury import _rows
+from augury._errors import MalformedRow
 from augury._steps import Columns, Handler, Limit, Scope, Step, Unique, display
 
 Result = Literal["row", "cells", "as is", "nothing"]
@@ -50,6 +52,8 @@ class Stage:
         steps: Sequence[tuple[Step, Sequence[Handler]]],
         result: Result,
         *,
+        is_json: bool,
+        ignores_malformed: bool,
         has_totals: bool,
         is_stepwise: bool,
         may_compile: bool,
@@ -79,6 +83,8 @@ class Stage:
             self._write("folded = {}")
         if source_columns is not None:
             self._write(f"row = {display(zip(source_columns, parameters), self._bind)}")
+        if is_json:
+            self._parse(ignores_malformed)
         columns = source_columns
         for number, (step, handlers) in enumerate(steps, 1):
             self._add(number, step, handlers, columns)
@@ -95,6 +101,11 @@ class Stage:
         while entry is not None and any(entry.tb_frame.f_globals is ours for ours in (self._globals, vars(_rows))):
             entry = entry.tb_next
         error.__traceback__ = entry
+
+    def _parse(self, ignores_malformed: bool) -> None:
+        failure = f"[0, {self._bind(MalformedRow)} if brief else {self._bind(_rows.not_json)}(error)]"
+        self._write(f"try:\n    row = {self._bind(json.loads)}(row)\nexcept (ValueError, RecursionError) as error:")
+        self._write(_indented(self._last_entry(_event(0, Event.IGNORED) if ignores_malformed else failure)))
 
     def _add(self, number: int, step: Step, handlers: Sequence[Handler], columns: Columns) -> None:
         drop = self._last_entry(_event(number, Event.FILTERED))

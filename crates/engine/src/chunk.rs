@@ -19,6 +19,7 @@ pub(crate) struct Origin {
     pub path: PathBuf,
     /// None for plain text.
     pub layout: Option<csv::Layout>,
+    pub skips_blank_lines: bool,
     pub encoding: Encoding,
     pub spare: Spare,
 }
@@ -101,7 +102,7 @@ impl Chunk {
                 end = lines::after(data, text_end);
                 // SAFETY: as the caller promises.
                 values[0] = unsafe { csv::view(&data[start..text_end], is_ascii) };
-                if visit(start..end, Some(values)).is_break() {
+                if visit(start..end, (!self.is_blank(&data[start..text_end])).then_some(values)).is_break() {
                     break;
                 }
             }
@@ -124,12 +125,18 @@ impl Chunk {
         unsafe {
             match &self.origin.layout {
                 Some(layout) => csv::decode(&csv::Cells::new(layout, &self.bytes, false), row.start, values),
+                None if self.is_blank(text) => Decoded::Blank,
                 None => {
                     values.push(Str::borrowed(text).into());
                     Decoded::Cells
                 }
             }
         }
+    }
+
+    #[inline]
+    fn is_blank(&self, line: &[u8]) -> bool {
+        self.origin.skips_blank_lines && line.trim_ascii_start().is_empty()
     }
 
     /// A row as it is in the file, without the end of its last line.

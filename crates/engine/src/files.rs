@@ -12,7 +12,9 @@ const LONGEST_LINE: usize = 64 << 20;
 
 pub enum Format {
     /// Each line is a row of one string.
-    Text,
+    Text {
+        skips_blank_lines: bool,
+    },
     Csv(csv::Options),
 }
 
@@ -88,7 +90,14 @@ impl Files {
             input.take(found.data_start);
             layout = Some(found);
         }
-        let origin = Origin { path: path.to_owned(), layout, encoding: input.encoding, spare: self.spare.clone() };
+        let skips_blank_lines = matches!(self.reading.format, Format::Text { skips_blank_lines: true });
+        let origin = Origin {
+            path: path.to_owned(),
+            layout,
+            skips_blank_lines,
+            encoding: input.encoding,
+            spare: self.spare.clone(),
+        };
         Ok(Some(OpenFile { input, origin: Arc::new(origin), first_line: Some(first_line) }))
     }
 

@@ -7,6 +7,7 @@
 //! 3. A [`Splicer`] lets a chunk count only once the one before has ended where it starts.
 //! 4. What the workers formatted with a [`csv::Writer`] goes to an [`Output`], which appears by atomic rename.
 
+pub mod arrow;
 mod chunk;
 pub mod csv;
 mod encoding;

@@ -5,11 +5,13 @@
 //! back*, and the thread that called the action runs it in CPython, in its turn among the finished ones. Without
 //! machine code every row is given back, so there is only the one loop, in `job`.
 
+mod columns;
 mod job;
 mod ledger;
 mod sink;
 mod source;
 mod strategy;
+mod table;
 mod text;
 mod worker;
 
@@ -18,6 +20,7 @@ use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<columns::Buffer>()?;
     module.add_class::<job::Job>()?;
     module.add_class::<sink::Sink>()?;
     module.add_class::<text::OutputFile>()?;

@@ -5,6 +5,7 @@ use augury_runtime::{Tags, Tuple, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
+use super::columns::ColumnSink;
 use super::text::{OutputFile, TextForm, TextSink};
 use super::worker::{Batch, Segment};
 
@@ -15,6 +16,7 @@ enum Kind {
     Count,
     Rows(Py<PyList>),
     Text(TextSink),
+    Columns(ColumnSink),
     Totals {
         /// Those of the current part, by key.
         totals: Py<PyDict>,
@@ -29,6 +31,7 @@ pub(super) enum Product {
     Count,
     Objects,
     Text(TextForm),
+    Columns { has_cells: bool },
     Totals,
 }
 
@@ -57,6 +60,12 @@ impl Sink {
         Sink(Kind::Text(TextSink::lines(file)))
     }
 
+    /// Gives `emit` batches of columns. `as_dict` makes a plain dict of a row.
+    #[staticmethod]
+    fn columns(emit: Py<PyAny>, as_dict: Py<PyAny>) -> Sink {
+        Sink(Kind::Columns(ColumnSink::new(emit, as_dict)))
+    }
+
     /// Takes a key and its new total. The stage gets the totals so far, and `merge` gets those of each whole part.
     #[staticmethod]
     fn totals(merge: Bound<'_, PyAny>) -> Sink {
@@ -65,7 +74,16 @@ impl Sink {
 
     /// Tells of the columns of the next job's rows, if they are known. Gives whether its results are to be cells.
     fn expect(&mut self, py: Python<'_>, columns: Option<Bound<'_, PyList>>) -> PyResult<bool> {
-        if let Kind::Text(text) = &mut self.0 { text.expect(py, columns) } else { Ok(false) }
+        match &mut self.0 {
+            Kind::Text(text) => text.expect(py, columns),
+            Kind::Columns(sink) => Ok(sink.expect(columns.map(|columns| columns.extract()).transpose()?)),
+            _ => Ok(false),
+        }
+    }
+
+    /// Passes on the rows that it still holds, after the last job.
+    fn finish(&mut self, py: Python<'_>) -> PyResult<()> {
+        if let Kind::Columns(sink) = &mut self.0 { sink.flush(py) } else { Ok(()) }
     }
 }
 
@@ -75,6 +93,7 @@ impl Sink {
             Kind::Count => Product::Count,
             Kind::Rows(_) => Product::Objects,
             Kind::Text(text) => Product::Text(text.form.clone()),
+            Kind::Columns(sink) => Product::Columns { has_cells: sink.cells.is_some() },
             Kind::Totals { .. } => Product::Totals,
         }
     }
@@ -95,6 +114,7 @@ impl Sink {
             Kind::Count => Ok(Ok(())),
             Kind::Rows(rows) => rows.bind(result.py()).append(item(0)?).map(Ok),
             Kind::Text(text) => text.push(result),
+            Kind::Columns(sink) => sink.push(result),
             Kind::Totals { totals, are_frozen, .. } => {
                 let total = item(1)?;
                 // SAFETY: the total is alive, and this thread has the GIL.
@@ -112,6 +132,10 @@ impl Sink {
                 batch.objects[segment.values.clone()].iter().try_for_each(|row| rows.bind(py).append(row))
             }
             Kind::Text(text) => text.write(py, &batch.text[segment.text.clone()]),
+            Kind::Columns(sink) => {
+                let (bytes, others) = (&batch.text[segment.text.clone()], &batch.objects[segment.values.clone()]);
+                sink.take(py, sink.cells.is_some(), bytes, others)
+            }
             Kind::Totals { totals, .. } => {
                 if let Some(folded) = batch.objects.pop() {
                     *totals = folded.into_bound(py).cast_into()?.unbind();

@@ -10,9 +10,10 @@ use augury_runtime::host::Hold;
 use augury_runtime::{Tag, Tags, Value};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyIterator, PyTuple};
 
 use super::exception;
+use super::table::Slice;
 
 /// What workers can read while other threads run Python: the values that cannot change and hold no others.
 const SCALARS: Tags = Tags::of(&[
@@ -24,6 +25,8 @@ const SCALARS: Tags = Tags::of(&[
     Tag::Str,
     Tag::Bytes,
     Tag::Date,
+    Tag::DateTime,
+    Tag::Time,
     Tag::TimeDelta,
     Tag::Float64,
     Tag::Int64,
@@ -42,7 +45,7 @@ pub struct Source {
     pub(super) columns: Option<Vec<String>>,
     /// The options that the first file is read with, detected or given.
     #[pyo3(get)]
-    facts: Vec<(&'static str, String)>,
+    facts: Vec<(String, String)>,
     pub(super) suits_workers: bool,
 }
 
@@ -63,22 +66,35 @@ struct CsvOptions {
 
 #[pymethods]
 impl Source {
-    /// The rows of CSV files, or without `csv` the lines of text files.
+    /// The rows of CSV files, or without `csv` the lines of text files, which may leave out the blank ones.
     #[staticmethod]
     fn files(
         py: Python<'_>,
         paths: Vec<PathBuf>,
         csv: Option<CsvOptions>,
+        skips_blank_lines: bool,
         encoding: Option<String>,
         max_row_size: usize,
         chunk_size: usize,
     ) -> PyResult<Source> {
-        let format = csv.map_or(Format::Text, |options| Format::Csv(options.into()));
+        let format = csv.map_or(Format::Text { skips_blank_lines }, |options| Format::Csv(options.into()));
         let reading = Reading { format, encoding, max_row_size, chunk_size };
         let files = py.detach(|| Files::open(paths, reading)).map_err(exception)?;
-        let (columns, facts) = (files.columns().map(<[_]>::to_vec), files.describe());
+        let columns = files.columns().map(<[_]>::to_vec);
+        let facts = files.describe().into_iter().map(|(option, value)| (option.to_owned(), value)).collect();
         let parts = Box::new(files.map(|chunk| chunk.map(Part::Chunk).map_err(exception)));
         Ok(Source { parts: Mutex::new(Some(parts)), columns, facts, suits_workers: true })
+    }
+
+    /// `slices` gives an `augury._arrow.Slice` for each part.
+    #[staticmethod]
+    fn table(slices: Py<PyIterator>, columns: Vec<String>, facts: Vec<(String, String)>) -> Source {
+        let width = columns.len();
+        let next = move || {
+            Python::attach(|py| Some(slices.bind(py).clone().next()?.and_then(|slice| Slice::new(slice, width))))
+        };
+        let parts = Box::new(std::iter::from_fn(next).map(|slice| slice.map(Part::Table)));
+        Source { parts: Mutex::new(Some(parts)), columns: Some(columns), facts, suits_workers: true }
     }
 
     /// With `columns`, each item is a tuple of cells.
@@ -134,6 +150,7 @@ impl From<CsvOptions> for Options {
 /// Some consecutive rows. A row is named by a range: of a chunk's bytes, or of the items.
 pub(super) enum Part {
     Chunk(Chunk),
+    Table(Slice),
     Items { items: Arc<Py<PyTuple>>, has_cells: bool, size: usize, range: Range<usize> },
 }
 
@@ -163,6 +180,19 @@ impl Part {
         let (items, has_cells, range) = match self {
             // SAFETY: as the caller promises.
             Part::Chunk(chunk) => return Ok(unsafe { chunk.scan(wanted, arguments, visit) }),
+            Part::Table(slice) => {
+                let in_use =
+                    (0..wanted.len()).filter(|&index| wanted[index]).map(|index| Ok((index, slice.column(index)?)));
+                let in_use = in_use.collect::<PyResult<Vec<_>>>()?;
+                let _ = slice.range.clone().try_for_each(|row| {
+                    // SAFETY: as the caller promises.
+                    let is_fit = in_use.iter().all(|&(index, column)| unsafe {
+                        column.get(row).map(|cell| arguments[index] = cell).is_some()
+                    });
+                    visit(row..row + 1, is_fit.then_some(arguments))
+                });
+                return Ok(Scanned::default());
+            }
             Part::Items { items, has_cells, range, .. } => (items, *has_cells, range.clone()),
         };
         // SAFETY: only tuples and scalars are read, which do not change, and no count is touched.
@@ -182,13 +212,14 @@ impl Part {
         match self {
             // SAFETY: the values are gone at once.
             Part::Chunk(chunk) => unsafe { chunk.decode(row, &mut Vec::new()) },
-            Part::Items { .. } => Decoded::Cells,
+            Part::Table(_) | Part::Items { .. } => Decoded::Cells,
         }
     }
 
     pub(super) fn row<'py>(&self, py: Python<'py>, row: Range<usize>) -> PyResult<Row<'py>> {
         let chunk = match self {
             Part::Chunk(chunk) => chunk,
+            Part::Table(slice) => return slice.row(py, row.start).map(Row::Cells),
             Part::Items { items, has_cells, .. } => {
                 return Ok(Row::Cells(cells(&items.bind(py).as_slice()[row.start], *has_cells).to_vec()));
             }
@@ -217,6 +248,7 @@ impl Part {
             Part::Chunk(chunk) => {
                 (chunk.path().as_os_str().into_pyobject(py)?.into_any(), splicer.line_at(chunk, position))
             }
+            Part::Table(slice) => slice.place(py, position)?,
             Part::Items { .. } => (py.None().into_bound(py), position as u64 + 1),
         })
     }
@@ -225,14 +257,14 @@ impl Part {
     pub(super) fn size(&self, scanned: Scanned) -> usize {
         match self {
             Part::Chunk(_) => scanned.end,
-            Part::Items { size, .. } => *size,
+            Part::Table(Slice { size, .. }) | Part::Items { size, .. } => *size,
         }
     }
 
     pub(super) fn start(&self) -> usize {
         match self {
             Part::Chunk(chunk) => chunk.start(),
-            Part::Items { range, .. } => range.start,
+            Part::Table(Slice { range, .. }) | Part::Items { range, .. } => range.start,
         }
     }
 
@@ -240,7 +272,7 @@ impl Part {
     pub(super) fn resume_at(&mut self, position: usize) {
         match self {
             Part::Chunk(chunk) => chunk.resume_at(position),
-            Part::Items { range, .. } => range.start = position,
+            Part::Table(Slice { range, .. }) | Part::Items { range, .. } => range.start = position,
         }
     }
 }
@@ -257,7 +289,7 @@ fn is_scalar(item: &Bound<'_, PyAny>) -> bool {
     SCALARS.has(unsafe { augury_objects::tag_of(item.as_ptr()) })
 }
 
-fn pin(item: &Bound<'_, PyAny>) -> Option<Value> {
+pub(super) fn pin(item: &Bound<'_, PyAny>) -> Option<Value> {
     // SAFETY: the part's tuple keeps the item alive, and a scalar does not change.
     is_scalar(item).then(|| unsafe { augury_objects::unbox(item.as_ptr(), Hold::Pinned) })
 }

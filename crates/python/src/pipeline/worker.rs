@@ -11,6 +11,7 @@ use augury_runtime::{Dict, Mapping, Sequence, Tag, Value};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use super::columns::encode_row;
 use super::ledger::Tally;
 use super::sink::{Product, is_frozen};
 use super::source::Part;
@@ -214,6 +215,7 @@ impl Harvest<'_> {
         match &self.terms.product {
             Product::Count => true,
             Product::Text(form) => form.write_value(&mut self.text, result),
+            &Product::Columns { has_cells } => encode_row(has_cells, result, &mut self.text, &mut self.values),
             Product::Objects | Product::Totals => Sequence::of(result).is_some_and(|result| {
                 let items = result.items();
                 self.values.extend_from_slice(&items);
