@@ -243,3 +243,22 @@ def bracket(log):
 def test_contextlib(x, log):
     with contextlib.suppress(ZeroDivisionError), bracket(log):
         log.append(divide(1, x))
+
+
+def test_a_traceback_releases_variables_in_the_order_of_the_frame():
+    source = """
+        class Mortal:
+            def __init__(self, log, name):
+                self.log, self.name = log, name
+            def __del__(self):
+                self.log.append(self.name)
+        def divide(log, divisor):
+            first, second = Mortal(log, "first"), Mortal(log, "second")
+            return 1 // divisor
+        def f(log, divisor):
+            try:
+                divide(log, divisor)
+            except ZeroDivisionError:
+                log.append("caught")
+    """
+    check_under_stress(define(source), ([], 1), ([], 0), native=False)

@@ -167,3 +167,18 @@ def test_a_coroutine_is_a_real_one():
         return x * 2
 
     assert [asyncio.run(double(x)) for x in range(3)] == [0, 2, 4]
+
+
+def doubled_at_the_end(x):
+    yield x
+    return x * 2
+
+
+@agrees(1, 2.5, native=False)
+def test_stop_iteration_carries_the_returned_value(x):
+    stream = doubled_at_the_end(x)
+    try:
+        while True:
+            next(stream)
+    except StopIteration as stop:
+        return stop.args

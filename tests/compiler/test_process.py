@@ -140,3 +140,73 @@ def test_a_debugger_sees_every_line():
     finally:
         sys.settrace(before)
     assert lines == [2, 3]
+
+
+@pytest.mark.parametrize("error", ["KeyboardInterrupt", "TimeoutError"])
+def test_a_signal_is_not_lost_while_code_is_first_looked_at(error):
+    script = f"""
+        import math, random, signal, augury
+        from oracle import define
+        def interrupt(*_):
+            handled.append(True)
+            raise {error}
+        signal.signal(signal.SIGALRM, interrupt)
+        source = "def g(x): return math.sqrt(x)\\ndef f(n): return [g(i) + random.random() for i in range(n)]"
+        for attempt in range(300):
+            fast, handled = augury.jit(define(source, math=math, random=random)), []
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 1e-5 * (1 + attempt % 60))
+                fast(200)
+                while not handled:
+                    pass
+                (lambda: None)()
+                print("lost", attempt)
+            except {error}:
+                pass
+    """
+    assert run_python(script, timeout=60) == ""
+
+
+def test_a_loop_gets_the_exception_that_is_sent_to_its_thread():
+    script = """
+        import ctypes
+        fast, has_started = warmed(loop), threading.Event()
+        def work():
+            try:
+                has_started.set()
+                fast(10**17)
+            except TimeoutError:
+                print("stopped")
+        thread = threading.Thread(target=work)
+        thread.start(), has_started.wait(), thread.join(0.1)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(TimeoutError))
+        thread.join()
+    """
+    assert run_python(ENDLESS, script, timeout=30) == "stopped\n"
+
+
+@pytest.mark.parametrize(
+    ("step", "depth"), [("sum(f(n - 1) for _ in range(1))", 450), ("sum(map(f, [n - 1]))", 900)], ids=["sum", "map"]
+)
+def test_builtins_use_up_no_recursion_depth(step, depth):
+    script = f"""
+        import augury
+        def f(n):
+            return 1 + {step} if n else 0
+        fast = augury.jit(f, eager=True)
+        assert [fast({depth}) for _ in range(3)] == [f({depth})] * 3
+    """
+    run_python(script)
+
+
+def test_a_method_recurses_as_deep_as_in_cpython():
+    script = """
+        class Chain:
+            @augury.jit(eager=True)
+            def depth(self, n):
+                return 1 + self.depth(n - 1) if n else 0
+        for _ in range(3):
+            assert Chain().depth(950) == 950 and overflows(lambda: Chain().depth(-1))
+        assert Chain.depth.stats().mixed and depth(950) == 950 and overflows(lambda: depth(1000))
+    """
+    run_python(DEEP, script)

@@ -152,3 +152,18 @@ def test_a_unit_loads_in_a_fresh_process(tmp_path, rate, native):
         oracle.compare(function, fast, [(2.5,), (0,)])
     """
     run_python(script)
+
+
+def test_closures_over_a_shared_cell_are_made_after_entry_in_mid_call():
+    source = """
+        def f(n):
+            getters = []
+            for i in range(n):
+                getters.append(lambda: i)
+            return [get() for get in getters]
+    """
+    function = define(source)
+    with heat(100):
+        fast = augury.jit(function)
+        compare(function, fast, [(50,)])
+    assert fast.ir()

@@ -86,6 +86,11 @@ fn load(variable: u32) -> Action {
     Action::Load { variable, may_be_unbound: false }
 }
 
+/// Checks even a variable that CPython knows to be bound, so that every version gives the same graph.
+fn load_bound(variable: u32) -> Action {
+    Action::Load { variable, may_be_unbound: true }
+}
+
 fn intrinsic(which: Intrinsic, arguments: u32) -> Action {
     Apply(Op::Intrinsic(which), arguments)
 }
@@ -101,8 +106,7 @@ impl Normalizer<'_> {
     }
 
     fn variables(&self, raw: &Raw) -> Option<Vec<Action>> {
-        let (arg, version) = (raw.arg, self.source.version);
-        let checked = Action::Load { variable: arg, may_be_unbound: true };
+        let arg = raw.arg;
         let is_free = arg as usize + self.source.free_variables >= self.source.variables.len();
         let load_cell = Apply(Op::LoadCell { name: self.first_variable + arg, is_free }, 1);
         Some(match raw.name {
@@ -112,14 +116,12 @@ impl Normalizer<'_> {
             "SWAP" => vec![Swap(arg)],
             "PUSH_NULL" | "RETURN_GENERATOR" => vec![PushNull],
             "LOAD_CONST" => vec![Apply(Op::Constant(arg), 0)],
-            "LOAD_FAST" if version == 11 => vec![checked],
-            "LOAD_FAST_CHECK" => vec![checked],
-            "LOAD_FAST" | "LOAD_CLOSURE" => vec![load(arg)],
+            "LOAD_FAST" | "LOAD_FAST_CHECK" | "LOAD_CLOSURE" => vec![load_bound(arg)],
             "LOAD_FAST_AND_CLEAR" => vec![load(arg), Apply(Op::Absent, 0), Store(arg)],
             "STORE_FAST" => vec![Store(arg)],
-            "DELETE_FAST" => vec![checked, Pop, Apply(Op::Absent, 0), Store(arg)],
-            "LOAD_FAST_LOAD_FAST" => vec![load(arg >> 4), load(arg & 15)],
-            "STORE_FAST_LOAD_FAST" => vec![Store(arg >> 4), load(arg & 15)],
+            "DELETE_FAST" => vec![load_bound(arg), Pop, Apply(Op::Absent, 0), Store(arg)],
+            "LOAD_FAST_LOAD_FAST" => vec![load_bound(arg >> 4), load_bound(arg & 15)],
+            "STORE_FAST_LOAD_FAST" => vec![Store(arg >> 4), load_bound(arg & 15)],
             "STORE_FAST_STORE_FAST" => vec![Store(arg >> 4), Store(arg & 15)],
             "MAKE_CELL" => vec![load(arg), Apply(Op::NewCell, 1), Store(arg)],
             "LOAD_DEREF" => vec![load(arg), load_cell],

@@ -11,7 +11,7 @@ use pyo3::types::{PyCFunction, PyModule, PyType};
 use rustc_hash::FxHashMap;
 
 use crate::interpreter::tag_of;
-use crate::{Slot, UnderGil, binding, prelude, twins};
+use crate::{Slot, UnderGil, binding, interruptions, prelude, twins};
 
 pub enum Callee<'py> {
     Function(Bound<'py, PyAny>),
@@ -134,7 +134,8 @@ fn may_have_name(callee: &Bound<'_, PyAny>) -> bool {
 }
 
 fn look_up_name(callee: &Bound<'_, PyAny>) -> Option<Rc<str>> {
-    let name = prelude::get(callee.py(), "public_name").ok()?.call1((callee,)).ok()?;
+    let py = callee.py();
+    let name = interruptions::postponed(py, || prelude::get(py, "public_name")?.call1((callee,))).ok()?;
     name.extract::<Option<String>>().ok()?.map(Rc::from)
 }
 

@@ -11,7 +11,7 @@ use pyo3::types::{IntoPyDict, PyString, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::binding::Signature;
-use crate::prelude;
+use crate::{interruptions, prelude};
 
 pub struct Code {
     pub object: Py<PyAny>,
@@ -55,8 +55,22 @@ fn frame_reader(graph: &Graph) -> Option<&str> {
     })
 }
 
+/// A traced generator just ends, with no `StopIteration` to carry a value.
+fn returns_a_value(graph: &Graph, constants: &Bound<'_, PyTuple>) -> bool {
+    let is_none = |index: u32| constants.get_item(index as usize).is_ok_and(|constant| constant.is_none());
+    graph.instructions.split_inclusive(|instruction| instruction.op.ends_block()).any(|block| {
+        let Some(last) = block.last().filter(|last| last.op == Op::Return) else { return false };
+        let source = block.iter().find(|instruction| instruction.result == last.args[0]);
+        !source.is_some_and(|source| matches!(source.op, Op::Constant(index) if is_none(index)))
+    })
+}
+
 impl Code {
     pub fn translate(object: &Bound<'_, PyAny>) -> PyResult<Result<Code, Refusal>> {
+        interruptions::postponed(object.py(), || Code::read(object))
+    }
+
+    fn read(object: &Bound<'_, PyAny>) -> PyResult<Result<Code, Refusal>> {
         let py = object.py();
         let strings = |name: &str| object.getattr(name)?.extract::<Vec<String>>();
         let number = |name: &str| object.getattr(name)?.extract::<usize>();
@@ -100,6 +114,9 @@ impl Code {
         };
         if let Some(reader) = frame_reader(&graph) {
             return Ok(Err(format!("it uses `{reader}`, which can look at the running frame").into()));
+        }
+        if graph.is_generator && returns_a_value(&graph, &constants) {
+            return Ok(Err("it is a generator that returns a value".into()));
         }
         Ok(Ok(Code {
             object: object.clone().unbind(),

@@ -66,7 +66,8 @@ pub fn add_to_traceback<'py>(
     let entry = || {
         let locals = PyDict::new(py);
         if !kept.is_empty() {
-            locals.set_item(intern!(py, ".variables"), PyTuple::new(py, kept)?)?;
+            // A tuple releases its last item first, and a frame its first.
+            locals.set_item(intern!(py, ".variables"), PyTuple::new(py, kept.into_iter().rev())?)?;
         }
         let (object, globals) =
             (code.for_tracebacks(py)?, binding::globals(position.home).expect("a home is a function"));

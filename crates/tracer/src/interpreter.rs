@@ -14,7 +14,7 @@ use crate::callee::{self, Callee};
 use crate::operations::{self, Position};
 use crate::profile::{Context, SeenCallee};
 use crate::twins::Argument;
-use crate::{Effects, Frame, Generator, Slot, binding, exceptions, prelude, twins};
+use crate::{Effects, Frame, Generator, Slot, binding, exceptions, interruptions, prelude, twins};
 
 pub struct Tracer<'py> {
     py: Python<'py>,
@@ -28,6 +28,8 @@ pub struct Tracer<'py> {
     pub pause_at: u64,
     /// What the traced code may have written to, if that is asked for.
     pub effects: Option<Effects>,
+    /// How many of the frames were twins', when they were last counted.
+    twin_frames: usize,
     next_poll: u64,
     last_offer: Option<Instant>,
 }
@@ -75,8 +77,17 @@ impl<'py> Tracer<'py> {
     }
 
     pub fn without_frames(py: Python<'py>) -> Self {
-        let (frames, next_poll) = (Vec::new(), STEPS_BETWEEN_POLLS);
-        Tracer { py, frames, handled: None, steps: 0, pause_at: u64::MAX, effects: None, next_poll, last_offer: None }
+        Tracer {
+            py,
+            frames: Vec::new(),
+            handled: None,
+            steps: 0,
+            pause_at: u64::MAX,
+            effects: None,
+            twin_frames: 0,
+            next_poll: STEPS_BETWEEN_POLLS,
+            last_offer: None,
+        }
     }
 
     /// Runs to the end, without a pause.
@@ -121,6 +132,7 @@ impl<'py> Tracer<'py> {
         if last_offer.get_or_insert_with(Instant::now).elapsed() > TIME_BETWEEN_OFFERS {
             py.detach(|| {});
             *last_offer = Some(Instant::now());
+            interruptions::receive(py)?;
         }
         py.check_signals()
     }
@@ -254,8 +266,7 @@ impl<'py> Tracer<'py> {
             let generator = Generator::new(self.py, Some(callee)).map_err(|error| self.raised(error))?;
             return Ok(self.deliver(Some(generator.into_any())));
         }
-        // SAFETY: the GIL is held.
-        if self.frames.len() >= unsafe { ffi::Py_GetRecursionLimit() } as usize {
+        if self.is_too_deep() {
             return Err(self.raised(PyRecursionError::new_err("maximum recursion depth exceeded")));
         }
         self.poll_if_due()?;
@@ -263,6 +274,16 @@ impl<'py> Tracer<'py> {
         let is_entry = self.steps >= self.pause_at && callee.context.is_recursive.get();
         self.frames.push(callee);
         Ok(is_entry.then_some(Pause::AtEntry))
+    }
+
+    /// A builtin has no frame in CPython, so its twin's does not count.
+    fn is_too_deep(&mut self) -> bool {
+        // SAFETY: the GIL is held.
+        let limit = unsafe { ffi::Py_GetRecursionLimit() } as usize;
+        if self.frames.len() >= limit + self.twin_frames {
+            self.twin_frames = self.frames.iter().filter(|frame| frame.context.code.is_twin).count();
+        }
+        self.frames.len() >= limit + self.twin_frames
     }
 
     fn unwind(&mut self, Raised { mut exception, mut is_reraised }: Raised<'py>) -> PyResult<Option<Pause<'py>>> {

@@ -4,6 +4,8 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
 
+use crate::interruptions;
+
 /// The file name of all of it, by which its frames are kept out of tracebacks.
 pub const FILENAME: &str = "<augury>";
 
@@ -22,7 +24,7 @@ const SOURCES: &[&str] = &[
 
 pub fn get<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
     static NAMESPACE: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-    let namespace = NAMESPACE.get_or_try_init(py, || {
+    let load = || {
         // It has its own copy of the builtins, so that nothing changes them under it.
         let (namespace, builtins) = (PyDict::new(py), py.import("builtins")?);
         namespace.set_item("__builtins__", builtins.dict().copy()?)?;
@@ -32,6 +34,7 @@ pub fn get<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
             builtins.call_method1("exec", (code, &namespace))?;
         }
         PyResult::Ok(namespace.unbind())
-    })?;
+    };
+    let namespace = NAMESPACE.get_or_try_init(py, || interruptions::postponed(py, load))?;
     namespace.bind(py).as_any().get_item(name)
 }

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCFunction;
 
 use crate::operations::Position;
-use crate::{Slot, binding, exceptions, prelude, tag_of};
+use crate::{Slot, binding, depth, exceptions, prelude, tag_of};
 
 /// Performs a call instruction.
 pub(crate) fn call<'py>(position: &Position<'_, 'py>, args: &[Slot<'py>]) -> PyResult<Bound<'py, PyAny>> {
@@ -42,7 +42,8 @@ pub(crate) fn call<'py>(position: &Position<'_, 'py>, args: &[Slot<'py>]) -> PyR
     if !binding::globals(&function).is_some_and(|own| own.is(&globals)) {
         function = with_globals(&stand_in)?;
     }
-    vectorcall(&function, args).map_err(|error| exceptions::without_frames(py, error, |code| Ok(code.is(&stand_in))))
+    depth::counted_once(py, || vectorcall(&function, args))
+        .map_err(|error| exceptions::without_frames(py, error, |code| Ok(code.is(&stand_in))))
 }
 
 /// Whether it is a method of a builtin value.

@@ -146,6 +146,10 @@ def IsMapping(subject):
 Length = len
 
 
+def do_nothing():
+    """On entering any function, CPython raises what other threads have sent, and makes its pending calls."""
+
+
 def needs_stack(depth=50):
     """Raises RecursionError unless there is room for what compiling calls."""
     return depth and needs_stack(depth - 1)

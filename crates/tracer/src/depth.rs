@@ -1,0 +1,21 @@
+//! Keeps a recursion that goes through `jit` at every level from reaching CPython's limit early.
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+
+/// Runs `call`, which enters a Python frame in the place of one that machine code or the tracer was called for.
+///
+/// Python 3.11 has counted the call of the `jit` object already, and would count one level twice.
+#[inline]
+pub fn counted_once<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
+    // SAFETY: it never changes.
+    let lent = usize::from(unsafe { ffi::Py_Version } < 0x030C_0000);
+    // SAFETY: the GIL is held, and what is lent is taken back below.
+    (0..lent).for_each(|_| unsafe { ffi::Py_LeaveRecursiveCall() });
+    let result = call();
+    // SAFETY: as above. It fails only if `call` has lowered the limit to below this depth.
+    if (0..lent).any(|_| unsafe { ffi::Py_EnterRecursiveCall(c"".as_ptr()) } != 0) {
+        drop(PyErr::take(py));
+    }
+    result
+}
