@@ -99,6 +99,11 @@ class Program:
         for name, (value, contents) in self.starts.items():
             # The very objects come back, or each call would fail the guards on them.
             self.names[name] = value
+            if isinstance(value, set):
+                # Where `pop` goes on searching outlasts `clear`, so it is put in one place.
+                value.clear()
+                value.add(0)
+                value.pop()
             if isinstance(value, (list, dict, set)):
                 value.clear()
                 (value.extend if isinstance(value, list) else value.update)(contents)
