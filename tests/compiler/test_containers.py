@@ -160,3 +160,16 @@ def test_an_item_of_a_tuple_changes_before_the_error(x):
     except TypeError:
         pass
     return pair
+
+
+@pytest.mark.parametrize("separator", [",", "aa", "é"])
+@pytest.mark.parametrize("index", [0, 1, 3, 64, -1, -2])
+def test_one_part_of_a_split(separator, index):
+    texts = ["", ",", "a,b,,c", "aaaaa,é", "é,éé,aaé", "," * 64, "," * 65, "a" * 63 + ",", "aaé," * 70]
+    function = define(f"def f(text): return text.split({separator!r})[{index}]")
+    assert "str.split_item" in check(function, *[(text,) for text in reversed(texts)]).ir()
+
+
+@agrees(("a,b", ","), ("a", ","), ("a", ""), ("a b", None), ("a", 1), (None, ","))
+def test_a_part_of_a_split_that_fails(text, separator):
+    return text.split(separator)[1]

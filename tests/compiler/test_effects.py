@@ -169,7 +169,8 @@ def test_temporaries_run_in_flat_memory():
             churn(n, "a string too long to be small")
             return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         before = [peak_kilobytes(1000) for _ in range(4)][-1]
-        assert peak_kilobytes(3_000_000) - before < 20_000
+        # Each turn makes four strings and two lists.
+        assert peak_kilobytes(25_000_000) - before < 20_000
         assert churn.stats().native
     """
     run_python(script)

@@ -1,5 +1,6 @@
 """The twins of builtins and libraries: their results, their errors, and when they take each item."""
 
+import bisect
 import collections
 import heapq
 import itertools
@@ -32,7 +33,7 @@ def f(x, log):
 """
 
 NAMES = {
-    **{module.__name__: module for module in (collections, heapq, itertools, math, operator, re)},
+    **{module.__name__: module for module in (bisect, collections, heapq, itertools, math, operator, re)},
     **{name: value for name, value in vars(itertools).items() if not name.startswith("_")},
     "itemgetter": operator.itemgetter,
     "SECOND": operator.itemgetter(1),
@@ -287,3 +288,28 @@ def test_a_long_deque():
 def test_a_named_iterator_inside_another(texts):
     numbers = map(int, texts)
     return list(enumerate(numbers))
+
+
+@pytest.mark.parametrize("name", ["map", "filter", "takewhile", "dropwhile", "filterfalse"])
+def test_an_iterator_goes_on_after_its_function_has_stopped(name):
+    function = function_of(f"items = {name}(lambda v: next(iter(v)), x)", "return list(items), list(items)")
+    check(function, *logged([[[1], [], [0], [2]], [[0], [], [0], [2]]]), native=False)
+
+
+def test_an_error_passes_through_the_frames_of_counter():
+    check_value(
+        "collections.Counter(v % 2 for v in x), collections.Counter(v for v in [1, x[:0] or x])", [(1,), [2], [None]]
+    )
+
+
+@pytest.mark.parametrize("source", ["x", "collections.deque((), 0)"])
+@pytest.mark.parametrize("change", ["d.append(1)", "d.extend([1])", "d.extend(taken([1]))"])
+def test_a_deque_without_room_changes_under_an_iterator(source, change):
+    function = function_of(f"d = {source}", "items = iter(d)", "if log:", f"    {change}", "return next(items, 5)")
+    check(function, *[(collections.deque((), 0), log) for log in ([], [0], [0], [])], native=False)
+
+
+@pytest.mark.parametrize("name", ["bisect_left", "bisect_right", "bisect"])
+@pytest.mark.parametrize("bounds", ["", "1, 4,", "hi=x[0] - 4,"])
+def test_bisect_with_a_key(name, bounds):
+    check_value(f"bisect.{name}(x, 4, {bounds} key=seen)", [[5, 4, 4, 4, 9], (8, 9, 9, 9), [3, 4], *LISTS])

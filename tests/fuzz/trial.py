@@ -15,7 +15,7 @@ from augury import _native
 from fuzz.generate import VARIABLES
 from oracle import compare, heat, opaque, stress
 
-MODULES = "bisect collections contextlib datetime heapq itertools json math re".split()
+MODULES = "bisect collections contextlib datetime heapq itertools json math re statistics urllib.parse".split()
 GUARDS = [1, 2, 3, 4, 6, 9, 14, 22, 35, 56]
 HEATS = [3, 40]
 
@@ -87,7 +87,7 @@ class Program:
                 log.append(repr(error))
                 return self.swallows and isinstance(error, Exception)
 
-        self.names = {name: importlib.import_module(name) for name in MODULES}
+        self.names = {name.partition(".")[0]: importlib.__import__(name) for name in MODULES}
         self.names |= {"LOG": log, "note": note, "Scope": Scope, **names}
         exec(compile(source, "<fuzz>", "exec"), self.names)
         self.function = decorate(self.names["f"])

@@ -4,6 +4,7 @@ import datetime
 import math
 import operator
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from number_samples import FLOATS, INTS, NUMBERS, any_float, any_number, seeded
@@ -124,3 +125,10 @@ def test_arbitrary_brace_templates():
     for template in seeded(lambda generator: joined(generator, *[pieces] * generator.randint(1, 6)), 20):
         check_model("str.format_named", format_named, template, "a", 5, "x", {"a": 1, 0: 2}, [3], may_decline=True)
         check_model("str.format_map", str.format_map, template, {"a": [1]}, may_decline=True)
+
+
+@pytest.mark.parametrize("spec", [f"{comma}.{places}f" for comma in ("", ",") for places in (0, 1, 2, 9)])
+def test_plain_fixed_point(spec):
+    sizes = [0.0, 5e-324, 0.004, 0.5, 2.5, 2.675, 999.9999, 1000.0, 1002003.05, 1.8e10, 2.0**51, 1e22, float("inf")]
+    for number in [*sizes, *[-size for size in sizes], float("nan")]:
+        check_model("format", format, number, spec)

@@ -20,16 +20,18 @@ use crate::{forms, layout};
 ///
 /// # Safety
 /// The caller must hold the GIL.
-#[inline]
+#[inline(always)]
 pub unsafe fn to_object(value: &Value) -> *mut PyObject {
     // SAFETY: as the caller promises.
+    unsafe { box_simple(value).unwrap_or_else(|| box_outermost(value)) }
+}
+
+unsafe fn box_outermost(value: &Value) -> *mut PyObject {
+    // SAFETY: the caller holds the GIL.
     unsafe {
-        if !Tags::HOLDERS.has(value.tag()) {
-            return box_at(value, 0);
-        }
         // A collection could run finalizers, which compiled code does not expect here. It comes with a later allocation.
-        let was_collecting = ffi::PyGC_Disable() != 0;
-        let object = box_at(value, 0);
+        let was_collecting = Tags::HOLDERS.has(value.tag()) && ffi::PyGC_Disable() != 0;
+        let object = box_new(value, 0);
         if was_collecting {
             ffi::PyGC_Enable();
         }
@@ -38,7 +40,7 @@ pub unsafe fn to_object(value: &Value) -> *mut PyObject {
 }
 
 /// As [`to_object`].
-#[inline]
+#[inline(always)]
 pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: the token proves the GIL, and the reference is new.
     unsafe { Bound::from_owned_ptr_or_err(py, to_object(value)) }
@@ -73,24 +75,52 @@ impl Drop for Owned {
     }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn box_at(value: &Value, depth: u32) -> *mut PyObject {
+    // SAFETY: the caller holds the GIL.
+    unsafe { box_simple(value).unwrap_or_else(|| box_new(value, depth)) }
+}
+
+/// Boxes a value that has an object, or that is a scalar which need not remember one.
+#[inline(always)]
+unsafe fn box_simple(value: &Value) -> Option<*mut PyObject> {
     // SAFETY: the caller holds the GIL, and a value keeps its stand-in alive.
     unsafe {
         if let Some(object) = value.stand_in() {
-            return ffi::Py_NewRef(object.cast());
+            return Some(ffi::Py_NewRef(object.cast()));
+        }
+        if let Some(text) = Str::of(value) {
+            let is_unshared = value.header().is_none_or(|_| is_only_reference(value));
+            return is_unshared.then(|| make_str(text).map_or(ptr::null_mut(), Owned::leak));
         }
         match value.tag() {
-            Tag::Int => ffi::PyLong_FromLongLong(value.bits() as i64),
-            Tag::Float if value.owner().is_null() => ffi::PyFloat_FromDouble(f64::from_bits(value.bits())),
-            Tag::None => ffi::Py_NewRef(ffi::Py_None()),
-            Tag::Bool => ffi::Py_NewRef(if value.bits() != 0 { ffi::Py_True() } else { ffi::Py_False() }),
-            Tag::Str if value.header().is_none_or(|header| value.has(COUNTED) && header.count.get() == 1) => {
-                Str::of(value).and_then(|text| make_str(text)).map_or(ptr::null_mut(), Owned::leak)
-            }
-            _ => box_other(value, depth, false).map_or(ptr::null_mut(), Owned::leak),
+            Tag::Int => Some(ffi::PyLong_FromLongLong(value.bits() as i64)),
+            Tag::Float if value.owner().is_null() => Some(ffi::PyFloat_FromDouble(f64::from_bits(value.bits()))),
+            Tag::None => Some(ffi::Py_NewRef(ffi::Py_None())),
+            Tag::Bool => Some(ffi::Py_NewRef(if value.bits() != 0 { ffi::Py_True() } else { ffi::Py_False() })),
+            _ => None,
         }
     }
+}
+
+#[inline]
+unsafe fn box_new(value: &Value, depth: u32) -> *mut PyObject {
+    // SAFETY: the caller holds the GIL.
+    let object = unsafe {
+        match Sequence::of(value) {
+            Some(tuple) if value.tag() == Tag::Tuple && depth <= DEPTH_LIMIT && is_only_reference(value) => {
+                make_tuple(tuple.native_items(), depth + 1)
+            }
+            _ if value.owner().is_null() && forms::TAGS.has(value.tag()) => Owned::new(forms::to_object(value)),
+            _ => box_other(value, depth, false),
+        }
+    };
+    object.map_or(ptr::null_mut(), Owned::leak)
+}
+
+#[inline(always)]
+fn is_only_reference(value: &Value) -> bool {
+    value.has(COUNTED) && value.header().is_some_and(|header| header.count.get() == 1)
 }
 
 unsafe fn box_other(value: &Value, depth: u32, must_remember: bool) -> Option<Owned> {
@@ -104,7 +134,7 @@ unsafe fn box_other(value: &Value, depth: u32, must_remember: bool) -> Option<Ow
         let Some(header) = value.header() else { return Some(object) };
         // Nothing can tell two boxes of these apart, so the object is kept only where it may save a second one.
         let is_plain = matches!(value.tag(), Tag::Str | Tag::Bytes | Tag::Big | Tag::Tuple);
-        if is_plain && !must_remember && value.has(COUNTED) && header.count.get() == 1 {
+        if is_plain && !must_remember && is_only_reference(value) {
             return Some(object);
         }
         header.object.set(ffi::Py_NewRef(object.get()).cast());
@@ -176,7 +206,7 @@ unsafe fn make(value: &Value, depth: u32) -> Option<Owned> {
     }
 }
 
-#[inline]
+#[inline(never)]
 unsafe fn make_str(text: &Str) -> Option<Owned> {
     let bytes = text.bytes();
     // SAFETY: the caller holds the GIL. A new ASCII string has room for its bytes right behind its structure.
@@ -187,7 +217,7 @@ unsafe fn make_str(text: &Str) -> Option<Owned> {
             return Owned::new(ffi::PyUnicode_DecodeUTF8(bytes.as_ptr().cast(), bytes.len() as isize, errors));
         }
         let object = Owned::new(ffi::PyUnicode_New(bytes.len() as isize, 0x7f))?;
-        ptr::copy_nonoverlapping(bytes.as_ptr(), ffi::PyUnicode_DATA(object.get()).cast(), bytes.len());
+        ptr::copy_nonoverlapping(bytes.as_ptr(), object.get().cast::<ffi::PyASCIIObject>().add(1).cast(), bytes.len());
         Some(object)
     }
 }
@@ -207,23 +237,35 @@ unsafe fn make_big(big: &Big) -> Option<Owned> {
 
 /// A tuple if `tag` says so, and otherwise a list.
 pub(crate) unsafe fn make_sequence(tag: Tag, items: &[Value], depth: u32) -> Option<Owned> {
-    // SAFETY: the caller holds the GIL, and each place of the new sequence is filled once.
+    // SAFETY: the caller holds the GIL, and each place of the new list is filled once.
     unsafe {
-        let new = if tag == Tag::Tuple { ffi::PyTuple_New } else { ffi::PyList_New };
-        let sequence = Owned::new(new(items.len() as isize))?;
+        if tag == Tag::Tuple {
+            return make_tuple(items, depth);
+        }
+        let list = Owned::new(ffi::PyList_New(items.len() as isize))?;
         for (index, item) in (0..).zip(items) {
-            let item = Owned::new(box_at(item, depth))?.leak();
-            if tag == Tag::Tuple {
-                ffi::PyTuple_SET_ITEM(sequence.get(), index, item);
-            } else {
-                ffi::PyList_SET_ITEM(sequence.get(), index, item);
-            }
+            ffi::PyList_SET_ITEM(list.get(), index, Owned::new(box_at(item, depth))?.leak());
+        }
+        Some(list)
+    }
+}
+
+unsafe fn make_tuple(items: &[Value], depth: u32) -> Option<Owned> {
+    // SAFETY: the caller holds the GIL, and each place of the new tuple is filled once.
+    unsafe {
+        let tuple = Owned::new(ffi::PyTuple_New(items.len() as isize))?;
+        let mut may_join_cycle = false;
+        for (index, item) in (0..).zip(items) {
+            let object = Owned::new(box_at(item, depth))?.leak();
+            ffi::PyTuple_SET_ITEM(tuple.get(), index, object);
+            may_join_cycle |=
+                Tags::HOLDERS.has(item.tag()) && (item.tag() != Tag::Tuple || ffi::PyObject_GC_IsTracked(object) != 0);
         }
         // The collector would find this out at its first look.
-        if tag == Tag::Tuple && !items.is_empty() && !items.iter().any(|item| Tags::HOLDERS.has(item.tag())) {
-            ffi::PyObject_GC_UnTrack(sequence.get().cast());
+        if !may_join_cycle && !items.is_empty() {
+            ffi::PyObject_GC_UnTrack(tuple.get().cast());
         }
-        Some(sequence)
+        Some(tuple)
     }
 }
 

@@ -11,7 +11,8 @@ use augury_runtime::compare::same_or_equal;
 use augury_runtime::containers::{End, Slot};
 use augury_runtime::hash::hash;
 use augury_runtime::host::{Containers, Hold, Object};
-use augury_runtime::{Failure, Outcome, Str, Tag, Value};
+use augury_runtime::text::scan;
+use augury_runtime::{Failure, ListBuilder, Outcome, Str, Tag, Value};
 use pyo3::ffi::{self, PyObject};
 use pyo3::{Python, intern};
 
@@ -25,9 +26,12 @@ pub(crate) const CONTAINERS: Containers = Containers {
     // SAFETY: the object is a list or a tuple.
     sequence_items: |object| ptr::from_ref(unsafe { layout::sequence_items(object.cast()) }) as *const [Object],
     sequence_find,
+    sequence_copy,
     // SAFETY: the object is a dict.
     dict_len: |object| unsafe { layout::dict_len(object.cast()) },
     dict_get,
+    // SAFETY: the object is a dict.
+    dict_contains: |dict, key| Ok(unsafe { find(dict.cast(), key) }?.is_some()),
     dict_next,
     // SAFETY: the object is a dict.
     dict_end: |dict| unsafe { layout::dict_end(dict.cast()) },
@@ -66,7 +70,7 @@ const LINEAR_LIMIT: usize = 5;
 
 type Entry = (*mut PyObject, *mut PyObject);
 
-#[inline]
+#[inline(always)]
 unsafe fn find(dict: *mut PyObject, key: &Value) -> Outcome<Option<Entry>> {
     // SAFETY: the object is a dict, and a hosted string that is whole is a `str`.
     unsafe {
@@ -97,19 +101,29 @@ unsafe fn find_unhashed(dict: *mut PyObject, key: &Value) -> Outcome<Option<Entr
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 unsafe fn is_key(stored: *mut PyObject, key: &Value) -> Outcome<bool> {
+    // SAFETY: the stored key is alive.
+    unsafe {
+        if let Some(text) = Str::of(key).filter(|_| ffi::PyUnicode_CheckExact(stored) != 0)
+            && let Some(Units::Ascii(bytes)) = layout::units(stored)
+        {
+            return Ok(scan::are_equal(bytes, text.bytes()));
+        }
+        is_other_key(stored, key)
+    }
+}
+
+#[inline(never)]
+unsafe fn is_other_key(stored: *mut PyObject, key: &Value) -> Outcome<bool> {
     // SAFETY: the stored key is alive, and its pinned value is gone at once.
     unsafe {
         if key.stand_in() == Some(stored.cast()) {
             return Ok(true);
         }
-        if let Some(text) = Str::of(key).filter(|_| ffi::PyUnicode_CheckExact(stored) != 0) {
-            match layout::units(stored) {
-                Some(Units::Ascii(bytes)) => return Ok(bytes == text.bytes()),
-                Some(_) if text.is_ascii() => return Ok(false),
-                _ => {}
-            }
+        let is_wide = || ffi::PyUnicode_CheckExact(stored) != 0 && layout::units(stored).is_some();
+        if Str::of(key).is_some_and(Str::is_ascii) && is_wide() {
+            return Ok(false);
         }
         same_or_equal(&unbox(stored, Hold::Pinned), key)
     }
@@ -126,6 +140,11 @@ unsafe fn sequence_find(sequence: Object, range: Range<usize>, wanted: &Value) -
         }
     }
     Ok(None)
+}
+
+unsafe fn sequence_copy(sequence: Object, range: Range<usize>, hold: Hold, target: &mut ListBuilder) {
+    // SAFETY: the object is a list or a tuple, and keeps its items alive. Unboxing runs no Python.
+    unsafe { target.extend_exact(layout::sequence_items(sequence.cast())[range].iter().map(|&item| unbox(item, hold))) }
 }
 
 unsafe fn dict_get(dict: Object, key: &Value, hold: Hold) -> Outcome<Option<Value>> {

@@ -54,6 +54,7 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
         regex_flag: forms::re::regex_flag,
         json_nan: forms::json::find_nan(py)?,
         tzinfo: forms::datetime::tzinfo,
+        url_record: forms::urllib::record,
     });
     LAYOUTS_HOLD.store(layout::verify(py)?, Ordering::Relaxed);
     refresh(py);

@@ -15,7 +15,7 @@ use crate::{forms, long_text, prepare_unicode};
 ///
 /// # Safety
 /// `object` must be alive, and stay so as `hold` says. Only under [`Hold::Pinned`] may the caller lack the GIL.
-#[inline]
+#[inline(always)]
 pub unsafe fn unbox(object: *mut PyObject, hold: Hold) -> Value {
     // SAFETY: as the caller promises, and each layout is read only for its exact type.
     unsafe {
@@ -33,6 +33,10 @@ pub unsafe fn unbox(object: *mut PyObject, hold: Hold) -> Value {
             return hosted(object, Tag::Float as u64, layout::float(object).to_bits(), hold);
         } else if class == &raw mut ffi::PyDict_Type {
             return in_place(object, Tag::Dict, hold);
+        } else if class == &raw mut ffi::PyList_Type {
+            return in_place(object, Tag::List, hold);
+        } else if class == &raw mut ffi::PyTuple_Type {
+            return in_place(object, Tag::Tuple, hold);
         }
         unbox_other(object, hold)
     }
@@ -106,14 +110,14 @@ pub(crate) fn class_tag(class: *mut ffi::PyTypeObject) -> Option<Tag> {
 }
 
 /// A value that is nothing but its object.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn in_place(object: *mut PyObject, tag: Tag, hold: Hold) -> Value {
     let is_pinned = hold == Hold::Pinned && Tags::HOLDERS.has(tag) && tag != Tag::Object;
     // SAFETY: as for `unbox`.
     unsafe { hosted(object, tag as u64 | if is_pinned { PINNED } else { 0 }, 0, hold) }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn hosted(object: *mut PyObject, mut head: u64, bits: u64, hold: Hold) -> Value {
     // SAFETY: as for `unbox`. A counted value gets its own reference.
     unsafe {

@@ -66,8 +66,7 @@ fn same_or_equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
 #[inline]
 fn equal_scalars(left: &Value, right: &Value) -> Option<bool> {
     if let (Some(left), Some(right)) = (Str::of(left), Str::of(right)) {
-        let (left, right) = (left.bytes(), right.bytes());
-        return Some(std::ptr::eq(left, right) || left == right);
+        return Some(crate::text::scan::are_equal(left.bytes(), right.bytes()));
     }
     Some(left.as_int()? == right.as_int()?)
 }

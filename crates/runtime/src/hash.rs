@@ -15,9 +15,9 @@ use crate::{Big, Bytes, Failure, Outcome, Set, Str, Tag, Tuple, Value, host};
 const MODULUS: u64 = (1 << 61) - 1;
 
 /// `hash(value)`
-#[inline]
+#[inline(always)]
 pub fn hash(value: &Value) -> Outcome<i64> {
-    hash_at(value, 0)
+    if let Some(text) = Str::of(value) { Ok(hash_str(text)) } else { hash_at(value, 0) }
 }
 
 #[inline]
@@ -82,7 +82,7 @@ pub fn hash_float(number: f64) -> Option<i64> {
     Some(signed((mantissa << turn) & MODULUS | mantissa >> (61 - turn), sign < 0))
 }
 
-#[inline]
+#[inline(always)]
 pub fn hash_str(text: &Str) -> i64 {
     // SAFETY: the object that stands for a string is a `str`.
     match text.value().stand_in().map_or(-1, |object| unsafe { (host::get().hashing.cached)(object) }) {

@@ -1,11 +1,11 @@
 //! What the runtime asks of the interpreter that it runs in.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::containers::{End, SetShape, Slot};
-use crate::{Outcome, Tag, Value};
+use crate::containers::{End, ListBuilder, SetShape, Slot};
+use crate::{Outcome, Str, Tag, Value};
 
 /// A CPython object. The runtime knows only that it starts with its reference count.
 pub type Object = *mut c_void;
@@ -34,6 +34,8 @@ pub struct Host {
     pub json_nan: fn() -> Value,
     /// The zone of an aware `datetime` or `time`. It only reads memory.
     pub tzinfo: unsafe fn(Object, Hold) -> Value,
+    /// An instance of the named tuple that `urllib.parse` has under this name. It needs the GIL.
+    pub url_record: unsafe fn(&CStr, &[Str]) -> Option<Value>,
 }
 
 /// What keeps a CPython object alive while a value points at it.
@@ -66,8 +68,11 @@ pub struct Containers {
     pub sequence_items: unsafe fn(Object) -> *const [Object],
     /// The first position in a range whose item is the value or equals it.
     pub sequence_find: unsafe fn(Object, Range<usize>, &Value) -> Outcome<Option<usize>>,
+    /// Appends the items in a range.
+    pub sequence_copy: unsafe fn(Object, Range<usize>, Hold, &mut ListBuilder),
     pub dict_len: unsafe fn(Object) -> usize,
     pub dict_get: unsafe fn(Object, &Value, Hold) -> Outcome<Option<Value>>,
+    pub dict_contains: unsafe fn(Object, &Value) -> Outcome<bool>,
     /// The first key and value at or after a position, which is moved past them.
     pub dict_next: unsafe fn(Object, &mut usize, Hold) -> Option<(Value, Value)>,
     /// The position after the last entry.

@@ -339,7 +339,7 @@ macro_rules! function {
         {
             const PARAMS: &'static [Tags] = &[$($param::TAGS),*];
             const RESULT: Tags = R::TAGS;
-            #[inline]
+            #[inline(always)]
             fn apply(self, _args: &'static [Value]) -> Outcome<Value> {
                 self($(_args.get($index..).and_then($param::take).ok_or(Failure::Decline)?),*).outcome()
             }

@@ -132,6 +132,12 @@ impl Numeral {
     /// `scaled` over ten to the power of `places`, which is at most 22, with that many digits after the point.
     #[inline]
     pub fn fixed(scaled: u64, places: usize) -> Numeral {
+        Numeral::signed_fixed(false, scaled, places, false)
+    }
+
+    /// As `fixed`, with a sign, and with commas between the thousands if `is_grouped`.
+    #[inline(always)]
+    pub fn signed_fixed(is_negative: bool, scaled: u64, places: usize, is_grouped: bool) -> Numeral {
         let mut numeral = Numeral::EMPTY;
         let mut rest = scaled;
         if places > 0 {
@@ -141,7 +147,15 @@ impl Numeral {
             }
             numeral.prepend(b".");
         }
+        while is_grouped && rest >= 1000 {
+            let [tens, ones] = DIGIT_PAIRS[(rest % 100) as usize];
+            numeral.prepend(&[b',', b'0' + (rest / 100 % 10) as u8, tens, ones]);
+            rest /= 1000;
+        }
         numeral.prepend_digits(rest, 1);
+        if is_negative {
+            numeral.prepend(b"-");
+        }
         numeral
     }
 

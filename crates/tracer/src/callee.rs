@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use augury_abi::Tag;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyCFunction, PyModule, PyType};
+use pyo3::types::{PyCFunction, PyModule, PyString, PyType};
 use rustc_hash::FxHashMap;
 
 use crate::interpreter::tag_of;
@@ -128,6 +128,10 @@ fn may_have_name(callee: &Bound<'_, PyAny>) -> bool {
         Err(_) if has_type_named(callee, &["method", "builtin_function_or_method"]) => {
             let owner = callee.getattr(pyo3::intern!(callee.py(), "__self__"));
             owner.is_ok_and(|owner| owner.is_none() || has_name(owner.get_type_ptr(), &["Random", "Counter"]))
+        }
+        Err(_) if has_name(callee.get_type_ptr(), &["functools._lru_cache_wrapper"]) => {
+            let name = callee.getattr(pyo3::intern!(callee.py(), "__name__"));
+            name.is_ok_and(|name| name.cast_exact::<PyString>().is_ok_and(|name| name == "urlsplit"))
         }
         Err(_) => false,
     }

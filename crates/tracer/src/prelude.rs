@@ -18,6 +18,7 @@ const SOURCES: &[&str] = &[
     include_str!("prelude/operator_twins.py"),
     include_str!("prelude/container_twins.py"),
     include_str!("prelude/heapq_twins.py"),
+    include_str!("prelude/bisect_twins.py"),
     include_str!("prelude/math_twins.py"),
     include_str!("prelude/re_twins.py"),
 ];

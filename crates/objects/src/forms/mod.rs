@@ -8,12 +8,13 @@ mod hashlib;
 pub(crate) mod json;
 mod numpy;
 pub(crate) mod re;
+pub(crate) mod urllib;
 
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use augury_runtime::host::Hold;
-use augury_runtime::{Tag, Value};
+use augury_runtime::{Tag, Tags, Value};
 use pyo3::exceptions::PySystemError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -35,6 +36,26 @@ const FORMS: &[Form] = &[
     re::PATTERN,
     re::MATCH,
 ];
+
+/// For each tag, the index of its form.
+const INDICES: [usize; Tag::ALL.len()] = {
+    let (mut indices, mut index) = ([usize::MAX; Tag::ALL.len()], 0);
+    while index < FORMS.len() {
+        indices[FORMS[index].tag as usize] = index;
+        index += 1;
+    }
+    indices
+};
+
+/// The tags that have a form.
+pub(crate) const TAGS: Tags = {
+    let (mut tags, mut index) = (Tags::EMPTY, 0);
+    while index < FORMS.len() {
+        tags = tags.union(Tags::of(&[FORMS[index].tag]));
+        index += 1;
+    }
+    tags
+};
 
 /// How the instances of one class become values, and back.
 pub(crate) struct Form {
@@ -89,17 +110,25 @@ pub(crate) unsafe fn unbox(object: *mut PyObject, hold: Hold) -> Option<Value> {
     }
 }
 
+#[inline]
 pub(crate) unsafe fn to_object(value: &Value) -> *mut PyObject {
+    let index = INDICES[value.tag() as usize];
+    let class = CLASSES.get(index).map_or(ptr::null_mut(), |known| known.load(Ordering::Acquire));
+    // SAFETY: the caller holds the GIL, and the class is the form's.
+    unsafe { if class.is_null() { to_object_of_new_class(value) } else { (FORMS[index].to_object)(value, class) } }
+}
+
+/// A model can give a value of a type whose module nothing has imported yet.
+#[cold]
+unsafe fn to_object_of_new_class(value: &Value) -> *mut PyObject {
     // SAFETY: the caller holds the GIL.
     let py = unsafe { Python::assume_attached() };
     let made = || {
-        let index = FORMS.iter().position(|form| form.tag == value.tag());
-        let index = index.ok_or_else(|| PySystemError::new_err(format!("{:?} has no Python form", value.tag())))?;
-        let (form, known) = (&FORMS[index], CLASSES[index].load(Ordering::Acquire));
+        let form = FORMS.get(INDICES[value.tag() as usize]);
+        let form = form.ok_or_else(|| PySystemError::new_err(format!("{:?} has no Python form", value.tag())))?;
+        let class = class_in(py.import(form.module)?.as_any(), form)?;
         // SAFETY: the caller holds the GIL, and the class is the form's.
-        let make = |class| unsafe { (form.to_object)(value, class) };
-        // A model can give a value of a type whose module nothing has imported yet.
-        Ok(if known.is_null() { make(class_in(py.import(form.module)?.as_any(), form)?.as_ptr()) } else { make(known) })
+        Ok(unsafe { (form.to_object)(value, class.as_ptr()) })
     };
     made().unwrap_or_else(|error: PyErr| {
         error.restore(py);

@@ -9,6 +9,7 @@ use augury_objects::{Hold, to_python, unbox};
 use augury_runtime::Value;
 use augury_tracer::Tracer;
 use pyo3::exceptions::PyException;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
@@ -70,7 +71,97 @@ pub fn map<'py>(
         mapping.run_batch()?;
         Tracer::poll(py, &mut last_offer)?;
     }
-    PyList::new(py, mapping.results)
+    into_list(py, mapping.results)
+}
+
+/// Moves all references at once.
+fn into_list<'py>(py: Python<'py>, mut items: Vec<Bound<'py, PyAny>>) -> PyResult<Bound<'py, PyList>> {
+    // SAFETY: a `Bound` is a pointer to a live object. The new list has a place for each, and takes over its reference.
+    unsafe {
+        let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(items.len() as isize))?;
+        if !items.is_empty() {
+            let places = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
+            places.copy_from_nonoverlapping(items.as_ptr().cast(), items.len());
+            items.set_len(0);
+        }
+        Ok(list.cast_into_unchecked())
+    }
+}
+
+/// Why a stretch of rows has ended.
+enum Stop {
+    AtEnd,
+    /// An assumption or a column has changed.
+    Changed,
+    /// A row has left machine code.
+    Left,
+    Failed(PyErr),
+}
+
+/// Rows that run one after the other in machine code, with no look at the clock.
+struct Stretch<'a, 'py> {
+    py: Python<'py>,
+    run: &'a Run<'a>,
+    unit: &'a Unit,
+    results: &'a mut Vec<Bound<'py, PyAny>>,
+    /// How many rows have called into CPython.
+    mixed: u64,
+}
+
+impl Stretch<'_, '_> {
+    /// Runs up to the row `end`. The usual shapes get a loop of their own, which keeps its state in registers.
+    fn run_to(&mut self, end: usize, columns: &[Bound<'_, PyList>], arguments: &mut [Value]) -> Stop {
+        // Code with effects could take a row out of its column.
+        match (self.unit.image.has_effects, columns) {
+            (true, _) => self.run_shaped::<true>(end, columns, arguments),
+            (false, [only]) => self.run_shaped::<false>(end, std::slice::from_ref(only), arguments),
+            (false, _) => self.run_shaped::<false>(end, columns, arguments),
+        }
+    }
+
+    #[inline(always)]
+    fn run_shaped<const COUNTS: bool>(
+        &mut self,
+        end: usize,
+        columns: &[Bound<'_, PyList>],
+        arguments: &mut [Value],
+    ) -> Stop {
+        assert!(columns.len() <= arguments.len());
+        let (py, run, hold) = (self.py, self.run, if COUNTS { Hold::Counted } else { Hold::Borrowed });
+        let mut index = self.results.len();
+        self.results.reserve(end - index);
+        let places = self.results.as_mut_ptr();
+        let stop = 'rows: loop {
+            if index == end {
+                break Stop::AtEnd;
+            }
+            if !run.is_checked() && !run.recheck(py, self.unit) {
+                break Stop::Changed;
+            }
+            for (argument, column) in arguments.iter_mut().zip(columns) {
+                if index >= column.len() {
+                    break 'rows Stop::Changed;
+                }
+                // SAFETY: the index is within the list, and this thread has the GIL.
+                *argument = unsafe { unbox(ffi::PyList_GET_ITEM(column.as_ptr(), index as isize), hold) };
+            }
+            // SAFETY: these are the function's parameters, and they outlive all that the call gives.
+            let Some(result) = (unsafe { run.call(arguments) }) else { break Stop::Left };
+            match to_python(py, &result) {
+                // SAFETY: there is room up to `end`.
+                Ok(result) => unsafe { places.add(index).write(result) },
+                Err(error) => break Stop::Failed(error),
+            }
+            if run.has_called_python.get() {
+                run.has_called_python.set(false);
+                self.mixed += 1;
+            }
+            index += 1;
+        };
+        // SAFETY: every place before `index` is written.
+        unsafe { self.results.set_len(index) };
+        stop
+    }
 }
 
 impl<'py> Mapping<'_, 'py> {
@@ -133,7 +224,7 @@ impl<'py> Mapping<'_, 'py> {
         self.run_each(rows, |this, row| {
             // SAFETY: a `Bound` is a pointer to a live object, and the result is a new reference or null.
             let result = unsafe {
-                let result = pyo3::ffi::PyObject_Vectorcall(
+                let result = ffi::PyObject_Vectorcall(
                     this.target.callable.as_ptr(),
                     row.as_ptr().cast(),
                     row.len(),
@@ -193,40 +284,23 @@ impl<'py> Mapping<'_, 'py> {
             .chain(defaults.iter().map(|default| unboxed(Some(default))))
             .collect();
         let (run, start) = (Run::with_gil(unit, recursion_limit(py)), Instant::now());
-        // Code with effects could take a row out of its column.
-        let hold = if unit.image.has_effects { Hold::Counted } else { Hold::Borrowed };
-        let (mut index, mut end, mut mixed) = (rows.start, rows.start + 1, 0);
-        let (columns, results) = (self.columns, &mut self.results);
-        let has_left = 'rows: loop {
-            while index < end {
-                if !run.is_checked() && !run.recheck(py, unit) {
-                    break 'rows Ok(false);
-                }
-                for (argument, column) in arguments.iter_mut().zip(columns) {
-                    if index >= column.len() {
-                        break 'rows Ok(false);
-                    }
-                    // SAFETY: the index is within the list, and this thread has the GIL.
-                    *argument = unsafe { unbox(pyo3::ffi::PyList_GET_ITEM(column.as_ptr(), index as isize), hold) };
-                }
-                // SAFETY: these are the function's parameters, and they outlive all that the call gives.
-                let Some(result) = (unsafe { run.call(&arguments) }) else { break 'rows Ok(true) };
-                match to_python(py, &result) {
-                    Ok(result) => results.push(result),
-                    Err(error) => break 'rows Err(error),
-                }
-                mixed += u64::from(run.has_called_python.take());
-                index += 1;
-            }
-            if end == rows.end || start.elapsed() > Duration::from_millis(2) {
-                break Ok(false);
+        let mut stretch = Stretch { py, run: &run, unit, results: &mut self.results, mixed: 0 };
+        let mut end = rows.start + 1;
+        let stop = loop {
+            let stop = stretch.run_to(end, self.columns, &mut arguments);
+            if !matches!(stop, Stop::AtEnd) || end == rows.end || start.elapsed() > Duration::from_millis(2) {
+                break stop;
             }
             end = rows.end.min(end + 7 * (end - rows.start));
         };
-        let finished = (index - rows.start) as u64;
+        let (finished, mixed) = ((stretch.results.len() - rows.start) as u64, stretch.mixed);
         speculation.successes.update(|count| count + finished);
         self.target.count(Path::Native, finished - mixed);
         self.target.count(Path::Mixed, mixed);
-        if has_left? { self.accept(speculation.after_exit(py, unit, &run), Path::Interpreted) } else { Ok(()) }
+        match stop {
+            Stop::AtEnd | Stop::Changed => Ok(()),
+            Stop::Left => self.accept(speculation.after_exit(py, unit, &run), Path::Interpreted),
+            Stop::Failed(error) => Err(error),
+        }
     }
 }

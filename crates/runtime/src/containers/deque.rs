@@ -101,14 +101,15 @@ impl Deque {
     pub fn push(&self, end: End, item: &Value) -> Outcome<()> {
         self.check_store(item)?;
         let (len, limit) = self.len_and_limit();
-        if limit == Some(0) {
-            return Ok(());
-        }
         if let Some(object) = home(&self.0) {
             // If CPython freed the lost item, the run of its finalizer would go unnoticed.
-            let _lost = (limit == Some(len)).then(|| self.get(if end == End::Left { len - 1 } else { 0 }));
+            let _lost = (limit == Some(len) && len > 0).then(|| self.get(if end == End::Left { len - 1 } else { 0 }));
             // SAFETY: the object is a deque, and one that is not pinned is on the thread with the GIL.
             return unsafe { (host::containers().deque_push)(object, end, item) };
+        }
+        if limit == Some(0) {
+            // Nothing is stored, but an iterator sees a change.
+            return self.change(|_| ());
         }
         let is_full = limit == Some(len);
         let push = |items: &mut VecDeque<Value>| {

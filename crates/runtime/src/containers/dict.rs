@@ -84,13 +84,10 @@ impl Mapping {
     }
 
     /// The value under `key`. A subclass's `__missing__` is not asked.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &Value) -> Outcome<Option<Value>> {
         match home(&self.0) {
-            None => {
-                let table = self.table();
-                Ok(table.find(key, quick_hash(key)?)?.map(|position| table.entries[position].value.clone()))
-            }
+            None => Ok(self.find_native(key)?.cloned()),
             // SAFETY: the object is a dict.
             Some(object) => unsafe { (host::containers().dict_get)(object, key, hold(&self.0)) },
         }
@@ -98,7 +95,16 @@ impl Mapping {
 
     #[inline]
     pub fn contains(&self, key: &Value) -> Outcome<bool> {
-        Ok(self.get(key)?.is_some())
+        match home(&self.0) {
+            None => Ok(self.find_native(key)?.is_some()),
+            // SAFETY: the object is a dict.
+            Some(object) => unsafe { (host::containers().dict_contains)(object, key) },
+        }
+    }
+
+    fn find_native(&self, key: &Value) -> Outcome<Option<&Value>> {
+        let table = self.table();
+        Ok(table.find(key, quick_hash(key)?)?.map(|position| &table.entries[position].value))
     }
 
     /// A `defaultdict`'s factory.
@@ -321,7 +327,7 @@ impl Entry {
 }
 
 impl Table {
-    #[inline]
+    #[inline(always)]
     fn find(&self, key: &Value, hash: u64) -> Outcome<Option<usize>> {
         let mut is_in_doubt = false;
         let mut matches = |entry: &Entry| {

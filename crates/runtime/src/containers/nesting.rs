@@ -66,14 +66,15 @@ thread_local! {
 }
 
 /// Drops an item of a container that is being freed, with a bounded depth of recursion.
-#[inline]
+#[inline(always)]
 pub(super) fn dispose(item: Value) {
-    // SAFETY: a native link has a native owner.
-    if item.has(COUNTED) && is_native_link(&item) && unsafe { (*item.owner()).count.get() } == 1 {
+    // SAFETY: a counted value has an owner, and every owner starts with its count.
+    if item.has(COUNTED) && unsafe { *item.owner().cast::<isize>() } == 1 && is_native_link(&item) {
         free_nested(item);
     }
 }
 
+#[inline(never)]
 fn free_nested(item: Value) {
     let depth = DEPTH.get();
     if depth >= DEPTH_LIMIT {

@@ -265,9 +265,41 @@ impl ListBuilder {
         ListBuilder(List(unsafe { Value::from_words(Tag::List as u64 | COUNTED | WHOLE, 0, allocate(capacity)) }))
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn copy_of(items: &[Value]) -> ListBuilder {
+        let mut builder = ListBuilder::with_capacity(items.len());
+        builder.extend_exact(items.iter().cloned());
+        builder
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, item: impl Into<Value>) {
         self.0.body().push(item.into());
+    }
+
+    /// Makes room once, for as many items as the iterator says that it has.
+    #[inline(always)]
+    pub fn extend_exact(&mut self, items: impl ExactSizeIterator<Item = Value>) {
+        let body = self.0.body();
+        let (mut length, total) = (body.length.get(), body.length.get() + items.len());
+        body.reserve(total);
+        let places = body.items.get();
+        for item in items.take(total - length) {
+            // SAFETY: there is room for `total` items.
+            unsafe { places.add(length).write(item) };
+            length += 1;
+        }
+        body.length.set(length);
+    }
+
+    /// Appends the items of `source` in `range`, which must exist.
+    #[inline]
+    pub fn extend_from(&mut self, source: &Sequence, range: Range<usize>) {
+        match source.home() {
+            None => self.extend_exact(source.body().items()[range].iter().cloned()),
+            // SAFETY: the object is a list or a tuple.
+            Some(object) => unsafe { (host::containers().sequence_copy)(object, range, hold(&source.0), self) },
+        }
     }
 
     #[inline]
@@ -352,7 +384,7 @@ fn layout(prefix: usize, items: usize) -> Layout {
     Layout::from_size_align(size, align_of::<Value>()).expect("a sequence's size is limited")
 }
 
-#[inline]
+#[inline(always)]
 fn allocate(capacity: usize) -> *mut Header {
     unsafe fn destroy(header: *mut Header) {
         let heap = header.cast::<Heap<Body>>();
@@ -387,7 +419,7 @@ impl Body {
         unsafe { slice::from_raw_parts(self.items.get(), self.length.get()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&self, item: Value) {
         let length = self.length.get();
         self.reserve(length + 1);
@@ -425,13 +457,17 @@ impl Body {
     }
 
     /// Drops the items, from the last to the first as CPython does, and leaves no room.
-    #[inline]
+    #[inline(always)]
     fn release(&self) {
         let items = self.items.replace(ptr::dangling_mut());
         let (length, capacity) = (self.length.replace(0), self.capacity.replace(0));
         // SAFETY: the body no longer names the items, so each is dropped once, and so is their memory.
         unsafe {
-            (0..length).rev().for_each(|index| dispose(items.add(index).read()));
+            for index in (0..length).rev() {
+                if (*items.add(index)).has(COUNTED) {
+                    dispose(items.add(index).read());
+                }
+            }
             if capacity > self.inline {
                 dealloc(items.cast(), layout(0, capacity));
             }

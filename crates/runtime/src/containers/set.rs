@@ -51,12 +51,12 @@ impl Set {
         self.len() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, key: &Value) -> Outcome<bool> {
         self.contains_hashed(key, hash(key)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contains_hashed(&self, key: &Value, hash: i64) -> Outcome<bool> {
         match home(&self.0) {
             None => self.table().contains(key, hash),

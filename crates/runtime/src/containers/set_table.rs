@@ -5,6 +5,7 @@
 //! boxing copies it as it is. Any change here that is not invisible in `list(a_set)` is a wrong answer.
 
 use crate::compare::same_or_equal;
+use crate::text::scan::for_each_mark;
 use crate::{Outcome, Tag, Value};
 
 /// One place in a table.
@@ -59,10 +60,44 @@ pub fn probes(hash: i64, slots: usize) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Visits the slots that pass `test`, which is put to many at once, with no branch.
+#[inline(always)]
+fn for_each_where(slots: &mut [Slot], test: impl Fn(&Slot) -> bool, mut visit: impl FnMut(&mut Slot)) {
+    for slots in slots.chunks_mut(64) {
+        let marks = slots.iter().rfold(0_u64, |marks, slot| marks << 1 | u64::from(test(slot)));
+        for_each_mark(marks, 0, |index| visit(&mut slots[index]));
+    }
+}
+
+/// The slots of a table. Only the live ones are looked at when they are dropped.
+#[derive(Clone)]
+struct Slots(Vec<Slot>);
+
+impl Slots {
+    #[inline]
+    fn unused(count: usize) -> Slots {
+        Slots((0..count).map(|_| Slot::UNUSED).collect())
+    }
+
+    /// Gives the live slots to `take`, in order.
+    #[inline(always)]
+    fn drain(&mut self, mut take: impl FnMut(Slot)) {
+        for_each_where(&mut self.0, Slot::is_live, |slot| take(std::mem::replace(slot, Slot::UNUSED)));
+        // SAFETY: a vector can always be cut short, and what is left in it needs no drop.
+        unsafe { self.0.set_len(0) };
+    }
+}
+
+impl Drop for Slots {
+    fn drop(&mut self) {
+        self.drain(drop);
+    }
+}
+
 /// The items of a set.
 #[derive(Clone)]
 pub struct SetTable {
-    slots: Box<[Slot]>,
+    slots: Slots,
     filled: usize,
     len: usize,
     /// Where `pop` goes on.
@@ -72,7 +107,7 @@ pub struct SetTable {
 impl Default for SetTable {
     #[inline]
     fn default() -> SetTable {
-        SetTable { slots: Box::new([Slot::UNUSED; SetTable::MIN_SLOTS]), filled: 0, len: 0, finger: 0 }
+        SetTable { slots: Slots::unused(SetTable::MIN_SLOTS), filled: 0, len: 0, finger: 0 }
     }
 }
 
@@ -84,18 +119,18 @@ impl SetTable {
     pub fn from_slots(slots: Box<[Slot]>) -> SetTable {
         let filled = slots.iter().filter(|slot| !slot.is_unused()).count();
         let len = slots.iter().filter(|slot| slot.is_live()).count();
-        SetTable { slots, filled, len, finger: 0 }
+        SetTable { slots: Slots(slots.into()), filled, len, finger: 0 }
     }
 
     #[inline]
     pub fn slots(&self) -> &[Slot] {
-        &self.slots
+        &self.slots.0
     }
 
     /// Which slots are live cannot be predicted, so that is found out for many at once, with no branch.
     #[inline]
     pub fn live_slots(&self) -> impl Iterator<Item = &Slot> {
-        self.slots.chunks(64).flat_map(|slots| {
+        self.slots.0.chunks(64).flat_map(|slots| {
             let mut marks = slots.iter().rfold(0_u64, |marks, slot| marks << 1 | u64::from(slot.is_live()));
             std::iter::from_fn(move || {
                 let slot = slots.get(marks.trailing_zeros() as usize)?;
@@ -107,7 +142,7 @@ impl SetTable {
 
     #[inline]
     pub fn shape(&self) -> SetShape {
-        SetShape { slots: self.slots.len(), filled: self.filled, len: self.len }
+        SetShape { slots: self.slots.0.len(), filled: self.filled, len: self.len }
     }
 
     pub fn with_finger(self, finger: usize) -> SetTable {
@@ -119,11 +154,11 @@ impl SetTable {
     }
 
     /// The slot of `key`, or else the one that it would get.
-    #[inline]
+    #[inline(always)]
     fn find(&self, key: &Value, hash: i64) -> Outcome<Result<usize, usize>> {
         let mut vacated = None;
-        for index in probes(hash, self.slots.len()) {
-            let slot = &self.slots[index];
+        for index in probes(hash, self.slots.0.len()) {
+            let slot = &self.slots.0[index];
             if slot.is_unused() {
                 return Ok(Err(vacated.unwrap_or(index)));
             } else if !slot.is_live() {
@@ -143,8 +178,8 @@ impl SetTable {
     #[inline]
     pub fn add(&mut self, key: &Value, hash: i64) -> Outcome<()> {
         let Err(index) = self.find(key, hash)? else { return Ok(()) };
-        let was_unused = self.slots[index].is_unused();
-        self.slots[index] = Slot { hash, key: key.clone() };
+        let was_unused = self.slots.0[index].is_unused();
+        self.slots.0[index] = Slot { hash, key: key.clone() };
         self.len += 1;
         self.filled += usize::from(was_unused);
         if was_unused && self.is_crowded(0) {
@@ -163,8 +198,8 @@ impl SetTable {
         if self.len == 0 {
             return None;
         }
-        let mask = self.slots.len() - 1;
-        let index = (self.finger..).map(|index| index & mask).find(|&index| self.slots[index].is_live())?;
+        let mask = self.slots.0.len() - 1;
+        let index = (self.finger..).map(|index| index & mask).find(|&index| self.slots.0[index].is_live())?;
         self.finger = index + 1;
         Some(self.take(index))
     }
@@ -183,8 +218,8 @@ impl SetTable {
         if self.filled > 0 {
             return slots.try_for_each(|(_, slot)| self.add(&slot.key, slot.hash));
         }
-        if self.slots.len() == other.slots && other.filled == other.len {
-            slots.for_each(|(index, slot)| self.slots[index] = slot);
+        if self.slots.0.len() == other.slots && other.filled == other.len {
+            slots.for_each(|(index, slot)| self.slots.0[index] = slot);
         } else {
             slots.for_each(|(_, slot)| self.place(slot));
         }
@@ -195,7 +230,7 @@ impl SetTable {
     /// As `merge`.
     pub fn merge_native(&mut self, other: &SetTable) -> Outcome<()> {
         let index_of =
-            |slot: &Slot| (std::ptr::from_ref(slot).addr() - other.slots.as_ptr().addr()) / size_of::<Slot>();
+            |slot: &Slot| (std::ptr::from_ref(slot).addr() - other.slots.0.as_ptr().addr()) / size_of::<Slot>();
         self.merge(other.shape(), other.live_slots().map(|slot| (index_of(slot), slot.clone())))
     }
 
@@ -208,14 +243,14 @@ impl SetTable {
 
     /// Clears away the vacated slots, if they are more than a quarter.
     pub fn tidy(&mut self) {
-        if self.filled - self.len > (self.slots.len() - 1) / 4 {
+        if self.filled - self.len > (self.slots.0.len() - 1) / 4 {
             self.resize(self.roomy_size());
         }
     }
 
     #[inline]
     fn is_crowded(&self, more: usize) -> bool {
-        (self.filled + more) * 5 >= (self.slots.len() - 1) * 3
+        (self.filled + more) * 5 >= (self.slots.0.len() - 1) * 3
     }
 
     fn roomy_size(&self) -> usize {
@@ -224,25 +259,24 @@ impl SetTable {
 
     fn take(&mut self, index: usize) -> Value {
         self.len -= 1;
-        std::mem::replace(&mut self.slots[index], Slot::VACATED).key
+        std::mem::replace(&mut self.slots.0[index], Slot::VACATED).key
     }
 
     /// Moves to the smallest table that has more than `size` slots.
     #[inline(never)]
     fn resize(&mut self, size: usize) {
         let count = (size + 1).next_power_of_two().max(SetTable::MIN_SLOTS);
-        if count == SetTable::MIN_SLOTS && self.slots.len() == SetTable::MIN_SLOTS && self.filled == self.len {
+        if count == SetTable::MIN_SLOTS && self.slots.0.len() == SetTable::MIN_SLOTS && self.filled == self.len {
             return;
         }
-        let old = std::mem::replace(&mut self.slots, (0..count).map(|_| Slot::UNUSED).collect());
-        old.into_iter().filter(Slot::is_live).for_each(|slot| self.place(slot));
+        std::mem::replace(&mut self.slots, Slots::unused(count)).drain(|slot| self.place(slot));
         self.filled = self.len;
     }
 
     /// Puts a key that is known to be new in a table without vacated slots.
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, slot: Slot) {
-        let free = probes(slot.hash, self.slots.len()).find(|&index| !self.slots[index].is_live());
-        self.slots[free.expect("the probes have no end")] = slot;
+        let free = probes(slot.hash, self.slots.0.len()).find(|&index| !self.slots.0[index].is_live());
+        self.slots.0[free.expect("the probes have no end")] = slot;
     }
 }

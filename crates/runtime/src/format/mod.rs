@@ -49,6 +49,7 @@ pub fn write_formatted(out: &mut StrBuilder, value: &Value, spec: &[u8]) -> Outc
     check_length(out.len())?;
     match value.tag() {
         _ if spec.is_empty() => write_str(out, value),
+        Tag::Float | Tag::Float64 if number::write_fixed(out, f64::from_bits(value.bits()), spec) => Ok(()),
         Tag::Float | Tag::Float64 => number::write_float(out, real(value)?, &Spec::parse(spec)?),
         Tag::Str => write_formatted_text(out, Str::of(value).ok_or(Failure::Decline)?, &Spec::parse(spec)?),
         Tag::Int64 => number::write_int(out, Int::Small(value.bits() as i64), &Spec::parse(spec)?),
@@ -61,7 +62,7 @@ pub fn write_formatted(out: &mut StrBuilder, value: &Value, spec: &[u8]) -> Outc
 /// The string that `write` writes.
 #[inline]
 pub fn build(write: impl FnOnce(&mut StrBuilder) -> Outcome<()>) -> Outcome<Str> {
-    let mut out = StrBuilder::new();
+    let mut out = StrBuilder::with_capacity(48);
     write(&mut out)?;
     Ok(out.finish())
 }

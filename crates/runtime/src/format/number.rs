@@ -92,6 +92,16 @@ pub fn write_digits(out: &mut StrBuilder, number: Int, spec: &Spec) -> Outcome<(
     Ok(())
 }
 
+/// The commonest specifications, `.2f` and `,.2f`, with no parsing and no padding. Tells whether it was one of them.
+#[inline]
+pub fn write_fixed(out: &mut StrBuilder, number: f64, spec: &[u8]) -> bool {
+    let (&[b'.', places @ b'0'..=b'9', b'f'] | &[b',', b'.', places @ b'0'..=b'9', b'f']) = spec else { return false };
+    let places = usize::from(places - b'0');
+    let Some(scaled) = rounding::scaled(number, places) else { return false };
+    out.push_ascii(Numeral::signed_fixed(number.is_sign_negative(), scaled, places, spec[0] == b',').bytes());
+    true
+}
+
 /// `format(number, spec)`.
 pub fn write_float(out: &mut StrBuilder, number: f64, spec: &Spec) -> Outcome<()> {
     let kind = spec.kind.map(|kind| kind.to_ascii_lowercase());

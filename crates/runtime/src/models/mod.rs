@@ -12,6 +12,7 @@ mod numpy;
 mod posixpath;
 mod random;
 mod re;
+mod statistics;
 mod text;
 mod timedelta;
 mod urllib;
@@ -27,6 +28,7 @@ pub fn all() -> &'static Models {
         text::declare(&mut models);
         number::declare(&mut models);
         math::declare(&mut models);
+        statistics::declare(&mut models);
         numpy::declare(&mut models);
         random::declare(&mut models);
         format::declare(&mut models);

@@ -1,11 +1,13 @@
-//! Percent-encoding and query strings, from `urllib.parse`, in UTF-8.
+//! The parts of a URL, percent-encoding and query strings, from `urllib.parse`, in UTF-8.
 
 use std::borrow::Cow;
+use std::ffi::CStr;
 
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr2, memchr3};
 
 use crate::model::{Maybe, Models};
-use crate::{Dict, Failure, List, Outcome, Str, StrBuilder, Tuple};
+use crate::text::scan;
+use crate::{Dict, Failure, List, Outcome, Str, StrBuilder, Tag, Tuple, Value, format, host};
 
 /// The longest input, in bytes.
 const LIMIT: usize = 1 << 24;
@@ -21,6 +23,74 @@ pub(super) fn declare(models: &mut Models) {
     models.add("urllib.parse.unquote_plus(string)", |text: &Str| unquote(text.clone(), Spaces::Plus));
     models.add("urllib.parse.parse_qsl(qs, keep_blank_values=False)", parse_qsl);
     models.add("urllib.parse.parse_qs(qs, keep_blank_values=False)", parse_qs);
+    models.add("urllib.parse.urlencode(query)", urlencode);
+    models.add("urllib.parse.urlsplit(url)", urlsplit).returns(Tag::Object).needs_interpreter();
+    models.add("urllib.parse.urlparse(url)", urlparse).returns(Tag::Object).needs_interpreter();
+}
+
+fn urlsplit(url: &Str) -> Outcome<Value> {
+    record(c"SplitResult", &parts_of(url)?)
+}
+
+fn urlparse(url: &Str) -> Outcome<Value> {
+    let [scheme, place, path, query, fragment] = parts_of(url)?;
+    // Which schemes have parameters is a list that programs add to.
+    if memchr(b';', path.bytes()).is_some() {
+        return Err(Failure::Decline);
+    }
+    record(c"ParseResult", &[scheme, place, path, Str::literal(""), query, fragment])
+}
+
+fn record(class: &CStr, fields: &[Str]) -> Outcome<Value> {
+    // SAFETY: these models run on the thread that has the GIL.
+    unsafe { (host::get().url_record)(class, fields) }.ok_or(Failure::Decline)
+}
+
+/// The scheme, the network location, the path, the query and the fragment.
+///
+/// It declines what releases of CPython treat differently: control characters, a leading blank, a scheme that starts
+/// with no letter, and a location that has brackets or is not ASCII.
+fn parts_of(url: &Str) -> Outcome<[Str; 5]> {
+    let bytes = url.bytes();
+    let is_in_scheme = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
+    let colon = bytes.iter().position(|byte| !is_in_scheme(byte)).filter(|&end| end > 0 && bytes[end] == b':');
+    let has_controls = bytes.chunks(scan::WINDOW).any(|window| scan::marks(window, scan::between(0, 0x1F)) != 0);
+    if has_controls || bytes.starts_with(b" ") || colon.is_some() && !bytes[0].is_ascii_alphabetic() {
+        return Err(Failure::Decline);
+    }
+    let rest = colon.map_or(0, |colon| colon + 1);
+    let place = match &bytes[rest..] {
+        [b'/', b'/', after @ ..] => rest + 2..rest + 2 + memchr3(b'/', b'?', b'#', after).unwrap_or(after.len()),
+        _ => rest..rest,
+    };
+    if bytes[place.clone()].iter().any(|byte| matches!(byte, b'[' | b']' | 0x80..)) {
+        return Err(Failure::Decline);
+    }
+    let cut = |mark, end| match memchr(mark, &bytes[place.end..end]) {
+        Some(found) => (place.end + found, url.view(place.end + found + 1..end)),
+        None => (end, Str::literal("")),
+    };
+    let (end, fragment) = cut(b'#', bytes.len());
+    let (end, query) = cut(b'?', end);
+    let mut scheme = StrBuilder::new();
+    scheme.push_mapped(&bytes[..colon.unwrap_or(0)], |byte| byte.to_ascii_lowercase());
+    Ok([scheme.finish(), url.view(place.clone()), url.view(place.end..end), query, fragment])
+}
+
+fn urlencode(fields: &Dict) -> Outcome<Str> {
+    let mut out = StrBuilder::new();
+    for (name, value) in fields.iter() {
+        for (part, ending) in [(name, b'='), (value, b'&')] {
+            // Bytes are quoted as they are, and not as they print.
+            if part.tag() == Tag::Bytes || out.len() > LIMIT {
+                return Err(Failure::Decline);
+            }
+            out.push_str(&quote(&format::build(|text| format::write_str(text, &part))?, b"", Spaces::Plus)?);
+            out.push_byte(ending);
+        }
+    }
+    let end = out.len().saturating_sub(1);
+    Ok(out.finish().view(0..end))
 }
 
 /// How a space is written.

@@ -11,6 +11,9 @@ use super::{Str, copy};
 use crate::heap::{Header, Heap};
 use crate::{ALLOCATION_LIMIT, Failure, Outcome, Tag, Value};
 
+/// How many bytes follow the capacity, so that a short copy can write more than it has to.
+pub(super) const SLACK: usize = 16;
+
 /// The body of a native string. Its bytes follow it.
 #[repr(C)]
 pub(super) struct Buffer {
@@ -80,7 +83,7 @@ impl Str {
 }
 
 /// A new buffer, and the address of its bytes.
-#[inline]
+#[inline(always)]
 pub(super) fn allocate(capacity: usize) -> (*mut Header, *mut u8) {
     // SAFETY: the layout is not empty, and has room for the header and the bytes.
     unsafe {
@@ -131,5 +134,6 @@ fn start_of(header: *mut Header) -> *mut u8 {
 
 #[inline]
 fn layout(capacity: usize) -> Layout {
-    Layout::from_size_align(size_of::<Heap<Buffer>>().saturating_add(capacity), 8).expect("a string's size is limited")
+    Layout::from_size_align((size_of::<Heap<Buffer>>() + SLACK).saturating_add(capacity), 8)
+        .expect("a string's size is limited")
 }

@@ -31,7 +31,7 @@ impl StrBuilder {
         StrBuilder { owner: ptr::null_mut(), start, length: 0, capacity: 0, is_ascii: true }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn with_capacity(capacity: usize) -> StrBuilder {
         if capacity <= 1 {
             return StrBuilder::new();
@@ -40,7 +40,7 @@ impl StrBuilder {
         StrBuilder { owner, start, length: 0, capacity, is_ascii: true }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_str(&mut self, text: &Str) {
         self.is_ascii &= text.is_ascii();
         self.write(text.bytes());
@@ -58,6 +58,13 @@ impl StrBuilder {
     pub fn push_bytes(&mut self, bytes: impl AsRef<[u8]>) {
         let bytes = bytes.as_ref();
         self.is_ascii = self.is_ascii && bytes.is_ascii();
+        self.write(bytes);
+    }
+
+    /// For bytes that are known to be ASCII.
+    #[inline(always)]
+    pub fn push_ascii(&mut self, bytes: &[u8]) {
+        debug_assert!(bytes.is_ascii());
         self.write(bytes);
     }
 
@@ -155,7 +162,7 @@ impl StrBuilder {
         self.length == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> Str {
         if self.length <= 1 {
             return Str::new(self.bytes());
@@ -169,7 +176,7 @@ impl StrBuilder {
         if self.owner.is_null() { Bytes::new(self.bytes()) } else { Bytes(self.into_value(Tag::Bytes as u64)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn into_value(self, kind: u64) -> Value {
         let mut this = ManuallyDrop::new(self);
         let head = kind | COUNTED | WHOLE | (this.length as u64) << PAYLOAD_SHIFT;
@@ -182,7 +189,7 @@ impl StrBuilder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
         if self.length + bytes.len() > self.capacity {
             return self.write_beyond_capacity(bytes);

@@ -56,21 +56,19 @@ fn copied(tag: Tag, bytes: &[u8]) -> Value {
     }
 }
 
-/// Copies up to 16 bytes as two words that may overlap, which is quicker than a call to `memcpy`.
+/// Copies up to 16 bytes in one step, which is quicker than a call to `memcpy`.
 ///
 /// # Safety
-/// `target` must have room for `bytes`, apart from them.
-#[inline]
+/// `target` must be where a buffer's written bytes end, with room for `bytes` within its capacity.
+#[inline(always)]
 unsafe fn copy(bytes: &[u8], target: *mut u8) {
-    let length = bytes.len();
-    // SAFETY: each part lies within the first `length` bytes.
-    let part = |offset, size| unsafe { ptr::copy_nonoverlapping(bytes.as_ptr().add(offset), target.add(offset), size) };
-    match length {
-        0 => {}
-        1..4 => [0, length / 2, length - 1].into_iter().for_each(|offset| part(offset, 1)),
-        4..8 => [0, length - 4].into_iter().for_each(|offset| part(offset, 4)),
-        8..=16 => [0, length - 8].into_iter().for_each(|offset| part(offset, 8)),
-        _ => part(0, length),
+    // SAFETY: as the caller promises, and a buffer has `SLACK` bytes beyond its capacity.
+    unsafe {
+        match bytes.len() {
+            0 => {}
+            1..=buffer::SLACK => target.cast::<[u8; buffer::SLACK]>().write(scan::first_sixteen(bytes)),
+            length => ptr::copy_nonoverlapping(bytes.as_ptr(), target, length),
+        }
     }
 }
 
@@ -96,7 +94,7 @@ fn view(base: &Value, range: std::ops::Range<usize>) -> Value {
 }
 
 /// A value with the head `kind` over `part`, which lies in `base`.
-#[inline]
+#[inline(always)]
 fn share(base: &Value, kind: u64, part: &[u8]) -> Value {
     let base = ManuallyDrop::new(base.clone());
     // SAFETY: the part lies in the base, whose new reference goes to the result.
@@ -162,7 +160,7 @@ impl Str {
     }
 
     /// The part between two byte positions, which must be borders of code points.
-    #[inline]
+    #[inline(always)]
     pub fn view(&self, range: std::ops::Range<usize>) -> Str {
         Str(view(&self.0, range))
     }

@@ -9,38 +9,74 @@ use wide::{i8x16, u8x16};
 pub const WINDOW: usize = 64;
 
 /// A bit for each byte that passes `test`, from the lowest.
-#[inline]
+#[inline(always)]
 pub fn marks(bytes: &[u8], test: impl Fn(i8x16) -> i8x16) -> u64 {
     debug_assert!(bytes.len() <= WINDOW);
     let of = |lanes: [u8; 16]| u64::from(test(wide::bytemuck::cast(u8x16::from(lanes))).to_bitmask());
-    let Some(&last) = bytes.last_chunk() else { return of(padded(bytes)) & ((1 << bytes.len()) - 1) };
+    let Some(&last) = bytes.last_chunk() else { return of(first_sixteen(bytes)) & ((1 << bytes.len()) - 1) };
     let whole = (0..).step_by(16).zip(bytes.as_chunks().0).fold(0, |marks, (start, &lanes)| marks | of(lanes) << start);
     whole | of(last) << (bytes.len() - 16)
 }
 
-/// Fewer than sixteen bytes, followed by zeros.
-#[inline]
-fn padded(bytes: &[u8]) -> [u8; 16] {
-    let words = match (bytes.first_chunk(), bytes.last_chunk()) {
-        (Some(&first), Some(&last)) => {
-            [u64::from_le_bytes(first), u64::from_le_bytes(last) >> 8 >> (8 * (15 - bytes.len()))]
+/// Up to sixteen bytes, followed by anything.
+///
+/// Branches on the length of a word cannot be predicted. So where the processor allows it, this reads past the end.
+#[inline(always)]
+pub fn first_sixteen(bytes: &[u8]) -> [u8; 16] {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    {
+        const PAGE: usize = 4096;
+        if !bytes.is_empty() && bytes.as_ptr().addr() % PAGE <= PAGE - 16 {
+            let lanes: std::arch::x86_64::__m128i;
+            // SAFETY: memory is protected by whole pages, and all that is read lies in the page of the first byte.
+            // Assembly is not bound to one allocation, and no caller lets the further bytes affect a result.
+            unsafe {
+                std::arch::asm!(
+                    "movdqu {lanes}, [{start}]",
+                    lanes = out(xmm_reg) lanes,
+                    start = in(reg) bytes.as_ptr(),
+                    options(pure, readonly, nostack, preserves_flags),
+                );
+            }
+            return wide::bytemuck::cast(lanes);
         }
-        _ => [short_word(bytes), 0],
-    };
-    wide::bytemuck::cast(words.map(u64::to_le))
+    }
+    padded(bytes)
 }
 
-/// Up to seven bytes as a little-endian number, from loads that may overlap.
-#[inline]
+/// Up to sixteen bytes, followed by zeros, from loads that may overlap.
+#[cfg_attr(target_arch = "x86_64", cold)]
+#[cfg_attr(not(target_arch = "x86_64"), inline)]
+fn padded(bytes: &[u8]) -> [u8; 16] {
+    let length = bytes.len();
+    let ends = |first: u128, last: u128, size: usize| first | last << (8 * (length - size));
+    let number = if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        ends(u64::from_le_bytes(first).into(), u64::from_le_bytes(last).into(), 8)
+    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        ends(u32::from_le_bytes(first).into(), u32::from_le_bytes(last).into(), 4)
+    } else {
+        bytes.iter().rfold(0, |high, &byte| high << 8 | u128::from(byte))
+    };
+    number.to_le_bytes()
+}
+
+/// Up to seven bytes as a little-endian number.
+#[inline(always)]
 pub fn short_word(bytes: &[u8]) -> u64 {
-    let byte = |index: usize| u64::from(bytes[index]) << (8 * index);
-    match (bytes.first_chunk(), bytes.last_chunk()) {
-        (Some(&first), Some(&last)) => {
-            u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (bytes.len() - 4))
-        }
-        _ if bytes.is_empty() => 0,
-        _ => byte(0) | byte(bytes.len() / 2) | byte(bytes.len() - 1),
+    u128::from_le_bytes(first_sixteen(bytes)) as u64 & ((1 << (8 * bytes.len())) - 1)
+}
+
+/// `left == right`, without a call for short ones.
+#[inline(always)]
+pub fn are_equal(left: &[u8], right: &[u8]) -> bool {
+    if left.len() != right.len() {
+        return false;
     }
+    if left.len() > 16 {
+        return std::ptr::eq(left, right) || left == right;
+    }
+    let same = u8x16::from(first_sixteen(left)).simd_eq(u8x16::from(first_sixteen(right))).to_bitmask();
+    !same & ((1 << left.len()) - 1) == 0
 }
 
 #[inline]

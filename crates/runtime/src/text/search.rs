@@ -6,13 +6,13 @@ use std::iter;
 
 use memchr::{memchr, memmem, memrchr};
 
-use super::scan::{WINDOW, equal_to, marks};
+use super::scan::{WINDOW, are_equal, equal_to, marks};
 
 /// How many places are tried before a searcher is set up.
 const NEAR: usize = 256;
 
 /// Where `needle` first occurs.
-#[inline]
+#[inline(always)]
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     match *needle {
         [] => Some(0),
@@ -52,7 +52,7 @@ pub fn count(haystack: &[u8], needle: &[u8]) -> usize {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn find_byte(haystack: &[u8], byte: u8) -> Option<usize> {
     if haystack.len() > WINDOW {
         return memchr(byte, haystack);
@@ -63,17 +63,35 @@ fn find_byte(haystack: &[u8], byte: u8) -> Option<usize> {
 /// Looks for the places that have both the first and the last byte.
 fn find_several(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     let (places, last) = ((haystack.len() + 1).checked_sub(needle.len())?, needle.len() - 1);
-    let near = places.min(NEAR);
+    if haystack.len() <= WINDOW {
+        let candidates = marks(haystack, equal_to(needle[0])) & marks(haystack, equal_to(needle[last])) >> last;
+        return first_among(candidates, haystack, needle);
+    }
+    find_in_long(haystack, needle, places)
+}
+
+/// The first of the marked places at which `needle` occurs. It must fit at each.
+#[inline(always)]
+fn first_among(mut candidates: u64, haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    while candidates != 0 {
+        let place = candidates.trailing_zeros() as usize;
+        if are_equal(&haystack[place..place + needle.len()], needle) {
+            return Some(place);
+        }
+        candidates &= candidates - 1;
+    }
+    None
+}
+
+#[inline(never)]
+fn find_in_long(haystack: &[u8], needle: &[u8], places: usize) -> Option<usize> {
+    let (near, last) = (places.min(NEAR), needle.len() - 1);
     for start in (0..near).step_by(WINDOW) {
         let end = near.min(start + WINDOW);
-        let mut candidates = marks(&haystack[start..end], equal_to(needle[0]))
+        let candidates = marks(&haystack[start..end], equal_to(needle[0]))
             & marks(&haystack[start + last..end + last], equal_to(needle[last]));
-        while candidates != 0 {
-            let place = start + candidates.trailing_zeros() as usize;
-            if last == 1 || haystack[place + 1..place + last] == needle[1..last] {
-                return Some(place);
-            }
-            candidates &= candidates - 1;
+        if let Some(place) = first_among(candidates, &haystack[start..], needle) {
+            return Some(start + place);
         }
     }
     if near == places { None } else { Some(near + memmem::find(&haystack[near..], needle)?) }

@@ -47,3 +47,18 @@ fn a_view_finds_positions_through_the_index_of_its_base() {
     }
     assert_eq!([400, 401, -401].map(|position| view.offset_of(position)), [Some(expected.len()), None, None]);
 }
+
+#[test]
+fn short_text_is_read_alike_at_every_distance_from_the_end_of_a_page() {
+    let memory: Vec<u8> = (0..3 * 4096).map(|index| b'a' + (index % 23) as u8).collect();
+    let border = 2 * 4096 - memory.as_ptr().addr() % 4096;
+    for (start, length) in (border - 20..=border).flat_map(|start| (0..=17).map(move |length| (start, length))) {
+        let (text, shifted) = (&memory[start..][..length], &memory[start + 1..][..length]);
+        assert_eq!(Bytes::new(text).bytes(), text);
+        assert!(scan::are_equal(text, Bytes::new(text).bytes()));
+        assert_eq!(scan::are_equal(text, shifted), length == 0);
+        for byte in b'a'..=b'z' {
+            assert_eq!(search::find(text, &[byte]), text.iter().position(|&other| other == byte));
+        }
+    }
+}

@@ -91,8 +91,10 @@ def deque_twin(iterable=(), maxlen=None):
 def deque_extend_twin(items, iterable, /):
     if type(items) is not deque:
         return _real_deque_extend(items, iterable)
+    keeps_items = items.maxlen != 0
     for item in iterable:
-        items.append(item)
+        if keeps_items:
+            items.append(item)
         del item
 
 

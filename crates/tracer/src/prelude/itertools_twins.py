@@ -119,7 +119,7 @@ def _cycle(iterator, saved):
         yield saved[index]
 
 
-@Twin("itertools.accumulate", 0, lazy=True, always=True)
+@Twin("itertools.accumulate", 0, lazy=True, restless=True, always=True)
 def accumulate_twin(iterable, func=None, *, initial=None):
     return _accumulate(iter(iterable), func, initial)
 
@@ -153,7 +153,7 @@ def _pairwise(iterator):
         del pair
 
 
-@Twin("itertools.takewhile", 1, lazy=True, always=True)
+@Twin("itertools.takewhile", 1, lazy=True, restless=True, always=True)
 def takewhile_twin(predicate, iterable, /):
     return _takewhile(predicate, iter(iterable))
 
@@ -166,7 +166,7 @@ def _takewhile(predicate, iterator):
         del item
 
 
-@Twin("itertools.dropwhile", 1, lazy=True, always=True)
+@Twin("itertools.dropwhile", 1, lazy=True, restless=True, always=True)
 def dropwhile_twin(predicate, iterable, /):
     return _dropwhile(predicate, iter(iterable), True)
 
@@ -179,7 +179,7 @@ def _dropwhile(predicate, iterator, is_dropping):
         del item
 
 
-@Twin("itertools.filterfalse", 1, lazy=True, always=True)
+@Twin("itertools.filterfalse", 1, lazy=True, restless=True, always=True)
 def filterfalse_twin(predicate, iterable, /):
     return _filterfalse(predicate, iter(iterable))
 
@@ -191,7 +191,7 @@ def _filterfalse(predicate, iterator):
         del item
 
 
-@Twin("itertools.starmap", 1, lazy=True, always=True)
+@Twin("itertools.starmap", 1, lazy=True, restless=True, always=True)
 def starmap_twin(function, iterable, /):
     return _starmap(function, iter(iterable))
 

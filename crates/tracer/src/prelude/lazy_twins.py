@@ -1,13 +1,13 @@
 """Twins of the builtins that give an iterator. They are used only where nothing but a consumer sees the result.
 
 Each does at once what its builtin's constructor does, and leaves the rest to a generator. A StopIteration inside such a
-generator ends it, as it would end the builtin.
+generator ends it for good, while the builtin can be asked again. So every twin that calls a function is restless.
 """
 
 # ruff: noqa: F821
 
 
-@Twin("map", 1, lazy=True, always=True)
+@Twin("map", 1, lazy=True, restless=True, always=True)
 def map_twin(function, iterable, /):
     return _map(function, iter(iterable))
 
@@ -51,7 +51,7 @@ def _map_three(function, first, second, third):
             return
 
 
-@Twin("filter", 1, lazy=True, always=True)
+@Twin("filter", 1, lazy=True, restless=True, always=True)
 def filter_twin(function, iterable, /):
     return _filter(function, iter(iterable))
 

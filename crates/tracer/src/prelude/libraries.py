@@ -68,6 +68,8 @@ def _own_name(callee):
     if kind is type:
         is_genuine = callee.__flags__ & 1 << 8 or callee is getattr(sys.modules.get("collections"), "Counter", None)
         return f"{callee.__module__}.{callee.__qualname__}" if is_genuine else None
+    if kind.__module__ == "functools" and callee is getattr(sys.modules.get("urllib.parse"), "urlsplit", None):
+        return _own_name(getattr(callee, "__wrapped__", None))
     if kind.__module__ == "numpy" and getattr(sys.modules.get("numpy"), callee.__name__, None) is callee:
         return f"numpy.{callee.__name__}"
     return None

@@ -96,10 +96,17 @@ def counter_twin(iterable=None, /):
     if iterable is None or hasattr(iterable, "keys"):
         return Counter(iterable)
     counts = Counter()
-    for item in iterable:
-        counts[item] = counts.get(item, 0) + 1
-        del item
+    try:
+        for item in iterable:
+            counts[item] = counts.get(item, 0) + 1
+            del item
+    except BaseException as error:
+        _real_counter(_raising(error))
+        raise
     return counts
+
+
+_real_counter = functools.partial(Counter)
 
 
 @Twin("str.join", 1)

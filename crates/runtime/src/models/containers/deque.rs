@@ -60,6 +60,9 @@ fn index(deque: &Deque, wanted: &Value) -> Outcome<usize> {
 
 fn extend(deque: &Deque, end: End, more: Iterable) -> Outcome<()> {
     let items = more.items()?;
+    if deque.limit() == Some(0) {
+        return Ok(());
+    }
     items.iter().try_for_each(|item| deque.check_store(item))?;
     items.iter().try_for_each(|item| deque.push(end, item))
 }

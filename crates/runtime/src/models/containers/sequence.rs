@@ -3,11 +3,11 @@
 use super::{Index, border, position};
 use crate::compare::same_or_equal;
 use crate::model::{Maybe, Models};
-use crate::{Failure, Iterable, List, ListBuilder, Outcome, Sequence, Tag, Tuple, Value};
+use crate::{Failure, Iterable, ListBuilder, Outcome, Sequence, Tag, Value};
 
 pub(super) fn declare(models: &mut Models) {
-    models.add("list.build(*items)", |items: &[Value]| List::from_iter(items.iter().cloned())).internal();
-    models.add("tuple.build(*items)", |items: &[Value]| Tuple::from_iter(items.iter().cloned())).internal();
+    models.add("list.build(*items)", |items: &[Value]| ListBuilder::copy_of(items).finish()).internal();
+    models.add("tuple.build(*items)", |items: &[Value]| ListBuilder::copy_of(items).finish_tuple()).internal();
     models.add("list(iterable=(), /)", |source| convert(source, Tag::List)).returns(Tag::List);
     models.add("tuple(iterable=(), /)", |source| convert(source, Tag::Tuple)).returns(Tag::Tuple);
 
@@ -73,7 +73,11 @@ fn convert(Maybe(source): Maybe<Iterable>, tag: Tag) -> Outcome<Value> {
     let Some(source) = source else { return Ok(ListBuilder::with_capacity(0).finish_as(tag)) };
     Ok(match Sequence::of(source.value()) {
         Some(_) if tag == Tag::Tuple && source.value().tag() == tag => source.value().clone(),
-        Some(sequence) => ListBuilder::from_iter(sequence.iter()).finish_as(tag),
+        Some(sequence) => {
+            let mut copy = ListBuilder::with_capacity(sequence.len());
+            copy.extend_from(sequence, 0..sequence.len());
+            copy.finish_as(tag)
+        }
         None => ListBuilder::from_iter(source.items()?.into_owned()).finish_as(tag),
     })
 }
@@ -106,8 +110,8 @@ fn slice(sequence: &Sequence, start: Option<i64>, stop: Option<i64>, step: Optio
         return Ok(sequence.value().clone());
     }
     let mut result = ListBuilder::with_capacity(slice.count);
-    match slice.run().and_then(|run| sequence.native_items().get(run)) {
-        Some(run) => result.extend(run.iter().cloned()),
+    match slice.run() {
+        Some(run) => result.extend_from(sequence, run),
         None => result.extend(slice.positions().filter_map(|position| sequence.get(position))),
     }
     Ok(result.finish_as(tag))
@@ -119,7 +123,8 @@ fn concatenate(a: &Sequence, b: &Sequence) -> Outcome<Value> {
         return Ok(if b.is_empty() { a } else { b }.value().clone());
     }
     let mut result = builder_for(a.len() + b.len())?;
-    result.extend(a.iter().chain(b.iter()));
+    result.extend_from(a, 0..a.len());
+    result.extend_from(b, 0..b.len());
     Ok(result.finish_as(tag))
 }
 

@@ -18,6 +18,7 @@ pub(super) fn declare(models: &mut Models) {
     });
 }
 
+#[inline(always)]
 fn lower<T: Text>(text: &T) -> Outcome<T> {
     if !text.is_narrow() {
         return recase_code_points(text, |_| Case::Lower);
@@ -25,6 +26,7 @@ fn lower<T: Text>(text: &T) -> Outcome<T> {
     if has_any(text, b'A', b'Z') { flip_case(text, b'A', b'Z') } else { Ok(text.clone()) }
 }
 
+#[inline(always)]
 fn upper<T: Text>(text: &T) -> Outcome<T> {
     if !text.is_narrow() {
         return recase_code_points(text, |_| Case::Upper);
@@ -67,13 +69,14 @@ fn capitalize_words<T: Text>(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn has_any(text: &impl Text, low: u8, high: u8) -> bool {
-    text.bytes().chunks(scan::WINDOW).any(|window| scan::marks(window, scan::between(low, high)) != 0)
+    let has_some = |window| scan::marks(window, scan::between(low, high)) != 0;
+    if text.size() < 16 { has_some(text.bytes()) } else { text.bytes().chunks(scan::WINDOW).any(has_some) }
 }
 
 /// Changes the case of the letters from `low` to `high`, eight at a time.
-#[inline]
+#[inline(never)]
 fn flip_case<T: Text>(text: &T, low: u8, high: u8) -> Outcome<T> {
     const ONES: u64 = u64::MAX / 255;
     let mut result = builder_for(text.size().max(8))?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Text, builder_for, limit};
 use crate::model::{Maybe, Models};
-use crate::text::{search, utf8};
+use crate::text::{scan, search, utf8};
 use crate::{Failure, Outcome};
 
 /// Stripping compares each item with each of the characters. Beyond this many comparisons it could delay Ctrl-C.
@@ -19,6 +19,7 @@ pub(super) fn declare(models: &mut Models) {
     method_of_both!(models, "replace(self, old, new, count=-1, /)", replace);
 }
 
+#[inline(always)]
 fn strip<T: Text>(text: &T, chars: Maybe<Option<&T>>) -> Outcome<T> {
     trim::<T, true, true>(text, chars.0.flatten())
 }
@@ -31,10 +32,13 @@ fn strip_right<T: Text>(text: &T, chars: Maybe<Option<&T>>) -> Outcome<T> {
     trim::<T, false, true>(text, chars.0.flatten())
 }
 
-#[inline]
+#[inline(always)]
 fn trim<T: Text, const LEFT: bool, const RIGHT: bool>(text: &T, chars: Option<&T>) -> Outcome<T> {
     let kept = match chars {
         None => kept_range(text, LEFT, RIGHT, |item| !T::is_space(item)),
+        Some(chars) if text.is_narrow() && chars.size() < 16 => {
+            kept_range(text, LEFT, RIGHT, |item| scan::marks(chars.bytes(), scan::equal_to(item as u8)) == 0)
+        }
         Some(chars) if text.size().saturating_mul(chars.size()) > STRIP_WORK_LIMIT => return Err(Failure::Decline),
         Some(chars) => kept_range(text, LEFT, RIGHT, |item| {
             if text.is_narrow() || item < 0x80 {
@@ -47,7 +51,7 @@ fn trim<T: Text, const LEFT: bool, const RIGHT: bool>(text: &T, chars: Option<&T
     Ok(text.view(kept))
 }
 
-#[inline]
+#[inline(always)]
 fn kept_range(text: &impl Text, left: bool, right: bool, is_kept: impl Fn(u32) -> bool) -> Range<usize> {
     let start = if left { text.first_where(0..text.size(), &is_kept).start } else { 0 };
     start..if right { text.end_of_last_where(start..text.size(), &is_kept) } else { text.size() }

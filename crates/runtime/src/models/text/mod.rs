@@ -51,29 +51,29 @@ trait Text: Clone + Returned {
     /// A negative position counts from the end, and the length is a position.
     fn offset_of(&self, position: i64) -> Option<usize>;
 
-    #[inline]
+    #[inline(always)]
     fn size(&self) -> usize {
         self.bytes().len()
     }
 
-    #[inline]
+    #[inline(always)]
     fn length(&self) -> usize {
         self.position_of(self.size())
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_to(&self, builder: &mut StrBuilder) {
         self.push_part_to(0..self.size(), builder);
     }
 
     /// The offset of a slice's bound, which may lie beyond either end.
-    #[inline]
+    #[inline(always)]
     fn clamped_offset(&self, position: i64) -> usize {
         self.offset_of(position).unwrap_or(if position < 0 { 0 } else { self.size() })
     }
 
     /// The offsets of the first item in `range` that passes `test`, or the empty range at the end.
-    #[inline]
+    #[inline(always)]
     fn first_where(&self, range: Range<usize>, test: impl Fn(u32) -> bool) -> Range<usize> {
         let (part, end) = (&self.bytes()[range.clone()], range.end);
         if self.is_narrow() {
@@ -90,7 +90,7 @@ trait Text: Clone + Returned {
     }
 
     /// The offset behind the last item in `range` that passes `test`, or the start.
-    #[inline]
+    #[inline(always)]
     fn end_of_last_where(&self, range: Range<usize>, test: impl Fn(u32) -> bool) -> usize {
         let (part, start) = (&self.bytes()[range.clone()], range.start);
         if self.is_narrow() {
@@ -107,117 +107,117 @@ trait Text: Clone + Returned {
 }
 
 impl Text for Str {
-    #[inline]
+    #[inline(always)]
     fn of(value: &Value) -> Option<&Str> {
         Str::of(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&self) -> &[u8] {
         Str::bytes(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn view(&self, range: Range<usize>) -> Str {
         Str::view(self, range)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_part_to(&self, range: Range<usize>, builder: &mut StrBuilder) {
         builder.push_part(self, range);
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(builder: StrBuilder) -> Str {
         builder.finish()
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_narrow(&self) -> bool {
         self.is_ascii()
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_space(item: u32) -> bool {
         unicode::is_space(item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_line_break(item: u32) -> bool {
         matches!(item, 0x0A..=0x0D | 0x1C..=0x1E | 0x85 | 0x2028 | 0x2029)
     }
 
-    #[inline]
+    #[inline(always)]
     fn position_of(&self, offset: usize) -> usize {
         self.chars_before(offset)
     }
 
-    #[inline]
+    #[inline(always)]
     fn offset_of(&self, position: i64) -> Option<usize> {
         Str::offset_of(self, position)
     }
 }
 
 impl Text for Bytes {
-    #[inline]
+    #[inline(always)]
     fn of(value: &Value) -> Option<&Bytes> {
         Bytes::of(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&self) -> &[u8] {
         Bytes::bytes(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn view(&self, range: Range<usize>) -> Bytes {
         Bytes::view(self, range)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_part_to(&self, range: Range<usize>, builder: &mut StrBuilder) {
         builder.push_bytes(&self.bytes()[range]);
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(builder: StrBuilder) -> Bytes {
         builder.finish_bytes()
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_narrow(&self) -> bool {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_space(item: u32) -> bool {
         matches!(item, 0x09..=0x0D | 0x20)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_line_break(item: u32) -> bool {
         matches!(item, 0x0A | 0x0D)
     }
 
-    #[inline]
+    #[inline(always)]
     fn position_of(&self, offset: usize) -> usize {
         offset
     }
 
-    #[inline]
+    #[inline(always)]
     fn offset_of(&self, position: i64) -> Option<usize> {
         byte_offset(self.size(), position)
     }
 }
 
 /// A builder for a result of about `size` bytes.
-#[inline]
+#[inline(always)]
 fn builder_for(size: usize) -> Outcome<StrBuilder> {
     if size > ALLOCATION_LIMIT { Err(Failure::Decline) } else { Ok(StrBuilder::with_capacity(size)) }
 }
 
 /// How often something may be done. A negative count means without end.
-#[inline]
+#[inline(always)]
 fn limit(count: Option<i64>) -> usize {
     count.and_then(|count| usize::try_from(count).ok()).unwrap_or(usize::MAX)
 }

@@ -2,7 +2,7 @@
 
 use super::{Text, builder_for};
 use crate::model::Models;
-use crate::text::{CodePoints, search, utf8};
+use crate::text::{CodePoints, scan, search, utf8};
 use crate::{Bytes, Failure, Outcome, Str, Tag, Value};
 
 pub(super) fn declare(models: &mut Models) {
@@ -12,8 +12,8 @@ pub(super) fn declare(models: &mut Models) {
             models.add("operator.add(a, b, /)", add::<$type>);
             models.add("operator.mul(a, b, /)", repeat::<$type>);
             models.add("operator.mul(a, b, /)", |count: i64, text: &$type| repeat(text, count));
-            models.add("operator.eq(a, b, /)", |a: &$type, b: &$type| a.bytes() == b.bytes());
-            models.add("operator.ne(a, b, /)", |a: &$type, b: &$type| a.bytes() != b.bytes());
+            models.add("operator.eq(a, b, /)", |a: &$type, b: &$type| scan::are_equal(a.bytes(), b.bytes()));
+            models.add("operator.ne(a, b, /)", |a: &$type, b: &$type| !scan::are_equal(a.bytes(), b.bytes()));
             // UTF-8 sorts as its code points do.
             models.add("operator.lt(a, b, /)", |a: &$type, b: &$type| a.bytes() < b.bytes());
             models.add("operator.le(a, b, /)", |a: &$type, b: &$type| a.bytes() <= b.bytes());
@@ -61,6 +61,7 @@ pub(super) fn declare(models: &mut Models) {
         .internal();
 }
 
+#[inline(always)]
 fn add<T: Text>(a: &T, b: &T) -> Outcome<T> {
     if a.size() == 0 || b.size() == 0 {
         return Ok(if b.size() == 0 { a } else { b }.clone());
@@ -71,6 +72,7 @@ fn add<T: Text>(a: &T, b: &T) -> Outcome<T> {
     Ok(T::finish(result))
 }
 
+#[inline(always)]
 fn build(parts: &[Value]) -> Outcome<Str> {
     if let [only] = parts {
         return Str::of(only).cloned().ok_or(Failure::Decline);
@@ -109,6 +111,7 @@ fn char_before(text: &Str, offset: i64) -> Outcome<Str> {
     char_at(text, start.ok_or(Failure::IndexError)?)
 }
 
+#[inline(always)]
 fn slice<T: Text>(text: &T, start: Option<i64>, stop: Option<i64>, step: Option<i64>) -> Outcome<T> {
     let at = |position| text.clamped_offset(position);
     let behind = |position: i64| if position == -1 { text.size() } else { at(position.saturating_add(1)) };

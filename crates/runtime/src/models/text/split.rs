@@ -66,6 +66,15 @@ fn split_item(text: &Str, separator: &Str, index: i64) -> Option<Str> {
     if index == -1 && separator.len() == 1 {
         return Some(text.view(search::rfind(bytes, separator).map_or(0, |found| found + 1)..bytes.len()));
     }
+    if let (&[byte], ..=scan::WINDOW, 0..64) = (separator, bytes.len(), index) {
+        let before = (1..index).fold(scan::marks(bytes, scan::equal_to(byte)), |cuts, _| cuts & cuts.wrapping_sub(1));
+        let (start, after) = match (index, before) {
+            (0, _) => (0, before),
+            (_, 0) => return None,
+            _ => (before.trailing_zeros() as usize + 1, before & (before - 1)),
+        };
+        return Some(text.view(start..bytes.len().min(after.trailing_zeros() as usize)));
+    }
     let index =
         usize::try_from(if index < 0 { index + 1 + search::count(bytes, separator) as i64 } else { index }).ok()?;
     let mut cuts = search::occurrences(bytes, separator);
