@@ -7,7 +7,8 @@ import math
 
 import pytest
 
-from oracle import agrees, check, define
+import augury
+from oracle import agrees, check, compare, define, heat
 
 TEXTS = ["Hello, big World", " a,b ", "naïve ΟΔΟΣ 🙂", "\ud83d\0x", ""]
 LISTS = [[3, 1, 2], [5, 5, -1, 8], [2.5, 1, True], ["b", "a"], [1, None], []]
@@ -173,3 +174,11 @@ def test_one_part_of_a_split(separator, index):
 @agrees(("a,b", ","), ("a", ","), ("a", ""), ("a b", None), ("a", 1), (None, ","))
 def test_a_part_of_a_split_that_fails(text, separator):
     return text.split(separator)[1]
+
+
+def test_closures_over_a_shared_cell_of_a_running_frame():
+    function = define("def f(n): return [call() for call in [lambda: k for k in range(n)]]")
+    with heat(40):
+        fast = augury.jit(function)
+        compare(function, fast, [(200,)] * 3)
+    assert fast.ir()

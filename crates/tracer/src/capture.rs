@@ -161,11 +161,13 @@ impl<'py> Capture<'py> {
         match self.closure.iter().flatten().position(|cell| cell.as_ptr() == address) {
             Some(index) => self.start.leaves.push(Given::Cell(index as u32)),
             None => {
-                self.start.leaves.push(Given::Argument(if is_exact {
-                    tag_of(slot.as_ref()).into()
-                } else {
-                    Tags::ANY | Tag::Absent
-                }));
+                // Some loads of a variable are not checked, so one that is bound must be known to be.
+                let tags = match slot {
+                    _ if is_exact => tag_of(slot.as_ref()).into(),
+                    Some(_) => Tags::ANY,
+                    None => Tags::ANY | Tag::Absent,
+                };
+                self.start.leaves.push(Given::Argument(tags));
                 self.arguments.push(slot.clone());
             }
         }
