@@ -1,11 +1,12 @@
 """Joins. The right side is run first, into a dict, which the left side's stage then reads like any other global."""
 
-from collections.abc import Sequence
+import itertools
+import operator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from augury import _rows
-from augury._steps import Columns, Scope, Step, shown
+from augury import _packed, _rows
+from augury._steps import Columns, Drop, Scope, Step, shown
 
 if TYPE_CHECKING:
     from augury._plan import Plan
@@ -32,24 +33,24 @@ class Join(Step):
         names = tuple(name for name in right if name not in self.right_on)
         return tuple(_rows.joined(dict.fromkeys(left), names, names, self.suffix))
 
-    def probe(self, keyed_rows: Sequence[tuple[Any, Any]], right_columns: Columns) -> "Probe":
-        """`keyed_rows` is what the right side gave after a `JoinKey`."""
-        columns = dict.fromkeys(right_columns or ())
-        for _, row in keyed_rows:
-            if row.keys() != columns.keys():
-                columns.update(dict.fromkeys(row))
-        names = tuple(name for name in columns if name not in self.right_on)
+    def probe(self, keyed_rows: list[tuple[Any, Any]], columns: Columns) -> "Probe":
+        """`keyed_rows` is what the right side gave after a `JoinKey`, packed."""
+        names = columns or ()
+        if not _packed.are_cells(list(map(operator.itemgetter(1), keyed_rows))):
+            rows = [(key, _packed.row(row, columns)) for key, row in keyed_rows]
+            names = tuple(dict.fromkeys(itertools.chain(names, *(row for _, row in rows))))
+            keyed_rows = [(key, tuple(map(row.get, names))) for key, row in rows]
+        if len(index := dict(keyed_rows)) == len(keyed_rows):
+            return Probe(self, names, index)
         matches: dict[Any, list[tuple[Any, ...]]] = {}
-        for key, row in keyed_rows:
-            matches.setdefault(key, []).append(tuple(map(row.get, names)))
-        if len(matches) == len(keyed_rows):
-            return Probe(self, names, {key: cells for key, (cells,) in matches.items()})
+        for key, cells in keyed_rows:
+            matches.setdefault(key, []).append(cells)
         return ProbeForMany(self, names, {key: tuple(rows) for key, rows in matches.items()})
 
 
 @dataclass(frozen=True)
 class JoinKey(Step):
-    """Pairs each row of the right side with its key."""
+    """Takes the `key` out of each row of the right side."""
 
     join: Join
 
@@ -58,11 +59,11 @@ class JoinKey(Step):
 
     def columns(self, before: Columns) -> Columns:
         self.check_known(self.join.right_on, before)
-        return before
+        return Drop(self.join.right_on).columns(before)
 
     def code(self, scope: Scope) -> str:
         # A key that cannot be in a dict fails here, where its row is known.
-        return f"key = {scope.key(self.join.right_on)}\nhash(key)\nrow = (key, {{**row}})"
+        return f"key = {scope.key(self.join.right_on)}\nhash(key)\n{Drop(self.join.right_on).code(scope)}"
 
 
 @dataclass(frozen=True)

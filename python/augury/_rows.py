@@ -106,5 +106,7 @@ def not_json(error: Exception) -> MalformedRow:
     if isinstance(error, RecursionError):
         return MalformedRow("the JSON is nested too deep")
     if isinstance(error, json.JSONDecodeError):
-        return MalformedRow(f"the line is not one whole JSON value: {error.msg} (character {error.pos + 1})")
+        is_array = error.doc.strip() == "[" or error.doc.rstrip().endswith(("},", "],"))
+        cure = "; if the file is one JSON array, use from_items(json.load(file))" if is_array else ""
+        return MalformedRow(f"the line is not one whole JSON value: {error.msg} (character {error.pos + 1}){cure}")
     return MalformedRow(f"the line cannot be read as JSON: {error}")

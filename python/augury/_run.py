@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from augury import _backend, _native, _report, _settings
+from augury import _backend, _native, _packed, _report, _settings
 from augury._errors import MalformedRow
 from augury._join import Join, JoinKey
 from augury._plan import Cache, Concat, Plan, Stored
@@ -41,6 +41,13 @@ class _Leg:
     """For rows that a step has held, this is not in the report."""
     is_input: bool
     operators: list[_Operator] = field(default_factory=list)
+    columns: Columns = None
+    """Those that its steps leave, once it has run."""
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the legs before it have used up a `limit`."""
+        return any(place.step == Limit(0) for place in self.operators)
 
     @property
     def ignores_malformed(self) -> bool:
@@ -68,8 +75,6 @@ class Action:
         self._end = StepRun(name)
         self._joins_under_way = 0
         self._log = None if failures_to is None else _native.OutputFile(file_name(failures_to))
-        self.columns: Columns = None
-        """Those that the rows of the latest sink all have, if they are known."""
 
     def run(self, sink: _native.Sink, result: Result = "row", last: Step | None = None) -> None:
         """Sends all rows to `sink`. `last` is a step that belongs to the action."""
@@ -156,19 +161,28 @@ class Action:
 
     # The steps that hold rows
 
-    def _gathered(self, legs: list[_Leg], result: Result) -> list[Any]:
+    def _gathered(self, legs: list[_Leg], result: Result) -> tuple[list[Any], Columns]:
+        """Packed rows, which may have keys, and the columns of those that are tuples."""
         rows: list[Any] = []
-        self._drain(legs, _native.Sink.rows(rows), result, None)
-        return rows
+        for leg in legs:
+            if leg is legs[0] or not leg.is_full:
+                more: list[Any] = []
+                self._drain([leg], _native.Sink.rows(more), result, None)
+                if leg.columns != legs[0].columns and result == "keyed":
+                    more = [(key, [_packed.row(row, leg.columns)]) for key, row in more]
+                elif leg.columns != legs[0].columns:
+                    more = [[_packed.row(row, leg.columns)] for row in more]
+                rows += more
+        return rows, legs[0].columns
 
     def _sorted(self, legs: list[_Leg], step: Sort) -> Items:
-        keyed_rows = self._gathered(legs, "row")
+        keyed_rows, columns = self._gathered(legs, "keyed")
         try:
             keyed_rows.sort(key=operator.itemgetter(0), reverse=step.reverse)
         except Exception as error:
             error.add_note(f"in step {step}, which needs keys that can all be compared")
             raise
-        return Items.of_rows([row for _, row in keyed_rows], self.columns)
+        return _packed.items(list(map(operator.itemgetter(1), keyed_rows)), columns)
 
     def _aggregated(self, legs: list[_Leg], step: Aggregate) -> Items:
         totals: dict[Any, Any] = {}
@@ -181,7 +195,7 @@ class Action:
                 error.add_note(f"in step {step}, while totals were combined")
                 raise
 
-        self._drain(legs, _native.Sink.totals(merge), "as is", None)
+        self._drain(legs, _native.Sink.totals(merge), "total", None)
         if step.keys is None:
             return Items(tuple(totals.values()) or (copy.deepcopy(step.initial),))
         rows = totals.items() if len(step.keys) == 1 else ((*key, total) for key, total in totals.items())
@@ -192,7 +206,7 @@ class Action:
         if stored.items is None or (stored.failures and (self._is_strict or self._log is not None)):
             failures, counts, self._failures = self._failures, self._exception_counts.copy(), []
             try:
-                items = Items.of_rows(self._gathered(legs, "row"), self.columns)
+                items = _packed.items(*self._gathered(legs, "packed"))
                 stored.items, stored.failures = items, self._failures
                 stored.exception_counts = self._exception_counts - counts
             finally:
@@ -216,7 +230,7 @@ class Action:
             position = next(index for index, counts in enumerate(self._steps) if counts is place.counts)
             self._steps[position:] = self._steps[earlier_steps:] + self._steps[position:earlier_steps]
             self._joins_under_way += 1
-            place.step = place.step.probe(self._gathered(legs, "row"), self.columns)
+            place.step = place.step.probe(*self._gathered(legs, "keyed"))
             self._joins_under_way -= 1
         place.is_started = True
 
@@ -231,9 +245,8 @@ class Action:
         self, legs: list[_Leg], sink: _native.Sink, result: Result, end: StepRun | None, is_stepwise: bool
     ) -> Generator[_native.Job]:
         """A job for each leg, which is closed and accounted for when the next is asked for."""
-        all_columns: set[Columns] = set()
         for leg in legs:
-            if all_columns and any(place.step == Limit(0) for place in leg.operators):
+            if leg is not legs[0] and leg.is_full:
                 continue
             source = leg.source()
             opened = source.open()
@@ -242,7 +255,7 @@ class Action:
                 if not place.is_started:
                     self._start(place, columns)
                 columns = place.step.columns(columns)
-            all_columns.add(columns)
+            leg.columns = columns
             started = time.perf_counter()
             stage = Stage(
                 source_columns,
@@ -250,7 +263,6 @@ class Action:
                 "cells" if sink.expect(None if columns is None else list(columns)) else result,
                 is_json=_is_json(source),
                 ignores_malformed=leg.ignores_malformed,
-                has_totals=result == "as is",
                 is_stepwise=is_stepwise,
                 may_compile=self._settings.enabled,
             )
@@ -260,7 +272,6 @@ class Action:
             finally:
                 job.close()
                 self._account(leg, end, job, time.perf_counter() - started)
-        self.columns = all_columns.pop() if len(all_columns) == 1 else None
 
     def _job(self, leg: _Leg, origin: Source, opened: _native.Source, stage: Stage) -> _native.Job:
         names = [leg.head.counts.name.partition("(")[0], *(place.counts.name for place in leg.operators)]

@@ -67,13 +67,6 @@ class Items:
     columns: tuple[str, ...] | None = None
     """If they are given, each item is a tuple of cells."""
 
-    @staticmethod
-    def of_rows(rows: list[Any], columns: tuple[str, ...] | None) -> "Items":
-        """Rows that are to have `columns`. As cells they take less memory, and workers can read them."""
-        if columns and all(tuple(row) == columns for row in rows):
-            return Items(tuple([tuple(row.values()) for row in rows]), columns)
-        return Items(tuple(rows))
-
     def __str__(self) -> str:
         return f"from_items({len(self.items):,} items)"
 

@@ -28,8 +28,11 @@ from augury import _rows
 from augury._errors import MalformedRow
 from augury._steps import Columns, Handler, Limit, Scope, Step, Unique, display
 
-Result = Literal["row", "cells", "as is", "nothing"]
-"""The tuple for a row that is kept: `(row,)`, its cells, the row itself, or an empty one."""
+Result = Literal["nothing", "row", "cells", "packed", "keyed", "total"]
+"""The tuple for a row that is kept: `()`, `(row,)`, its cells, `(packed,)`, `((key, packed),)` or `(key, total)`.
+
+A *packed* row is a tuple of its cells if it has the columns that are expected of it, and otherwise `[row]`.
+"""
 
 MOST_LOOPS = 6
 """Python refuses a function whose blocks nest much deeper."""
@@ -54,10 +57,10 @@ class Stage:
         *,
         is_json: bool,
         ignores_malformed: bool,
-        has_totals: bool,
         is_stepwise: bool,
         may_compile: bool,
     ) -> None:
+        has_totals = result == "total"
         self.last_step = len(steps) + 1
         self.event_count = len(Event) * self.last_step
         loops = [number for number, (step, _) in enumerate(steps, 1) if step.has_loop]
@@ -136,11 +139,12 @@ class Stage:
             self._write(step.loop_code(scope))
 
     def _result(self, result: Result, columns: Columns) -> str:
-        if result == "cells" and columns is not None:
-            # A filter's function may have changed the row's keys. The sink then gets the dict itself.
-            cells = "".join(f"row[{self._bind(name)}], " for name in columns)
-            return f"({cells}) if len(row) == {len(columns)} else row"
-        return {"as is": "row", "nothing": "()"}.get(result, "(row,)")
+        if result in ("nothing", "row", "total"):
+            return {"nothing": "()", "row": "(row,)", "total": "(key, total)"}[result]
+        # A filter's function may have changed the row's keys.
+        cells = "".join(f"row[{self._bind(name)}], " for name in columns or ())
+        usually = f"({cells}) if len(row) == {len(columns)} else " if columns else ""
+        return {"cells": f"{usually}row", "packed": f"({usually}[row],)", "keyed": f"((key, {usually}[row]),)"}[result]
 
     def _finish(self, result: str) -> None:
         self._write(f"try:\n    result = {result}\n{self._catch(self.last_step)}\n{self._last_entry('result')}")

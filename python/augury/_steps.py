@@ -1,5 +1,6 @@
 """The steps that a stage is fused from. Each knows the columns that it leaves, and its lines in the stage function."""
 
+import collections
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -227,7 +228,7 @@ class Unique(Step):
 
 @dataclass(frozen=True)
 class Sort(Step):
-    """In the stage, it pairs each row with its key."""
+    """In the stage, it sets `key`."""
 
     function: Function | tuple[str, ...]
     reverse: bool
@@ -241,13 +242,14 @@ class Sort(Step):
         return before
 
     def code(self, scope: Scope) -> str:
-        key = scope.key(self.function) if isinstance(self.function, tuple) else f"{scope.bind(self.function)}(row)"
-        return f"row = ({key}, row)"
+        if isinstance(self.function, tuple):
+            return f"key = {scope.key(self.function)}"
+        return f"key = {scope.bind(self.function)}(row)"
 
 
 @dataclass(frozen=True)
 class Aggregate(Step):
-    """In the stage, it reads `totals` and makes the row a key and its new total, which the sink stores."""
+    """In the stage, it reads `totals`, and sets `key` and its new `total`, which the sink stores."""
 
     keys: tuple[str, ...] | None
     initial: Any
@@ -264,18 +266,19 @@ class Aggregate(Step):
         return None if self.keys is None else (*self.keys, self.name)
 
     def code(self, scope: Scope) -> str:
-        initial = scope.bind(self.initial)
         if copy.deepcopy(self.initial) is self.initial:
-            total = f"totals.get(key, {initial})"
+            total = f"totals.get(key, {scope.bind(self.initial)})"
         else:
-            total = f"totals[key] if key in totals else {scope.bind(copy.deepcopy)}({initial})"
+            fresh = (
+                _fresh(self.initial, scope.bind, set()) or f"{scope.bind(copy.deepcopy)}({scope.bind(self.initial)})"
+            )
+            total = f"totals[key] if key in totals else {fresh}"
         if scope.is_in_loop:
             # The sink may not have seen the earlier turns.
             total = f"folded[key] if key in folded else {total}"
         return (
             f"key = {scope.key(self.keys) if self.keys else 0}\n"
-            f"total = {'folded[key] = ' * scope.is_in_loop}{scope.bind(self.function)}({total}, row)\n"
-            "row = (key, total)"
+            f"total = {'folded[key] = ' * scope.is_in_loop}{scope.bind(self.function)}({total}, row)"
         )
 
 
@@ -290,6 +293,29 @@ def name_of(function: object) -> str:
 
 def shown(names: tuple[str, ...]) -> str:
     return repr(names[0] if len(names) == 1 else list(names))
+
+
+def _fresh(value: Any, bind: Bind, seen: set[int]) -> str | None:
+    """An expression for a deep copy of `value` that can be compiled, if it is small and no part is in it twice."""
+    kind = type(value)
+    if copy.deepcopy(value) is value:
+        return bind(value)
+    if id(value) in seen or len(seen) > 100:
+        return None
+    seen.add(id(value))
+    if kind in (set, collections.Counter, collections.defaultdict) and not value:
+        return f"{bind(kind)}({bind(value.default_factory) if kind is collections.defaultdict else ''})"
+    if kind not in (list, tuple, dict):
+        return None
+    items = [part for pair in value.items() for part in pair] if kind is dict else value
+    if all(copy.deepcopy(item) is item for item in items):
+        return f"{bind(value)}.copy()"
+    parts = [part for item in items if (part := _fresh(item, bind, seen))]
+    if len(parts) < len(items):
+        return None
+    if kind is dict:
+        return f"{{{', '.join(f'{key}: {part}' for key, part in zip(parts[::2], parts[1::2]))}}}"
+    return f"[{', '.join(parts)}]" if kind is list else f"({', '.join(parts)},)"
 
 
 def _rebuilt(old_names: dict[str, str], general: str, scope: Scope) -> str:

@@ -1,6 +1,7 @@
 """The steps that make, merge, hold or rescue rows. Each runs on enough rows to be compiled."""
 
 import collections
+import contextlib
 import itertools
 import operator
 import random
@@ -8,6 +9,7 @@ import random
 import pytest
 
 import augury
+from oracle import opaque
 
 pytestmark = pytest.mark.filterwarnings("ignore::augury.FailedRowsWarning")
 
@@ -165,6 +167,12 @@ def test_concat(data, tmp_path):
     assert few.concat(augury.read_csv(tmp_path / "missing.csv")).take(2) == few.collect()
 
 
+def test_rows_of_different_shapes_are_held_as_they_are(data):
+    mixed = data.select("n").limit(2).concat(data.select("id").limit(2)).concat(augury.from_items([(5,), [6]]))
+    assert mixed.cache().collect() == [{"n": 0}, {"n": 1}, {"id": 0}, {"id": 1}, (5,), [6]]
+    assert mixed.sort(str).collect() == sorted(mixed.collect(), key=str)
+
+
 def test_cache_runs_its_steps_once_and_remembers_failures():
     calls = []
     cached = augury.from_items([1, 0, 2]).map(lambda n: calls.append(n) or {"n": 2 // n}).select("n").cache()
@@ -190,14 +198,35 @@ def test_a_total_that_changes_in_place(data, initial):
     def fold(total, row):
         total = total or []
         total.append(row["id"])
-        if row["id"] % 1000 == 999:
-            total.append(1 << row["id"])
+        if row["id"] % 2000 == 1999:
+            total.append(opaque(str)(row["id"]))
+        total.append(1 // (row["id"] % 1500 - 1400))
         return total
 
     expected = None
     for row in TABLE:
-        expected = fold(expected, row)
-    assert data.aggregate(initial, fold, operator.add).collect() == [expected]
+        with contextlib.suppress(ZeroDivisionError):
+            expected = fold(expected, row)
+    result = data.aggregate(initial, fold, operator.add)
+    assert result.collect(errors="collect") == [expected] and was_native(result, 0.5)
+
+
+def test_each_key_gets_its_own_copy_of_a_nested_total(data):
+    def fold(total, row):
+        total["counts"][row["n"]] += 1
+        total["sum"][0] += row["n"]
+        return total
+
+    def combine(a, b):
+        return {"counts": a["counts"] + b["counts"], "sum": [a["sum"][0] + b["sum"][0]]}
+
+    result = data.aggregate_by("group", {"counts": collections.Counter(), "sum": [0]}, fold, combine)
+    numbers = {group: [row["n"] for row in TABLE if row["group"] == group] for group in "abc"}
+    assert result.collect() == [
+        {"group": group, "value": {"counts": collections.Counter(ns), "sum": [sum(ns)]}}
+        for group, ns in numbers.items()
+    ]
+    assert was_native(result)
 
 
 def test_aggregate_by(data):

@@ -57,7 +57,8 @@ impl Input {
 
         stream.fill(HEAD_SIZE).map_err(&failed)?;
         if let Some(kind) = binary_format(stream.unread()) {
-            return Err(Error::unreadable(path, format!("this is {kind}, not text; unpack it, or export it as CSV")));
+            let cure = if kind.contains("Parquet") { "use read_parquet" } else { "unpack it, or export it as CSV" };
+            return Err(Error::unreadable(path, format!("this is {kind}, not text; {cure}")));
         }
         let (encoding, mark) = Encoding::of(stream.unread(), encoding).map_err(|why| Error::unreadable(path, why))?;
         stream.start += mark;

@@ -20,13 +20,15 @@ pub struct Stage {
     /// The code that the workers run. After an exit, it leaves the whole row to `observe`.
     code: RefCell<Option<(Rc<Unit>, Arc<Pinned>)>>,
     compilations: Cell<u32>,
-    /// How many rows were observed since the latest of them.
-    observed: Cell<u64>,
+    /// How many rows the workers could not finish since the latest of them.
+    returned: Cell<u64>,
 }
 
 const MOST_COMPILATIONS: u32 = 10;
 /// Compiling takes about as long as observing this many rows.
 const ROWS_PER_COMPILATION: u64 = 2000;
+/// Of the rows beyond those, one in this many is observed. A prime seldom keeps step with the data.
+const OBSERVED_SHARE: u64 = 31;
 
 impl Stage {
     pub fn new(function: &Bound<'_, PyAny>) -> Stage {
@@ -34,7 +36,7 @@ impl Stage {
             target: Target::new(function, Manner::default()),
             code: RefCell::default(),
             compilations: Cell::new(0),
-            observed: Cell::new(0),
+            returned: Cell::new(0),
         }
     }
 
@@ -48,9 +50,14 @@ impl Stage {
         self.target.call(py, args, None)
     }
 
+    /// Counts a row that the workers could not finish, and says whether it should be observed.
+    pub fn take_back(&self) -> bool {
+        self.returned.update(|count| count + 1);
+        self.returned.get() <= ROWS_PER_COMPILATION || self.returned.get().is_multiple_of(OBSERVED_SHARE)
+    }
+
     /// Runs a row in the tracer, which learns from it and notes what it may have changed.
     pub fn observe<'py>(&self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> (PyResult<Bound<'py, PyAny>>, Effects) {
-        self.observed.update(|count| count + 1);
         match self.target.active(py) {
             Ok(Some(speculation)) => speculation.observe(py, args),
             _ => (self.call(py, args).0, Effects::UNKNOWN),
@@ -61,7 +68,7 @@ impl Stage {
     pub fn compile(&self, py: Python<'_>) -> PyResult<Option<Arc<Pinned>>> {
         let is_failing = self.is_failing();
         self.code.take();
-        self.observed.set(0);
+        self.returned.set(0);
         self.compilations.update(|count| count + 1);
         let Some(speculation) = self.target.active(py)?.filter(|_| !is_failing) else { return Ok(None) };
         let rows = speculation.context.site(0).count.get();
@@ -82,7 +89,7 @@ impl Stage {
     }
 
     pub fn wants_recompiling(&self) -> bool {
-        self.observed.get().is_multiple_of(64) && (self.has_news() || self.is_failing())
+        self.returned.get() % 64 == 63 && (self.has_news() || self.is_failing())
     }
 
     /// Whether enough rows have come back, and have shown something new.
@@ -90,7 +97,7 @@ impl Stage {
         let Some((unit, pinned)) = &*self.code.borrow() else { return false };
         pinned.teach(unit);
         let profile = &unit.contexts.values().next().expect("a unit has a context").profile;
-        let is_due = self.observed.get() >= ROWS_PER_COMPILATION << self.compilations.get() >> 2;
+        let is_due = self.returned.get() >= ROWS_PER_COMPILATION << self.compilations.get() >> 2;
         is_due && unit.news != profile.news() && self.compilations.get() < MOST_COMPILATIONS
     }
 
@@ -98,6 +105,6 @@ impl Stage {
     fn is_failing(&self) -> bool {
         let successes = self.code.borrow().as_ref().map(|(_, pinned)| pinned.successes.load(Relaxed));
         let patience = ROWS_PER_COMPILATION << self.compilations.get().min(MOST_COMPILATIONS);
-        successes.is_some_and(|successes| self.observed.get() > patience + successes) && !self.has_news()
+        successes.is_some_and(|successes| self.returned.get() > patience + successes) && !self.has_news()
     }
 }

@@ -158,7 +158,7 @@ impl Job {
                         if let (Some(totals), Some(orders)) = (sink.current_totals(py), self.strategy.orders())
                             && !totals.is_empty()
                         {
-                            batch = worker::fold_on(&part, self.arity, orders, totals)?;
+                            batch = worker::fold_on(&part, self.arity, orders, sink, py)?;
                         }
                         return Ok(Some(Box::new(Current { part, batch, unfinished: None })));
                     }
@@ -185,7 +185,7 @@ impl Job {
         }
         sink.extend(py, &mut current.batch, &segment)?;
         self.ledger.add(py, &segment.tally)?;
-        let Some(GivenBack { row, is_pure }) = segment.given_back else { return Ok(Some(current)) };
+        let Some(GivenBack { row, trial }) = segment.given_back else { return Ok(Some(current)) };
 
         match current.part.row(py, row.clone())? {
             Row::Blank => self.ledger.blank += 1,
@@ -198,7 +198,7 @@ impl Job {
             }
             Row::Cells(mut args) => {
                 args.extend(sink.current_totals(py).map(|totals| totals.clone().into_any()));
-                let (result, path) = self.strategy.run(py, &args, is_pure);
+                let (result, path) = self.strategy.run(py, &args, trial);
                 self.ledger.paths[path as usize] += 1;
                 let arity = self.arity;
                 let cells = || PyTuple::new(py, &args[..arity]);
@@ -253,15 +253,12 @@ impl Job {
             has_limit: !self.ledger.limits.is_empty(),
             reports_failures: self.ledger.report.is_some(),
         };
-        if !sink.allows_redoing() {
-            self.strategy.keep_in_order();
-        }
         if self.strategy.revise(py, terms)? {
             return Ok(self.start_over(current.part, position));
         }
-        if let (Some(totals), Some(orders)) = (sink.current_totals(py), self.strategy.orders()) {
+        if let Some(orders) = self.strategy.orders().filter(|_| current.batch.is_cut_short) {
             current.part.resume_at(position);
-            current.batch = worker::fold_on(&current.part, self.arity, orders, totals)?;
+            current.batch = worker::fold_on(&current.part, self.arity, orders, sink, py)?;
         }
         Ok(Some(current))
     }

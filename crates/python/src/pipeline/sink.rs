@@ -102,8 +102,8 @@ impl Sink {
         if let Kind::Totals { totals, .. } = &self.0 { Some(totals.bind(py)) } else { None }
     }
 
-    /// Whether a row can be begun in machine code and then done again. It cannot if a fold may change its total in place.
-    pub(super) fn allows_redoing(&self) -> bool {
+    /// Whether no total of the current part can be changed in place.
+    pub(super) fn has_frozen_totals(&self) -> bool {
         !matches!(self.0, Kind::Totals { are_frozen: false, .. })
     }
 
@@ -136,8 +136,9 @@ impl Sink {
                 let (bytes, others) = (&batch.text[segment.text.clone()], &batch.objects[segment.values.clone()]);
                 sink.take(py, sink.cells.is_some(), bytes, others)
             }
-            Kind::Totals { totals, .. } => {
+            Kind::Totals { totals, are_frozen, .. } => {
                 if let Some(folded) = batch.objects.pop() {
+                    *are_frozen = !batch.has_mutable_totals;
                     *totals = folded.into_bound(py).cast_into()?.unbind();
                 }
                 Ok(())
@@ -146,7 +147,8 @@ impl Sink {
     }
 
     pub(super) fn end_part(&mut self, py: Python<'_>) -> PyResult<()> {
-        if let Kind::Totals { totals, merge, .. } = &mut self.0 {
+        if let Kind::Totals { totals, merge, are_frozen } = &mut self.0 {
+            *are_frozen = true;
             merge.call1(py, (std::mem::replace(totals, PyDict::new(py).unbind()),))?;
         }
         Ok(())

@@ -2,18 +2,24 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use augury_tracer::UnderGil;
+use augury_tracer::{Effects, UnderGil};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::worker::{Orders, Terms};
+use super::worker::{Orders, Terms, Trial};
 use crate::jit::{Path, Pinned, Stage};
 
 /// How many rows the compiler sees before its first attempt.
 const OBSERVED_ROWS: u64 = 300;
 /// How many rows run one at a time after the first change to what workers read. It grows with each change.
 const FIRST_PAUSE: u64 = 2000;
+/// About what a row costs in the tracer, and in machine code with the GIL.
+const TRACED_ROW: Duration = Duration::from_micros(10);
+const SERIAL_ROW: Duration = Duration::from_micros(1);
+/// The time that checks may take beyond what the workers have saved. After it, the rows run one at a time.
+const FREE_CHECKS: Duration = Duration::from_millis(500);
 
 pub(super) struct Strategy {
     function: Py<PyAny>,
@@ -23,6 +29,14 @@ pub(super) struct Strategy {
     may_run_ahead: bool,
     phase: Phase,
     pause: u64,
+    checks: Checks,
+}
+
+/// The cost of checking that all which the workers read is as it was. It grows with the size of that.
+#[derive(Default)]
+struct Checks {
+    is_slow: bool,
+    excess: Duration,
 }
 
 enum Phase {
@@ -45,6 +59,7 @@ impl Strategy {
             may_run_ahead,
             phase: Phase::Observing { rows_left: OBSERVED_ROWS },
             pause: FIRST_PAUSE,
+            checks: Checks::default(),
         }
     }
 
@@ -53,32 +68,44 @@ impl Strategy {
         &mut self,
         py: Python<'py>,
         args: &[Bound<'py, PyAny>],
-        is_pure: bool,
+        trial: Trial,
     ) -> (PyResult<Bound<'py, PyAny>>, Path) {
-        let Some(stage) = self.stage.as_ref().filter(|_| !is_pure).map(|stage| stage.get(py)) else {
-            return (PyTuple::new(py, args).and_then(|args| self.function.bind(py).call1(args)), Path::Interpreted);
+        let function = self.function.bind(py);
+        let plain = || PyTuple::new(py, args).and_then(|args| function.call1(args));
+        let Some(stage) = self.stage.as_ref().filter(|_| trial != Trial::Finished).map(|stage| stage.get(py)) else {
+            return (plain(), Path::Interpreted);
         };
-        match &mut self.phase {
+        let orders = match &mut self.phase {
             Phase::Serial { rows_left } => {
                 *rows_left -= 1;
-                stage.call(py, args)
+                return stage.call(py, args);
             }
-            phase => {
-                let (result, effects) = stage.observe(py, args);
-                match phase {
-                    Phase::Observing { rows_left } => *rows_left -= 1,
-                    Phase::Parallel(orders)
-                        if !briefly(self.function.bind(py), || Ok(orders.code.survives(py, &effects)))
-                            .unwrap_or(false) =>
-                    {
-                        orders.is_cancelled.store(true, Ordering::Relaxed);
-                        *phase = Phase::Disturbed;
-                    }
-                    _ => {}
-                }
-                (result, Path::Interpreted)
+            Phase::Observing { rows_left } => {
+                *rows_left -= 1;
+                return (stage.observe(py, args).0, Path::Interpreted);
             }
+            Phase::Disturbed => return (plain(), Path::Interpreted),
+            Phase::Parallel(orders) => orders,
+        };
+
+        // CPython is much faster than the tracer, but does not say what it has changed, so all must be checked.
+        let is_instructive = trial == Trial::Left && stage.take_back();
+        let (result, effects) =
+            if is_instructive || self.checks.is_slow { stage.observe(py, args) } else { (plain(), Effects::UNKNOWN) };
+        let started = Instant::now();
+        let survives = briefly(function, || Ok(orders.code.survives(py, &effects))).unwrap_or(false);
+        let time = started.elapsed();
+        if effects.is_unknown {
+            self.checks.is_slow = time > TRACED_ROW;
+            self.checks.excess += time.saturating_sub(TRACED_ROW);
         }
+        let gain = SERIAL_ROW.mul_f64(orders.code.successes.load(Ordering::Relaxed) as f64);
+        self.may_run_ahead &= self.checks.excess < gain + FREE_CHECKS;
+        if !survives || !self.may_run_ahead {
+            orders.is_cancelled.store(true, Ordering::Relaxed);
+            self.phase = Phase::Disturbed;
+        }
+        (result, Path::Interpreted)
     }
 
     /// Reconsiders after each row that ran here. If it gives true, the workers must start over with new `orders`.
@@ -109,15 +136,6 @@ impl Strategy {
 
     pub(super) fn orders(&self) -> Option<&Arc<Orders>> {
         if let Phase::Parallel(orders) = &self.phase { Some(orders) } else { None }
-    }
-
-    /// Has no further row run ahead. `revise` must follow.
-    pub(super) fn keep_in_order(&mut self) {
-        self.may_run_ahead = false;
-        if self.orders().is_some() {
-            self.cancel();
-            self.phase = Phase::Disturbed;
-        }
     }
 
     /// Leaves all further rows to CPython.

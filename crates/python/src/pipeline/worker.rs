@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 
 use augury_engine::{Decoded, Scanned};
 use augury_objects::Hold;
-use augury_runtime::{Dict, Mapping, Sequence, Tag, Value};
+use augury_runtime::{Mapping, Sequence, Tag, Value};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use super::columns::encode_row;
 use super::ledger::Tally;
-use super::sink::{Product, is_frozen};
+use super::sink::{Product, Sink, is_frozen};
 use super::source::Part;
 use crate::jit::Pinned;
 
@@ -50,6 +49,9 @@ pub(super) struct Batch {
     pub text: Vec<u8>,
     pub objects: Vec<Py<PyAny>>,
     pub scanned: Scanned,
+    /// Whether it ends at the row that it gives back, because the next are folded into what that one leaves.
+    pub is_cut_short: bool,
+    pub has_mutable_totals: bool,
 }
 
 /// Rows that machine code finished, and the row after them if that was given back.
@@ -64,8 +66,26 @@ pub(super) struct Segment {
 
 pub(super) struct GivenBack {
     pub row: Range<usize>,
-    /// Whether machine code ran it to its end, which shows that it has no effects.
-    pub is_pure: bool,
+    pub trial: Trial,
+}
+
+/// How far machine code came with a row that is given back.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Trial {
+    Untried,
+    Left,
+    /// To its end, which shows that it has no effects.
+    Finished,
+}
+
+/// The totals of a part, which the stage gets after a row's cells.
+#[derive(Clone, Copy)]
+struct Folding<'a> {
+    totals: &'a Mapping,
+    /// Whether they are CPython's. The run then has the GIL, and may put nothing there that could change in place.
+    is_shared: bool,
+    /// The start of a row that is to be given back untouched.
+    stop: Option<usize>,
 }
 
 /// Scans a part whose rows have `arity` cells. Without `orders`, every row is given back.
@@ -73,9 +93,10 @@ pub(super) fn work(task: &mut Task, arity: usize, orders: Option<&Orders>) -> Py
     let Ok(part) = task else { return Ok(Batch::default()) };
     part.load()?;
     let Some(orders) = orders else { return give_back_all(part, arity) };
-    let totals = (orders.terms.product == Product::Totals).then(|| Dict::with_capacity(0).into());
-    let (mut batch, mut values) = run(part, arity, orders, totals.as_ref(), None)?;
-    values.extend(totals);
+    let (mut batch, values) = match orders.terms.product {
+        Product::Totals => fold(part, arity, orders)?,
+        _ => run(part, arity, orders, None)?,
+    };
     // The worker boxes its own results, since a counted value must stay on its thread.
     if !values.is_empty() && !orders.is_cancelled.load(Ordering::Relaxed) {
         batch.objects = Python::attach(|py| {
@@ -85,11 +106,30 @@ pub(super) fn work(task: &mut Task, arity: usize, orders: Option<&Orders>) -> Py
     Ok(batch)
 }
 
+/// Folds the rows up to the first that is given back. The one value is the totals.
+fn fold(part: &Part, arity: usize, orders: &Orders) -> PyResult<(Batch, Vec<Value>)> {
+    let mut stop = None;
+    loop {
+        let totals = Mapping::new(Tag::Dict, Value::NONE, 0);
+        let (batch, _) = run(part, arity, orders, Some(Folding { totals: &totals, is_shared: false, stop }))?;
+        let given_back = batch.segments.as_slice().first().and_then(|segment| segment.given_back.as_ref());
+        // That row may have changed a total in place, and it is going to run again. So the totals are made anew.
+        match given_back.map(|given_back| given_back.row.start) {
+            Some(start) if batch.has_mutable_totals && stop != Some(start) => stop = Some(start),
+            _ => return Ok((batch, vec![totals.into()])),
+        }
+    }
+}
+
 /// Goes on folding a part into totals that CPython has had, on the thread with the GIL.
-pub(super) fn fold_on(part: &Part, arity: usize, orders: &Orders, totals: &Bound<'_, PyDict>) -> PyResult<Batch> {
+pub(super) fn fold_on(part: &Part, arity: usize, orders: &Orders, sink: &Sink, py: Python<'_>) -> PyResult<Batch> {
+    let Some(totals) = sink.current_totals(py).filter(|_| sink.has_frozen_totals()) else {
+        return give_back_all(part, arity);
+    };
     // SAFETY: the dict is alive, and this thread has the GIL.
     let totals = unsafe { augury_objects::unbox(totals.as_ptr(), Hold::Counted) };
-    Ok(run(part, arity, orders, Some(&totals), Some(Instant::now() + LONGEST_TURN))?.0)
+    let folding = Mapping::of(&totals).map(|totals| Folding { totals, is_shared: true, stop: None });
+    Ok(run(part, arity, orders, folding)?.0)
 }
 
 fn give_back_all(part: &Part, arity: usize) -> PyResult<Batch> {
@@ -97,33 +137,30 @@ fn give_back_all(part: &Part, arity: usize) -> PyResult<Batch> {
     // SAFETY: the arguments are not used.
     let scanned = unsafe {
         part.scan(&vec![false; arity], &mut vec![Value::NONE; arity], |row, _| {
-            segments.push(Segment { given_back: Some(GivenBack { row, is_pure: false }), ..Segment::default() });
+            segments.push(Segment { given_back: Some(GivenBack { row, trial: Trial::Untried }), ..Segment::default() });
             ControlFlow::Continue(())
         })
     }?;
     Ok(Batch { segments: segments.into_iter(), scanned, ..Batch::default() })
 }
 
-/// Runs machine code on each row. With `totals`, it stops at the first that it gives back, since the next depend on it.
+/// Runs machine code on each row. While `folding`, it stops at the first that it gives back, since the next depend on it.
 /// The values borrow from `part` and `orders`.
-fn run(
-    part: &Part,
-    arity: usize,
-    orders: &Orders,
-    totals: Option<&Value>,
-    deadline: Option<Instant>,
-) -> PyResult<(Batch, Vec<Value>)> {
+fn run(part: &Part, arity: usize, orders: &Orders, folding: Option<Folding>) -> PyResult<(Batch, Vec<Value>)> {
     let wanted: Vec<_> = (0..arity).map(|index| orders.code.uses_argument(index)).collect();
     let mut arguments = vec![Value::NONE; arity];
     // SAFETY: the caller keeps the totals for longer than the arguments.
-    arguments.extend(totals.map(|totals| unsafe { totals.uncounted() }));
+    arguments.extend(folding.map(|folding| unsafe { folding.totals.value().uncounted() }));
+    let deadline = folding.filter(|folding| folding.is_shared).map(|_| Instant::now() + LONGEST_TURN);
+    let stop = folding.and_then(|folding| folding.stop);
     let runner = match deadline {
         None => orders.code.runner(&orders.is_cancelled),
         _ => orders.code.runner_until(&orders.is_cancelled, deadline),
     };
     let mut harvest = Harvest {
         terms: &orders.terms,
-        totals: totals.and_then(Mapping::of),
+        folding,
+        has_mutable_totals: false,
         segments: Vec::new(),
         open: Segment { start: part.start(), ..Segment::default() },
         text: Vec::new(),
@@ -133,14 +170,15 @@ fn run(
         if orders.is_cancelled.load(Ordering::Relaxed) {
             return ControlFlow::Break(());
         }
-        let result = args.and_then(|args| runner.run(args));
+        let result = args.filter(|_| stop != Some(row.start)).and_then(|args| runner.run(args));
         let is_finished = match &result {
             Some(result) => harvest.take(result),
             None => args.is_none() && harvest.pass_over(part.fault(row.clone())),
         };
         if !is_finished {
-            harvest.close(row.end, Some(GivenBack { row, is_pure: result.is_some() }));
-            return if totals.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+            let trial = if result.is_some() { Trial::Finished } else { Trial::Left };
+            harvest.close(row.end, Some(GivenBack { row, trial }));
+            return if folding.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         }
         if orders.terms.has_limit && harvest.open.tally.finished == ROWS_NEAR_LIMIT {
             harvest.close(row.end, None);
@@ -150,14 +188,19 @@ fn run(
     // SAFETY: the callers are done with every result before they give up the part.
     let scanned = unsafe { part.scan(&wanted, &mut arguments, visit) }?;
     harvest.close(0, None);
-    let Harvest { segments, text, values, .. } = harvest;
-    Ok((Batch { segments: segments.into_iter(), text, objects: Vec::new(), scanned }, values))
+    let Harvest { segments, text, values, has_mutable_totals, .. } = harvest;
+    let is_cut_short = folding.is_some() && segments.len() > 1;
+    Ok((
+        Batch { segments: segments.into_iter(), text, objects: Vec::new(), scanned, is_cut_short, has_mutable_totals },
+        values,
+    ))
 }
 
 /// A batch in the making.
 struct Harvest<'a> {
     terms: &'a Terms,
-    totals: Option<&'a Mapping>,
+    folding: Option<Folding<'a>>,
+    has_mutable_totals: bool,
     segments: Vec<Segment>,
     open: Segment,
     text: Vec<u8>,
@@ -201,7 +244,7 @@ impl Harvest<'_> {
                 _ => self.open.tally.written += 1,
             }
         }
-        if let Some(totals) = self.totals {
+        if let Some(Folding { totals, .. }) = self.folding {
             for [key, total] in self.values.as_chunks().0 {
                 totals.insert(key, total.clone()).expect("`keep` has checked this");
             }
@@ -219,8 +262,11 @@ impl Harvest<'_> {
             Product::Objects | Product::Totals => Sequence::of(result).is_some_and(|result| {
                 let items = result.items();
                 self.values.extend_from_slice(&items);
-                self.totals
-                    .is_none_or(|totals| is_frozen(&items[1], 0) && totals.check_insert(&items[0], &items[1]).is_ok())
+                self.folding.is_none_or(|Folding { totals, is_shared, .. }| {
+                    let is_mutable = !is_frozen(&items[1], 0);
+                    self.has_mutable_totals |= is_mutable;
+                    !(is_mutable && is_shared) && totals.check_insert(&items[0], &items[1]).is_ok()
+                })
             }),
         }
     }
