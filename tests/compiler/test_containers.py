@@ -182,3 +182,8 @@ def test_closures_over_a_shared_cell_of_a_running_frame():
         fast = augury.jit(function)
         compare(function, fast, [(200,)] * 3)
     assert fast.ir()
+
+
+@agrees("a\x80b\x7f\x81c,", "\x80\x80", "plain, text", "a,\u0180,a")
+def test_runs_of_ascii_between_other_characters(text):
+    return text[1:], text.translate({ord(","): None, ord("a"): 0x80, ord("b"): "B"})

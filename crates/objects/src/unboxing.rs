@@ -150,7 +150,13 @@ unsafe fn transcode(object: *mut PyObject) -> Value {
         let width =
             |code: u32| 1 + usize::from(code >= 0x80) + usize::from(code >= 0x800) + usize::from(code >= 0x1_0000);
         let mut text = StrBuilder::with_capacity(units.iter().map(|&unit| width(unit.into())).sum());
-        units.iter().for_each(|&unit| text.push_code_point(unit.into()));
+        let mut rest = units;
+        while let [first, after @ ..] = rest {
+            text.push_code_point((*first).into());
+            // A code point that is not ASCII must not pass for `NOTHING`.
+            let ascii_or_more = |unit: Unit| unit.into() + u32::from(unit.into() >= 0x80);
+            rest = &after[text.push_while_ascii(after, ascii_or_more)..];
+        }
         text.finish().into()
     }
     // SAFETY: the object is a string.

@@ -21,6 +21,8 @@ use super::{options, parallel};
 
 /// How many rows run between two looks at the clock and at signals.
 const BATCH: usize = 512;
+/// How many rows ahead a cell is fetched into the cache.
+const LOOKAHEAD: usize = 8;
 
 /// How fast batches have run, for code that calls into CPython and so may be slower than CPython.
 #[derive(Default)]
@@ -88,6 +90,19 @@ fn into_list<'py>(py: Python<'py>, mut items: Vec<Bound<'py, PyAny>>) -> PyResul
     }
 }
 
+/// The objects of a long column lie all over memory, so each is asked for some rows before its turn.
+#[inline(always)]
+fn prefetch(column: &Bound<'_, PyList>, index: usize) {
+    if index < column.len() {
+        // SAFETY: the index is within the list, and a prefetch changes nothing.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(ffi::PyList_GET_ITEM(column.as_ptr(), index as isize).cast());
+        }
+    }
+}
+
 /// Why a stretch of rows has ended.
 enum Stop {
     AtEnd,
@@ -142,6 +157,7 @@ impl Stretch<'_, '_> {
                 if index >= column.len() {
                     break 'rows Stop::Changed;
                 }
+                prefetch(column, index + LOOKAHEAD);
                 // SAFETY: the index is within the list, and this thread has the GIL.
                 *argument = unsafe { unbox(ffi::PyList_GET_ITEM(column.as_ptr(), index as isize), hold) };
             }

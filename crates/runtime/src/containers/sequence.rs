@@ -70,7 +70,11 @@ impl Sequence {
     pub fn items(&self) -> Cow<'_, [Value]> {
         match self.home() {
             None => Cow::Borrowed(self.body().items()),
-            Some(_) => Cow::Owned(self.iter().collect()),
+            // SAFETY: the object is a list or a tuple, and keeps its items alive.
+            Some(object) => unsafe {
+                let (host, hold) = (host::containers(), hold(&self.0));
+                (*(host.sequence_items)(object)).iter().map(|&item| (host.unbox)(item, hold)).collect()
+            },
         }
     }
 

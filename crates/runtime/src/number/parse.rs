@@ -12,7 +12,7 @@ use crate::{Big, Bytes, Failure, Outcome, Str, Value, unicode};
 #[inline]
 pub fn int(text: &Value, base: i64) -> Outcome<Value> {
     let text = ascii(text)?;
-    match (base == 10).then(|| parse_int(&text)).flatten() {
+    match (base == 10).then(|| parse_int(trimmed(&text))).flatten() {
         Some(number) => Ok(number.into()),
         None => decorated_int(trimmed(&text), base).ok_or(Failure::ValueError),
     }

@@ -25,6 +25,9 @@ pub struct StrBuilder {
 }
 
 impl StrBuilder {
+    /// Stands for no character in [`Self::push_while_ascii`].
+    pub const NOTHING: u32 = 0x80;
+
     #[inline]
     pub fn new() -> StrBuilder {
         let start = ASCII_CHARACTERS.as_ptr().cast_mut();
@@ -47,10 +50,13 @@ impl StrBuilder {
     }
 
     /// Pushes the part of `text` between two byte offsets.
-    #[inline]
+    #[inline(always)]
     pub fn push_part(&mut self, text: &Str, range: Range<usize>) {
         let part = &text.bytes()[range];
-        if text.is_ascii() { self.write(part) } else { self.push_bytes(part) }
+        if !text.is_ascii() && self.is_ascii {
+            self.is_ascii = part.is_ascii();
+        }
+        self.write(part);
     }
 
     /// For a `str`, all that is pushed must add up to whole code points.
@@ -68,20 +74,42 @@ impl StrBuilder {
         self.write(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_byte(&mut self, byte: u8) {
         self.is_ascii &= byte.is_ascii();
-        self.write(&[byte]);
+        if self.length >= self.capacity {
+            return self.write_beyond_capacity(&[byte]);
+        }
+        // SAFETY: there is room, and nothing else refers to it.
+        unsafe { self.start.add(self.length).write(byte) };
+        self.length += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_code_point(&mut self, code: u32) {
-        if code < 0x80 {
-            self.write(&[code as u8]);
-        } else {
-            self.is_ascii = false;
-            utf8::encode(code, &mut [0; 4]).iter().for_each(|&byte| self.write(&[byte]));
+        if code < 0x80 { self.push_byte(code as u8) } else { self.push_wide(code) }
+    }
+
+    #[inline(never)]
+    fn push_wide(&mut self, code: u32) {
+        self.is_ascii = false;
+        utf8::encode(code, &mut [0; 4]).iter().for_each(|&byte| self.push_byte(byte));
+    }
+
+    /// Pushes what `change` makes of each unit, up to the first for which it gives neither ASCII nor [`Self::NOTHING`].
+    /// Tells how many units it has taken.
+    #[inline(always)]
+    pub fn push_while_ascii<Unit: Copy>(&mut self, units: &[Unit], change: impl Fn(Unit) -> u32) -> usize {
+        self.reserve(units.len());
+        let (start, mut length, mut taken) = (self.start, self.length, 0);
+        for code in units.iter().map(|&unit| change(unit)).take_while(|&code| code <= StrBuilder::NOTHING) {
+            // SAFETY: there is room for a byte for each unit.
+            unsafe { start.add(length).write(code as u8) };
+            length += usize::from(code != StrBuilder::NOTHING);
+            taken += 1;
         }
+        self.length = length;
+        taken
     }
 
     /// Pushes a code point `count` times.

@@ -91,7 +91,7 @@ pub fn between(low: u8, high: u8) -> impl Fn(i8x16) -> i8x16 + Copy {
 }
 
 /// Calls `visit` with the position of each bit that is set, counted from `start`.
-#[inline]
+#[inline(always)]
 pub fn for_each_mark(mut marks: u64, start: usize, mut visit: impl FnMut(usize)) {
     while marks != 0 {
         visit(start + marks.trailing_zeros() as usize);
@@ -100,7 +100,7 @@ pub fn for_each_mark(mut marks: u64, start: usize, mut visit: impl FnMut(usize))
 }
 
 /// Calls `visit` with the position of each byte that passes `test`.
-#[inline]
+#[inline(always)]
 pub fn for_each_match(bytes: &[u8], test: impl Fn(i8x16) -> i8x16 + Copy, mut visit: impl FnMut(usize)) {
     for (start, window) in (0..).step_by(WINDOW).zip(bytes.chunks(WINDOW)) {
         for_each_mark(marks(window, test), start, &mut visit);
@@ -108,7 +108,7 @@ pub fn for_each_match(bytes: &[u8], test: impl Fn(i8x16) -> i8x16 + Copy, mut vi
 }
 
 /// Calls `visit` with each longest run of bytes that fail `is_gap`.
-#[inline]
+#[inline(always)]
 pub fn for_each_word(
     bytes: &[u8],
     is_gap: impl Fn(i8x16) -> i8x16 + Copy,
@@ -118,11 +118,19 @@ pub fn for_each_word(
     for (start, window) in (0..).step_by(WINDOW).zip(bytes.chunks(WINDOW)) {
         let all = u64::MAX >> (WINDOW - window.len());
         let letters = !marks(window, is_gap) & all;
-        let borders = (letters ^ (letters << 1 | u64::from(open.is_some()))) & all;
-        for_each_mark(borders, start, |border| match open.take() {
-            Some(first) => visit(first..border),
-            None => open = Some(border),
-        });
+        let mut borders = (letters ^ (letters << 1 | u64::from(open.is_some()))) & all;
+        while borders != 0 {
+            let mut next_border = || {
+                let border = start + borders.trailing_zeros() as usize;
+                borders &= borders.wrapping_sub(1);
+                border
+            };
+            let first = open.take().unwrap_or_else(&mut next_border);
+            match next_border() {
+                end if end < start + WINDOW => visit(first..end),
+                _ => open = Some(first),
+            }
+        }
     }
     open.into_iter().for_each(|first| visit(first..bytes.len()));
 }

@@ -26,6 +26,9 @@ pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
 pub fn rfind(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     match *needle {
         [] => Some(haystack.len()),
+        [byte] if haystack.len() <= WINDOW => {
+            marks(haystack, equal_to(byte)).checked_ilog2().map(|found| found as usize)
+        }
         [byte] => memrchr(byte, haystack),
         _ => rfind_several(haystack, needle),
     }

@@ -31,7 +31,7 @@ enum Encoding {
 impl Encoding {
     /// Knows only names that CPython too resolves without the registry of codecs, which a program can change.
     fn named(name: Option<&Str>) -> Outcome<Encoding> {
-        let Some(name) = name else { return Ok(Encoding::Utf8) };
+        let Some(name) = name.filter(|name| name.bytes() != b"utf-8") else { return Ok(Encoding::Utf8) };
         let mut room = [0; 10];
         let plain = room.get_mut(..name.size()).ok_or(Failure::Decline)?;
         for (slot, &byte) in plain.iter_mut().zip(name.bytes()) {

@@ -4,6 +4,7 @@ use super::{Text, builder_for};
 use crate::containers::{Dict, Mapping};
 use crate::memo::Memo;
 use crate::model::{Maybe, Models};
+use crate::text::CodePoints;
 use crate::{ALLOCATION_LIMIT, Bytes, Failure, Outcome, Str, StrBuilder, Tag, Value};
 
 pub(super) fn declare(models: &mut Models) {
@@ -16,25 +17,24 @@ pub(super) fn declare(models: &mut Models) {
 
 fn translate(text: &Str, table: &Dict) -> Outcome<Str> {
     const UNKNOWN: u8 = 0xFF;
-    const DELETED: u8 = 0xFE;
+    const DELETED: u8 = StrBuilder::NOTHING as u8;
 
     // What became of each ASCII character, if that is nothing or ASCII, so that the table is asked only once.
-    let mut known = [UNKNOWN; 128];
+    let mut known = [UNKNOWN; 256];
     let mut result = builder_for(text.size())?;
-    for code in text.code_points() {
-        match known.get(code as usize) {
-            Some(&DELETED) => {}
-            Some(&byte @ ..0x80) => result.push_code_point(byte.into()),
-            _ => {
-                let start = result.len();
-                push_translation(&mut result, code, table)?;
-                match (known.get_mut(code as usize), &result.bytes()[start..]) {
-                    (Some(slot), []) => *slot = DELETED,
-                    (Some(slot), &[byte]) => *slot = byte,
-                    _ => {}
-                }
-            }
+    let mut rest = text.bytes();
+    loop {
+        let taken = result.push_while_ascii(rest, |byte| known[usize::from(byte)].into());
+        let mut codes = CodePoints::new(&rest[taken..]);
+        let Some(code) = codes.next() else { break };
+        let start = result.len();
+        push_translation(&mut result, code, table)?;
+        match (known[..0x80].get_mut(code as usize), &result.bytes()[start..]) {
+            (Some(slot), []) => *slot = DELETED,
+            (Some(slot), &[byte]) => *slot = byte,
+            _ => {}
         }
+        rest = codes.rest();
     }
     Ok(result.finish())
 }
