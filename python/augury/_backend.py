@@ -5,6 +5,7 @@ Numba may be using the same LLVM, so every module has a context of its own, and 
 
 import functools
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
@@ -15,6 +16,9 @@ Result = TypeVar("Result")
 
 # A linker keeps a little of every unit that it ever loaded, until it is itself disposed of.
 UNITS_PER_LINKER = 64
+
+seconds = {"optimizing": 0.0, "emitting": 0.0}
+"""What LLVM has spent so far on the units of this process."""
 
 
 class BackendError(RuntimeError):
@@ -82,8 +86,13 @@ class _Llvm:
         self._unused: list[tuple[Any, Any]] = []
 
     def object_code(self, ir: str, thorough: bool) -> bytes:
+        started = time.perf_counter()
         with self._optimized(ir, thorough) as module:
-            return bytes(self._machine.emit_object(module))
+            optimized = time.perf_counter()
+            code = bytes(self._machine.emit_object(module))
+        seconds["optimizing"] += optimized - started
+        seconds["emitting"] += time.perf_counter() - optimized
+        return code
 
     def assembly(self, ir: str, thorough: bool) -> str:
         with self._optimized(ir, thorough) as module:
