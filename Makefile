@@ -41,6 +41,7 @@ bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_kernels.py
 	"$(BIN)/python" benchmarks/race_udfs.py
 	"$(BIN)/python" benchmarks/race_pipelines.py
+	"$(BIN)/python" benchmarks/race_queries.py
 
 docs: build
 	"$(BIN)/python" docs/make_native_table.py
