@@ -1,5 +1,7 @@
-"""Joins. The right side is run first, into a dict, which the left side's stage then reads like any other global."""
+"""Joins. The right side is run first, into a dict, which the left side's stage then reads."""
 
+import datetime
+import decimal
 import itertools
 import operator
 from dataclasses import dataclass
@@ -10,6 +12,12 @@ from augury._steps import Columns, Drop, Scope, Step, shown
 
 if TYPE_CHECKING:
     from augury._plan import Plan
+
+MOST_COPIED_ROWS = 4096
+"""Workers probe a native copy of the dict a little faster, but making a large one takes longer than it saves."""
+
+_IMMUTABLE = {type(None), bool, int, float, str, bytes, datetime.date, datetime.datetime, decimal.Decimal}
+_flat = itertools.chain.from_iterable
 
 
 @dataclass(frozen=True)
@@ -40,12 +48,15 @@ class Join(Step):
             rows = [(key, _packed.row(row, columns)) for key, row in keyed_rows]
             names = tuple(dict.fromkeys(itertools.chain(names, *(row for _, row in rows))))
             keyed_rows = [(key, tuple(map(row.get, names))) for key, row in rows]
+        keys, cells = (map(operator.itemgetter(side), keyed_rows) for side in (0, 1))
+        values = itertools.chain(keys if len(self.on) == 1 else _flat(keys), _flat(cells))
+        is_lent = len(keyed_rows) > MOST_COPIED_ROWS and set(map(type, values)) <= _IMMUTABLE
         if len(index := dict(keyed_rows)) == len(keyed_rows):
-            return Probe(self, names, index)
+            return Probe(self, names, index, is_lent)
         matches: dict[Any, list[tuple[Any, ...]]] = {}
-        for key, cells in keyed_rows:
-            matches.setdefault(key, []).append(cells)
-        return ProbeForMany(self, names, {key: tuple(rows) for key, rows in matches.items()})
+        for key, row in keyed_rows:
+            matches.setdefault(key, []).append(row)
+        return ProbeForMany(self, names, {key: tuple(rows) for key, rows in matches.items()}, is_lent)
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,7 @@ class Probe(Step):
     join: Join
     names: tuple[Any, ...]
     index: dict[Any, Any]
+    is_lent: bool
 
     def __str__(self) -> str:
         return str(self.join)
@@ -88,7 +100,7 @@ class Probe(Step):
         return (None,) * len(self.names)
 
     def _lookup(self, target: str, nothing: object, scope: Scope) -> str:
-        index, key = scope.bind(self.index), scope.key(self.join.on)
+        index, key = (scope.lend if self.is_lent else scope.bind)(self.index), scope.key(self.join.on)
         if self.join.how == "left":
             return f"{target} = {index}.get({key}, {scope.bind(nothing)})"
         return f"{target} = {index}.get({key})\nif {target} is None: {scope.drop}"

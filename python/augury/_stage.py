@@ -76,6 +76,7 @@ class Stage:
 
         self._globals: dict[str, Any] = {"__name__": __name__, "brief": False}
         self._names: dict[int, str] = {}
+        self.tables: list[object] = []
         self._room = limits
         self._loops: list[int] = []
         self._lines: list[str] = []
@@ -94,7 +95,8 @@ class Stage:
             columns = step.columns(columns)
         self._finish(self._result(result, columns))
 
-        text = "\n".join([f"def stage({', '.join(parameters + ['totals'] * has_totals)}):", *self._lines])
+        parameters += [f"t{index}" for index in range(len(self.tables))] + ["totals"] * has_totals
+        text = "\n".join([f"def stage({', '.join(parameters)}):", *self._lines])
         exec(compile(text, "<pipeline>", "exec"), self._globals)
         self.function: Callable[..., Any] = self._globals.pop("stage")
 
@@ -112,7 +114,7 @@ class Stage:
 
     def _add(self, number: int, step: Step, handlers: Sequence[Handler], columns: Columns) -> None:
         drop = self._last_entry(_event(number, Event.FILTERED))
-        scope = Scope(columns, self._bind, drop, number, is_in_loop=bool(self._loops), is_handled=bool(handlers))
+        scope = Scope(columns, self._bind, self._lend, drop, number, is_in_loop=bool(self._loops), is_handled=bool(handlers))
         if step.has_loop or isinstance(step, Limit):
             self._write(self._entry(_event(number, Event.ENTERED)))
         if isinstance(step, Limit):
@@ -166,6 +168,10 @@ class Stage:
 
     def _write(self, text: str) -> None:
         self._lines.append(_indented(text, 1 + 2 * len(self._loops)))
+
+    def _lend(self, value: object) -> str:
+        self.tables.append(value)
+        return f"t{len(self.tables) - 1}"
 
     def _bind(self, value: object) -> str:
         name = self._names.setdefault(id(value), f"g{len(self._names)}")

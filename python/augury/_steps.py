@@ -22,6 +22,8 @@ class Scope(NamedTuple):
 
     columns: Columns
     bind: Bind
+    lend: Bind
+    """As `bind`, for a value in which nothing will ever change. Workers then need no copy of it."""
     drop: str
     """The statement that filters the row out."""
     number: int

@@ -109,6 +109,26 @@ def test_a_type_that_comes_late_and_stays_is_compiled(saved):
     assert native_share(checked_runs(saved(as_csv(rows)), rows, [("map_column", "n", lambda n: n * 3)])) > 0.6
 
 
+def test_rows_that_need_cpython_do_not_take_the_others_with_them():
+    class Refused(Exception):
+        pass
+
+    def checked(n):
+        if n % 4 == 0:
+            raise Refused
+        return n if n < 20_000 else n / 2
+
+    data = augury.from_items(range(60_000)).map(checked)
+    assert data.collect(errors="collect") == [checked(n) for n in range(60_000) if n % 4]
+    assert data.last_run.exception_counts == {"Refused": 15_000} and native_share([data.last_run]) > 0.6
+
+
+def test_failures_are_counted_in_machine_code_on_one_core_too():
+    data = augury.from_items({"n": n % 4} for n in range(60_000)).map(lambda row: 12 // row["n"])
+    assert data.collect(errors="collect") == [12, 6, 4] * 15_000
+    assert data.last_run.exception_counts == {"ZeroDivisionError": 15_000} and data.last_run.mixed < 2000
+
+
 def test_the_first_failure_in_order_raises(saved):
     data = augury.read_csv(saved(as_csv(table({6000: 0, 6500: None})))).filter(lambda row: row["x"])
     data = data.map(lambda row: 1 / row["n"])

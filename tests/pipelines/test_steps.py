@@ -119,6 +119,14 @@ def test_join(data, how, keys, knows_columns):
     assert result.last_run.rows_read == ROWS
 
 
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_large_right_side_is_read_in_place(data, copies):
+    right = augury.from_items({"id": n, "group": "ab"[n % 2], "é": f"é{n}"} for n in [*range(ROWS)] * copies)
+    result = data.join(right, ["id", "group"]).map(lambda row: row["é"] + row["group"])
+    assert result.collect() == [f"é{n}{'ab'[n % 2]}" for n in range(ROWS) if n % 6 < 2 for _ in range(copies)]
+    assert was_native(result)
+
+
 def test_a_join_on_several_keys_with_none():
     left = augury.from_items([{"a": 1, "b": None}, {"a": 1, "b": 2}])
     right = augury.from_items([{"b": None, "a": 1, "c": 3}, {"a": [], "b": 0}, {"a": 1, "b": 2, "d": 4}])

@@ -67,7 +67,8 @@ impl Stage {
     /// Code for the workers, unless most rows would need CPython anyway.
     pub fn compile(&self, py: Python<'_>) -> PyResult<Option<Arc<Pinned>>> {
         let is_failing = self.is_failing();
-        self.code.take();
+        // Once workers have run, the profile is mostly of the rows that they could not finish.
+        let is_typical = self.code.take().is_none();
         self.returned.set(0);
         self.compilations.update(|count| count + 1);
         let Some(speculation) = self.target.active(py)?.filter(|_| !is_failing) else { return Ok(None) };
@@ -75,7 +76,7 @@ impl Stage {
         let compiled = speculation
             .draft(py, &Start::of_call(&speculation.context, speculation.function.bind(py)), true, false)
             .and_then(|draft| {
-                let is_generic = draft.usual_generics().any(|(.., count)| 4 * count > rows);
+                let is_generic = is_typical && draft.usual_generics().any(|(.., count)| 2 * count > rows);
                 if is_generic { Err(Setback::NotNow) } else { draft.compile(py) }
             });
         let unit = match compiled {

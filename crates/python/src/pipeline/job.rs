@@ -37,6 +37,7 @@ pub struct Job {
 #[derive(FromPyObject)]
 struct Stage<'py> {
     function: Bound<'py, PyAny>,
+    tables: Vec<Py<PyAny>>,
     is_plural: bool,
     last_step: usize,
     event_count: usize,
@@ -80,7 +81,7 @@ impl Job {
             malformed_row,
         };
         Ok(Job {
-            strategy: Strategy::new(&stage.function, stage.may_compile, stage.may_run_ahead && source.suits_workers),
+            strategy: Strategy::new(&stage.function, stage.tables, stage.may_compile, stage.may_run_ahead && source.suits_workers)?,
             pool: Some(Pool::start(threads, source.take_parts()?, move |task| worker::work(task, arity, None))?),
             arity,
             is_plural: stage.is_plural,
@@ -197,7 +198,11 @@ impl Job {
                 }
             }
             Row::Cells(mut args) => {
+                args.extend(self.strategy.tables.iter().map(|table| table.bind(py).clone()));
                 args.extend(sink.current_totals(py).map(|totals| totals.clone().into_any()));
+                if self.ledger.report.is_none() {
+                    self.strategy.be_brief(py)?;
+                }
                 let (result, path) = self.strategy.run(py, &args, trial);
                 self.ledger.paths[path as usize] += 1;
                 let arity = self.arity;

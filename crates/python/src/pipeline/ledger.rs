@@ -78,13 +78,16 @@ impl Ledger {
         }
     }
 
-    /// Counts and reports a failure. `place` gives the file, the line and the row.
+    /// Counts and reports a failure, of which only the class is needed once there is no `report`. `place` gives the file, the line and the row.
     pub(super) fn fail<'py>(
         &mut self,
         step: usize,
         error: Bound<'py, PyAny>,
         place: impl FnOnce() -> PyResult<(Bound<'py, PyAny>, u64, Bound<'py, PyAny>)>,
     ) -> PyResult<()> {
+        if let Ok(class) = error.cast::<PyType>() {
+            return self.count_failures(step, class, 1);
+        }
         // Ctrl-C and `sys.exit` are not about the row.
         if !error.is_instance_of::<PyException>() {
             return Err(PyErr::from_value(error));

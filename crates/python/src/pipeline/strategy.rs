@@ -22,7 +22,8 @@ const SERIAL_ROW: Duration = Duration::from_micros(1);
 const FREE_CHECKS: Duration = Duration::from_millis(500);
 
 pub(super) struct Strategy {
-    function: Py<PyAny>,
+    function: Function,
+    pub tables: Arc<[Py<PyAny>]>,
     /// None if compilation is off.
     stage: Option<UnderGil<Stage>>,
     /// Whether rows may run ahead of the one that is being delivered.
@@ -52,15 +53,22 @@ enum Phase {
 }
 
 impl Strategy {
-    pub(super) fn new(function: &Bound<'_, PyAny>, compiles: bool, may_run_ahead: bool) -> Strategy {
-        Strategy {
-            function: function.clone().unbind(),
+    pub(super) fn new(function: &Bound<'_, PyAny>, tables: Vec<Py<PyAny>>, compiles: bool, may_run_ahead: bool) -> PyResult<Strategy> {
+        let globals = function.getattr("__globals__")?.unbind();
+        Ok(Strategy {
+            function: Function { object: function.clone().unbind(), globals, is_brief: false },
+            tables: tables.into(),
             stage: (compiles && augury_objects::layouts_hold()).then(|| UnderGil::new(Stage::new(function))),
             may_run_ahead,
             phase: Phase::Observing { rows_left: OBSERVED_ROWS },
             pause: FIRST_PAUSE,
             checks: Checks::default(),
-        }
+        })
+    }
+
+    /// From now on, the class of an exception is enough.
+    pub(super) fn be_brief(&mut self, py: Python<'_>) -> PyResult<()> {
+        if std::mem::replace(&mut self.function.is_brief, true) { Ok(()) } else { self.function.set_brief(py, true) }
     }
 
     /// Runs a row that was given back.
@@ -70,7 +78,7 @@ impl Strategy {
         args: &[Bound<'py, PyAny>],
         trial: Trial,
     ) -> (PyResult<Bound<'py, PyAny>>, Path) {
-        let function = self.function.bind(py);
+        let function = self.function.object.bind(py);
         let plain = || PyTuple::new(py, args).and_then(|args| function.call1(args));
         let Some(stage) = self.stage.as_ref().filter(|_| trial != Trial::Finished).map(|stage| stage.get(py)) else {
             return (plain(), Path::Interpreted);
@@ -93,7 +101,7 @@ impl Strategy {
         let (result, effects) =
             if is_instructive || self.checks.is_slow { stage.observe(py, args) } else { (plain(), Effects::UNKNOWN) };
         let started = Instant::now();
-        let survives = briefly(function, || Ok(orders.code.survives(py, &effects))).unwrap_or(false);
+        let survives = self.function.briefly(py, || Ok(orders.code.survives(py, &effects))).unwrap_or(false);
         let time = started.elapsed();
         if effects.is_unknown {
             self.checks.is_slow = time > TRACED_ROW;
@@ -111,7 +119,7 @@ impl Strategy {
     /// Reconsiders after each row that ran here. If it gives true, the workers must start over with new `orders`.
     pub(super) fn revise(&mut self, py: Python<'_>, terms: impl Fn() -> Terms) -> PyResult<bool> {
         let Some(stage) = self.stage.as_ref().map(|stage| stage.get(py)) else { return Ok(false) };
-        let compile = || briefly(self.function.bind(py), || stage.compile(py));
+        let compile = || self.function.briefly(py, || stage.compile(py));
         let mut rows_left = u64::MAX;
         let code: Option<Arc<Pinned>> = match &self.phase {
             Phase::Observing { rows_left: 0 } | Phase::Serial { rows_left: 0 } if !self.may_run_ahead => None,
@@ -129,7 +137,7 @@ impl Strategy {
         };
         let had_orders = matches!(self.phase, Phase::Parallel(_) | Phase::Disturbed);
         self.cancel();
-        let orders = |code| Orders { code, terms: terms(), is_cancelled: AtomicBool::new(false) };
+        let orders = |code| Orders { code, terms: terms(), tables: self.tables.clone(), is_cancelled: AtomicBool::new(false) };
         self.phase = code.map_or(Phase::Serial { rows_left }, |code| Phase::Parallel(Arc::new(orders(code))));
         Ok(had_orders || self.orders().is_some())
     }
@@ -152,13 +160,27 @@ impl Strategy {
     }
 }
 
-/// Does `work` while the stage's global `brief` is true. That is how the workers' code sees it, which then gives the
-/// class of an exception and never has to make one.
-fn briefly<T>(function: &Bound<'_, PyAny>, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-    let py = function.py();
-    let (globals, name) = (function.getattr(pyo3::intern!(py, "__globals__"))?, pyo3::intern!(py, "brief"));
-    globals.set_item(name, true)?;
-    let outcome = work();
-    globals.set_item(name, false)?;
-    outcome
+/// A stage function. While its global `brief` is true, it gives the class of an exception, and so machine code never
+/// has to make one.
+struct Function {
+    object: Py<PyAny>,
+    globals: Py<PyAny>,
+    is_brief: bool,
+}
+
+impl Function {
+    /// Does `work` while the function is as the workers' code sees it.
+    fn briefly<T>(&self, py: Python<'_>, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        if self.is_brief {
+            return work();
+        }
+        self.set_brief(py, true)?;
+        let outcome = work();
+        self.set_brief(py, false)?;
+        outcome
+    }
+
+    fn set_brief(&self, py: Python<'_>, is_brief: bool) -> PyResult<()> {
+        self.globals.bind(py).set_item(pyo3::intern!(py, "brief"), is_brief)
+    }
 }

@@ -28,6 +28,8 @@ const LONGEST_TURN: Duration = Duration::from_millis(100);
 pub(super) struct Orders {
     pub code: Arc<Pinned>,
     pub terms: Terms,
+    /// The arguments after a row's cells. Nothing in them ever changes, so workers read them in place.
+    pub tables: Arc<[Py<PyAny>]>,
     /// Set when the results will be discarded. It also stops machine code in the middle of a row.
     pub is_cancelled: AtomicBool,
 }
@@ -78,7 +80,7 @@ pub(super) enum Trial {
     Finished,
 }
 
-/// The totals of a part, which the stage gets after a row's cells.
+/// The totals of a part, which the stage gets as its last argument.
 #[derive(Clone, Copy)]
 struct Folding<'a> {
     totals: &'a Mapping,
@@ -149,6 +151,8 @@ fn give_back_all(part: &Part, arity: usize) -> PyResult<Batch> {
 fn run(part: &Part, arity: usize, orders: &Orders, folding: Option<Folding>) -> PyResult<(Batch, Vec<Value>)> {
     let wanted: Vec<_> = (0..arity).map(|index| orders.code.uses_argument(index)).collect();
     let mut arguments = vec![Value::NONE; arity];
+    // SAFETY: the orders keep the tables alive, and nothing changes them.
+    arguments.extend(orders.tables.iter().map(|table| unsafe { augury_objects::unbox(table.as_ptr(), Hold::Pinned) }));
     // SAFETY: the caller keeps the totals for longer than the arguments.
     arguments.extend(folding.map(|folding| unsafe { folding.totals.value().uncounted() }));
     let deadline = folding.filter(|folding| folding.is_shared).map(|_| Instant::now() + LONGEST_TURN);
