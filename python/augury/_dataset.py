@@ -262,6 +262,16 @@ class Dataset:
             action.run(_native.Sink.count(), "nothing")
         return action.rows_written
 
+    def show(self, n: int = 20, *, errors: Errors = "raise", failures_to: Path | None = None) -> None:
+        """Prints the first `n` rows as a table."""
+        from augury._show import table_text
+
+        rows: list[Any] = []
+        limit = _steps.Limit(_sources.whole_number("n", n))
+        with self._action("show", errors, failures_to) as action:
+            action.run(_native.Sink.rows(rows), "row", limit)
+            print(table_text(rows))
+
     def to_csv(
         self,
         path: Path,

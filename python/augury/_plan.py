@@ -28,7 +28,7 @@ class Plan:
         return steps
 
     def outline(self, opens_sources: bool) -> tuple[list[str], Columns]:
-        """Lines that show the plan, and its columns. Opening the sources tells what is detected of them."""
+        """Lines that show the plan, and its columns. Only opening the sources tells those, and what is detected."""
         lines, columns, is_fusing = [str(self.source)], None, False
         if opens_sources:
             opened = self.source.open()
@@ -39,14 +39,13 @@ class Plan:
                 lines.append("fused into one stage:")
                 is_fusing = True
             lines.append(f"    {step}")
+            other: Columns = None
             if isinstance(step, (Join, Concat)):
                 other_lines, other = step.other.outline(opens_sources)
                 lines += _indented(other_lines, levels=2)
-                same = columns if columns == other else None
-                columns = step.columns_with(columns, other) if isinstance(step, Join) else same
-            elif isinstance(step, Step):
-                columns = step.columns(columns)
+            if isinstance(step, Step):
                 is_fusing = not isinstance(step, (Sort, Aggregate, Cache))
+                columns = _columns_after(step, columns, other) if opens_sources else None
         return lines, columns
 
 
@@ -73,6 +72,12 @@ class Cache(Step):
 
     def __str__(self) -> str:
         return "cache()"
+
+
+def _columns_after(step: Step, before: Columns, other: Columns) -> Columns:
+    if isinstance(step, Join):
+        return step.columns_with(before, other)
+    return None if isinstance(step, Concat) and before != other else step.columns(before)
 
 
 def _indented(lines: list[str], levels: int = 1) -> Iterator[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from augury._errors import FailedRowsWarning
+from augury._sources import Path
 
 KEPT_FAILURES = 1000
 
@@ -89,6 +90,12 @@ class Run:
     steps: list[StepRun] = field(repr=False)
     stages: list[StageRun] = field(repr=False)
     plan: str = field(repr=False)
+
+    def to_html(self, path: Path) -> None:
+        """Writes this report as one page that needs no other file."""
+        from augury._page import write_page
+
+        write_page(self, path)
 
 
 def warn_of_failures(run: Run, stacklevel: int) -> None:

@@ -6,7 +6,7 @@ import json
 import operator
 import time
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from augury import _backend, _native, _packed, _report, _settings
 from augury._errors import MalformedRow
 from augury._join import Join, JoinKey
 from augury._plan import Cache, Concat, Plan, Stored
+from augury._progress import Progress
 from augury._report import KEPT_FAILURES, Failure, Run, StageRun, StepRun
 from augury._sources import Files, Items, Path, Source, file_name
 from augury._stage import MOST_LOOPS, Event, Result, Stage
@@ -266,14 +267,18 @@ class Action:
                 is_stepwise=is_stepwise,
                 may_compile=self._settings.enabled,
             )
-            job = self._job(leg, source, opened, stage)
-            try:
-                yield job
-            finally:
-                job.close()
-                self._account(leg, end, job, time.perf_counter() - started)
+            # A bar would get in the way of what the user's own loop prints.
+            with nullcontext() if is_stepwise else Progress(*source.extent()) as progress:
+                job = self._job(leg, source, opened, stage, progress)
+                try:
+                    yield job
+                finally:
+                    job.close()
+                    self._account(leg, end, job, time.perf_counter() - started)
 
-    def _job(self, leg: _Leg, origin: Source, opened: _native.Source, stage: Stage) -> _native.Job:
+    def _job(
+        self, leg: _Leg, origin: Source, opened: _native.Source, stage: Stage, progress: Progress | None
+    ) -> _native.Job:
         names = [leg.head.counts.name.partition("(")[0], *(place.counts.name for place in leg.operators)]
         names.append(self._end.name)
         columns = opened.columns
@@ -290,7 +295,7 @@ class Action:
             opened,
             stage,
             report if self._wants_failures() else None,
-            None,
+            None if progress is None else progress.update,
             threads=self._settings.threads,
             stops_at_failure=self._is_strict,
             malformed_row=None if leg.ignores_malformed else MalformedRow,

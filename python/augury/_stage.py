@@ -114,7 +114,9 @@ class Stage:
 
     def _add(self, number: int, step: Step, handlers: Sequence[Handler], columns: Columns) -> None:
         drop = self._last_entry(_event(number, Event.FILTERED))
-        scope = Scope(columns, self._bind, self._lend, drop, number, is_in_loop=bool(self._loops), is_handled=bool(handlers))
+        scope = Scope(
+            columns, self._bind, self._lend, drop, number, is_in_loop=bool(self._loops), is_handled=bool(handlers)
+        )
         if step.has_loop or isinstance(step, Limit):
             self._write(self._entry(_event(number, Event.ENTERED)))
         if isinstance(step, Limit):

@@ -9,6 +9,7 @@ import traceback
 import pytest
 
 import augury
+from augury import _progress
 from child import run_python
 
 TABLE = 'n,note\n1,"two\nlines"\n0,x\n2\n4,y\n'
@@ -53,6 +54,19 @@ def test_collected_failures(saved, tmp_path):
         "error": "ZeroDivisionError: division by zero",
     }
     assert (second["line"], second["step"], second["row"]) == (5, "read_csv", "2")
+
+
+def test_show_the_page_and_progress(saved, tmp_path, capsys, monkeypatch, tuned):
+    told = []
+    monkeypatch.setattr(_progress.Progress, "update", lambda self, done: told.append((done, self._total)))
+    tuned(2, 1000)
+    data = augury.read_csv(saved("n\n" + "1000\n" * 1000)).with_column("inverse", inverse)
+    data.show(1)
+    assert capsys.readouterr().out.split() == ["n", "inverse", "----", "-------", "1000", "0.001"]
+    data.count()
+    assert len(told) == 5 and told == sorted(told) and told[-1] == (5000, 5002)
+    data.last_run.to_html(tmp_path / "run.html")
+    assert "1,000 rows read" in (tmp_path / "run.html").read_text(encoding="utf-8")
 
 
 def test_a_thousand_failures_are_kept_and_all_are_written(tmp_path):

@@ -29,8 +29,10 @@ pub struct Job {
     current: Option<Box<Current>>,
     strategy: Strategy,
     ledger: Ledger,
-    /// Takes how many bytes or items each part had.
+    /// Is told `read` after each part.
     advance: Option<Py<PyAny>>,
+    /// The bytes or the items so far.
+    read: usize,
 }
 
 /// What a job needs of an `augury._stage.Stage`.
@@ -81,7 +83,12 @@ impl Job {
             malformed_row,
         };
         Ok(Job {
-            strategy: Strategy::new(&stage.function, stage.tables, stage.may_compile, stage.may_run_ahead && source.suits_workers)?,
+            strategy: Strategy::new(
+                &stage.function,
+                stage.tables,
+                stage.may_compile,
+                stage.may_run_ahead && source.suits_workers,
+            )?,
             pool: Some(Pool::start(threads, source.take_parts()?, move |task| worker::work(task, arity, None))?),
             arity,
             is_plural: stage.is_plural,
@@ -90,6 +97,7 @@ impl Job {
             current: None,
             ledger,
             advance,
+            read: 0,
         })
     }
 
@@ -175,17 +183,20 @@ impl Job {
                 self.splicer.finish(chunk, current.batch.scanned);
             }
             sink.end_part(py)?;
+            self.read += current.part.size(current.batch.scanned);
             if let Some(advance) = &self.advance {
-                advance.call1(py, (current.part.size(current.batch.scanned),))?;
+                advance.call1(py, (self.read,))?;
             }
             return Ok(None);
         };
-        if self.ledger.reaches_limit(&segment.tally) {
-            self.strategy.give_up();
-            return Ok(self.start_over(current.part, segment.start));
+        if let Some(finished) = &segment.finished {
+            if self.ledger.reaches_limit(&finished.tally) {
+                self.strategy.give_up();
+                return Ok(self.start_over(current.part, finished.start));
+            }
+            sink.extend(py, &mut current.batch, finished)?;
+            self.ledger.add(py, &finished.tally)?;
         }
-        sink.extend(py, &mut current.batch, &segment)?;
-        self.ledger.add(py, &segment.tally)?;
         let Some(GivenBack { row, trial }) = segment.given_back else { return Ok(Some(current)) };
 
         match current.part.row(py, row.clone())? {

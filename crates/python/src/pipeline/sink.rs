@@ -7,7 +7,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 
 use super::columns::ColumnSink;
 use super::text::{OutputFile, TextForm, TextSink};
-use super::worker::{Batch, Segment};
+use super::worker::{Batch, Finished};
 
 #[pyclass(module = "augury._native")]
 pub struct Sink(Kind);
@@ -124,16 +124,16 @@ impl Sink {
         }
     }
 
-    /// Takes what a worker made of a segment.
-    pub(super) fn extend(&mut self, py: Python<'_>, batch: &mut Batch, segment: &Segment) -> PyResult<()> {
+    /// Takes what a worker made of some rows.
+    pub(super) fn extend(&mut self, py: Python<'_>, batch: &mut Batch, finished: &Finished) -> PyResult<()> {
         match &mut self.0 {
             Kind::Count => Ok(()),
             Kind::Rows(rows) => {
-                batch.objects[segment.values.clone()].iter().try_for_each(|row| rows.bind(py).append(row))
+                batch.objects[finished.values.clone()].iter().try_for_each(|row| rows.bind(py).append(row))
             }
-            Kind::Text(text) => text.write(py, &batch.text[segment.text.clone()]),
+            Kind::Text(text) => text.write(py, &batch.text[finished.text.clone()]),
             Kind::Columns(sink) => {
-                let (bytes, others) = (&batch.text[segment.text.clone()], &batch.objects[segment.values.clone()]);
+                let (bytes, others) = (&batch.text[finished.text.clone()], &batch.objects[finished.values.clone()]);
                 sink.take(py, sink.cells.is_some(), bytes, others)
             }
             Kind::Totals { totals, are_frozen, .. } => {

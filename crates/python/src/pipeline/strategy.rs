@@ -53,7 +53,12 @@ enum Phase {
 }
 
 impl Strategy {
-    pub(super) fn new(function: &Bound<'_, PyAny>, tables: Vec<Py<PyAny>>, compiles: bool, may_run_ahead: bool) -> PyResult<Strategy> {
+    pub(super) fn new(
+        function: &Bound<'_, PyAny>,
+        tables: Vec<Py<PyAny>>,
+        compiles: bool,
+        may_run_ahead: bool,
+    ) -> PyResult<Strategy> {
         let globals = function.getattr("__globals__")?.unbind();
         Ok(Strategy {
             function: Function { object: function.clone().unbind(), globals, is_brief: false },
@@ -137,7 +142,8 @@ impl Strategy {
         };
         let had_orders = matches!(self.phase, Phase::Parallel(_) | Phase::Disturbed);
         self.cancel();
-        let orders = |code| Orders { code, terms: terms(), tables: self.tables.clone(), is_cancelled: AtomicBool::new(false) };
+        let orders =
+            |code| Orders { code, terms: terms(), tables: self.tables.clone(), is_cancelled: AtomicBool::new(false) };
         self.phase = code.map_or(Phase::Serial { rows_left }, |code| Phase::Parallel(Arc::new(orders(code))));
         Ok(had_orders || self.orders().is_some())
     }

@@ -57,13 +57,18 @@ pub(super) struct Batch {
 }
 
 /// Rows that machine code finished, and the row after them if that was given back.
-#[derive(Default)]
 pub(super) struct Segment {
+    /// Apart, since without machine code there is a segment for every row.
+    pub finished: Option<Box<Finished>>,
+    pub given_back: Option<GivenBack>,
+}
+
+#[derive(Default)]
+pub(super) struct Finished {
     pub start: usize,
     pub tally: Tally,
     pub text: Range<usize>,
     pub values: Range<usize>,
-    pub given_back: Option<GivenBack>,
 }
 
 pub(super) struct GivenBack {
@@ -139,7 +144,7 @@ fn give_back_all(part: &Part, arity: usize) -> PyResult<Batch> {
     // SAFETY: the arguments are not used.
     let scanned = unsafe {
         part.scan(&vec![false; arity], &mut vec![Value::NONE; arity], |row, _| {
-            segments.push(Segment { given_back: Some(GivenBack { row, trial: Trial::Untried }), ..Segment::default() });
+            segments.push(Segment { finished: None, given_back: Some(GivenBack { row, trial: Trial::Untried }) });
             ControlFlow::Continue(())
         })
     }?;
@@ -166,7 +171,7 @@ fn run(part: &Part, arity: usize, orders: &Orders, folding: Option<Folding>) -> 
         folding,
         has_mutable_totals: false,
         segments: Vec::new(),
-        open: Segment { start: part.start(), ..Segment::default() },
+        open: Finished { start: part.start(), ..Finished::default() },
         text: Vec::new(),
         values: Vec::new(),
     };
@@ -206,7 +211,7 @@ struct Harvest<'a> {
     folding: Option<Folding<'a>>,
     has_mutable_totals: bool,
     segments: Vec<Segment>,
-    open: Segment,
+    open: Finished,
     text: Vec<u8>,
     values: Vec<Value>,
 }
@@ -289,10 +294,11 @@ impl Harvest<'_> {
     /// Ends the open segment, and opens one at `next`.
     fn close(&mut self, next: usize, given_back: Option<GivenBack>) {
         let (text, values) = (self.text.len(), self.values.len());
-        let opened = Segment { start: next, text: text..text, values: values..values, ..Segment::default() };
-        let mut segment = std::mem::replace(&mut self.open, opened);
-        (segment.text.end, segment.values.end, segment.given_back) = (text, values, given_back);
-        self.segments.push(segment);
+        let opened = Finished { start: next, text: text..text, values: values..values, ..Finished::default() };
+        let mut finished = std::mem::replace(&mut self.open, opened);
+        (finished.text.end, finished.values.end) = (text, values);
+        let is_empty = finished.tally.finished + finished.tally.blank + finished.tally.malformed == 0;
+        self.segments.push(Segment { finished: (!is_empty).then(|| Box::new(finished)), given_back });
     }
 }
 
