@@ -2,6 +2,8 @@
 
 import csv
 import io
+import operator
+import os
 import random
 
 import pytest
@@ -73,6 +75,42 @@ def random_steps(rng):
     return steps
 
 
+def random_plan(rng):
+    """Steps of every kind. The columns `id` and `n` stay, so that any step can follow any other."""
+    steps = []
+    for number in range(rng.randrange(2, 7)):
+        function, _ = rng.choice(FUNCTIONS[int])
+        kinds = ["cell", "handled", "filter", "flat_map", "join", "limit", "concat", "unique", "sort", "cache", "by"]
+        match rng.choice(kinds):
+            case "cell":
+                steps.append(("with_column", f"new{number}", of_cell("n", function)))
+            case "handled":
+                handlers = [("resolve", TypeError, lambda n: len(n)), ("ignore", ZeroDivisionError)]
+                steps += [("map_column", "n", function), *rng.sample(handlers, rng.randint(1, 2))]
+            case "filter":
+                steps.append(("filter", of_cell("n", TESTS[int])))
+            case "flat_map":
+                steps.append(("flat_map", lambda row: [{"id": row["id"], "n": n} for n in range(row["n"] % 4)]))
+            case "join":
+                keys = rng.choice([rng.sample, lambda keys, k: rng.choices(keys, k=k)])([None, *range(-5, 60)], k=50)
+                right = [{"n": key, f"right{number}": rng.choice(WORDS)} for key in keys]
+                steps.append(("join", right, "n", rng.choice(["inner", "left"])))
+            case "limit":
+                steps.append(("limit", rng.randrange(2500)))
+            case "concat":
+                steps += [("select", "id", "n"), ("concat", [{"id": -n, "n": n % 7} for n in range(400)])]
+            case "unique":
+                steps += [("map", lambda row: {"id": row["id"] % 9, "n": row["n"]}), ("unique",)]
+            case "sort":
+                steps.append(("sort", lambda row: str(row["n"]), rng.random() < 0.5))
+            case "cache":
+                steps.append(("cache",))
+            case "by":
+                steps.append(("aggregate_by", "n", 0, lambda total, row: total + row["id"], operator.add))
+                steps.append(("rename", {"value": "id"}))
+    return steps
+
+
 def of_cell(name, function):
     return lambda row: function(row[name])
 
@@ -98,6 +136,18 @@ def test_a_random_pipeline(seed, tuned, saved, tmp_path):
     tuned(*TUNINGS[(seed + 2) % 3])
     assert data.count(errors="collect") == len(rows)
     check_report(data.last_run, records, rows, failures)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("AUGURY_TEST_PLANS", 20))))
+def test_a_random_plan(seed, tuned, saved):
+    rng = random.Random(seed)
+    (text, records), steps = dirty_table(rng, 2500), random_plan(rng)
+    rows, failures = plain_loop(records, steps)
+    for tuning in rng.sample(TUNINGS, 2):
+        tuned(*tuning)
+        data = with_steps(augury.read_csv(saved(text)), steps)
+        assert list(map(repr, data.collect(errors="collect"))) == list(map(repr, rows))
+        check_report(data.last_run, records, rows, failures)
 
 
 @pytest.mark.parametrize("tuning", TUNINGS)

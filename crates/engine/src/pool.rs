@@ -13,6 +13,10 @@ use std::time::Duration;
 const STACK_SIZE: usize = 16 << 20;
 /// Enough that a worker goes on while the consumer waits for a processor or deals with a slow result.
 const TASKS_PER_THREAD: usize = 4;
+/// Beyond this many, a further thread adds only one task.
+const SPARE_TASKS: usize = 24;
+/// For work so light that the consumer is always behind.
+const FEW_TASKS: usize = 2;
 
 pub struct Pool<T, R> {
     shared: Arc<Shared<T, R>>,
@@ -53,6 +57,7 @@ enum Slot<T, R> {
 }
 
 impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
+    /// The first `work` is taken to be light.
     pub fn start(
         threads: usize,
         source: impl Iterator<Item = T> + Send + 'static,
@@ -64,7 +69,7 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
             has_source_ended: false,
             slots: VecDeque::new(),
             first: 0,
-            capacity: threads * TASKS_PER_THREAD,
+            capacity: FEW_TASKS,
             is_closed: false,
             panic: None,
         };
@@ -114,10 +119,12 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
     }
 
     /// Discards every result that has not been taken, and has `work` done instead, starting with `first`.
-    pub fn start_over(&self, first: T, work: impl Fn(&mut T) -> R + Send + Sync + 'static) {
+    pub fn start_over(&self, first: T, is_light: bool, work: impl Fn(&mut T) -> R + Send + Sync + 'static) {
         // What is discarded is dropped after the lock, since dropping may do anything.
         let mut discarded = Vec::new();
         let mut state = self.shared.lock();
+        let threads = self.workers.len();
+        state.capacity = if is_light { FEW_TASKS } else { (threads * TASKS_PER_THREAD).min(threads + SPARE_TASKS) };
         let _old_work = std::mem::replace(&mut state.work, Arc::new(work));
         for slot in &mut state.slots {
             *slot = match std::mem::replace(slot, Slot::Running) {

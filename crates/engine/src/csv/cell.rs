@@ -69,8 +69,31 @@ impl<'a> Cells<'a> {
         Cells { layout, data, is_ascii }
     }
 
-    /// The common cells: short plain numbers, and strings that need no copy.
+    /// What [`Cells::read_plain`] may take a column's cells for. With `null_values`, no cell is plain.
+    pub(super) fn plain_kind(&self, column: Column) -> Option<Kind> {
+        self.layout.notation.nulls.is_empty().then_some(column.kind)
+    }
+
+    /// The commonest cells, in few instructions: up to eight bytes of a number with no sign, and text with no quotes.
     #[inline(always)]
+    pub(super) fn read_plain(&self, span: Span, kind: Option<Kind>) -> Option<Value> {
+        let (word, length) = (u64::from_le_bytes(*self.data.get(span.start..)?.first_chunk()?), span.len());
+        let is_short = (1..=8).contains(&length);
+        if kind == Some(Kind::Int) && is_short && (length == 1) | (word as u8 != b'0') {
+            digits(word, length).map(Value::from)
+        } else if kind == Some(Kind::Float) && is_short {
+            let number = short_decimal(word, length, self.layout.notation.decimal)?;
+            Some(Value::immediate(Tag::Float, 0, number.to_bits()))
+        } else if kind == Some(Kind::Str) && length > 0 && Some(word as u8) != self.layout.dialect.quote {
+            // SAFETY: as the caller of `new` promised.
+            Some(unsafe { view(&self.data[span], self.is_ascii) })
+        } else {
+            None
+        }
+    }
+
+    /// Any cell. Short numbers, and strings that need no copy, are quick.
+    #[inline(never)]
     pub(super) fn read(&self, span: Span, column: Column, may_have_escapes: bool, value: &mut Value) {
         let Layout { dialect, notation, .. } = self.layout;
         let (mut start, mut text) = (span.start, &self.data[span.clone()]);

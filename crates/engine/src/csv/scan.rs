@@ -20,7 +20,8 @@ pub(crate) fn scan(
 ) -> usize {
     let (layout, data) = (cells.layout, cells.data);
     let (width, padding) = (layout.columns.len(), layout.padding);
-    let in_use: Vec<_> = layout.columns.iter().copied().enumerate().filter(|&(column, _)| wanted[column]).collect();
+    let in_use = layout.columns.iter().enumerate().filter(|&(column, _)| wanted[column]);
+    let in_use: Vec<_> = in_use.map(|(column, &(cell, kind))| (column, cell, kind, cells.plain_kind(kind))).collect();
     let (mut index, mut spans) = (Index::new(), Vec::new());
     let batch_size = if layout.dialect.skips_spaces { 0 } else { BATCH_SIZE.min(layout.dialect.max_row_size) };
 
@@ -39,9 +40,13 @@ pub(crate) fn scan(
             };
             let mut is_row = true;
             if let Some(ends) = ends.filter(is_regular) {
-                for &(column, (cell, kind)) in &in_use {
+                for &(column, cell, kind, plain_kind) in &in_use {
                     let cell_start = if cell == 0 { start } else { cell_end(ends, cell - 1) + 1 };
-                    cells.read(cell_start..cell_end(ends, cell), kind, index.has_escapes, &mut values[column]);
+                    let (span, value) = (cell_start..cell_end(ends, cell), &mut values[column]);
+                    match cells.read_plain(span.clone(), plain_kind) {
+                        Some(plain) => *value = plain,
+                        None => cells.read(span, kind, index.has_escapes, value),
+                    }
                 }
                 position = lines::after(data, cell_end(ends, ends.len() - 1));
             } else if ends.is_none() && position > base {
@@ -50,7 +55,7 @@ pub(crate) fn scan(
                 let Some((record, end)) = layout.read(data, start, is_all, &mut spans) else { return start };
                 is_row = matches!(record, Record::Row);
                 if is_row {
-                    for &(column, (cell, kind)) in &in_use {
+                    for &(column, cell, kind, _) in &in_use {
                         cells.read(spans[cell].clone(), kind, true, &mut values[column]);
                     }
                 }

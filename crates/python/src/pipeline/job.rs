@@ -283,7 +283,9 @@ impl Job {
     fn start_over(&self, mut part: Part, position: usize) -> Option<Box<Current>> {
         part.resume_at(position);
         let (arity, orders) = (self.arity, self.strategy.orders().cloned());
-        self.pool.as_ref()?.start_over(Ok(part), move |task| worker::work(task, arity, orders.as_deref()));
+        self.pool
+            .as_ref()?
+            .start_over(Ok(part), orders.is_none(), move |task| worker::work(task, arity, orders.as_deref()));
         None
     }
 

@@ -1,5 +1,6 @@
 //! What a worker does with a part of the source. Nothing here can be seen by Python until `job` accepts it.
 
+use std::cell::Cell;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,6 +24,11 @@ pub(super) type Task = PyResult<Part>;
 const ROWS_NEAR_LIMIT: u64 = 64;
 /// How long machine code may keep the thread that has the GIL from its signals.
 const LONGEST_TURN: Duration = Duration::from_millis(100);
+
+thread_local! {
+    /// That of this thread's latest batch. The next is likely to need as much.
+    static TEXT_LENGTH: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Machine code for the workers, and what they are to make of its results.
 pub(super) struct Orders {
@@ -172,7 +178,7 @@ fn run(part: &Part, arity: usize, orders: &Orders, folding: Option<Folding>) -> 
         has_mutable_totals: false,
         segments: Vec::new(),
         open: Finished { start: part.start(), ..Finished::default() },
-        text: Vec::new(),
+        text: Vec::with_capacity(TEXT_LENGTH.get() * 9 / 8),
         values: Vec::new(),
     };
     let visit = |row: Range<usize>, args: Option<&[Value]>| {
@@ -198,6 +204,7 @@ fn run(part: &Part, arity: usize, orders: &Orders, folding: Option<Folding>) -> 
     let scanned = unsafe { part.scan(&wanted, &mut arguments, visit) }?;
     harvest.close(0, None);
     let Harvest { segments, text, values, has_mutable_totals, .. } = harvest;
+    TEXT_LENGTH.set(text.len());
     let is_cut_short = folding.is_some() && segments.len() > 1;
     Ok((
         Batch { segments: segments.into_iter(), text, objects: Vec::new(), scanned, is_cut_short, has_mutable_totals },
