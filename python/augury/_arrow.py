@@ -1,6 +1,8 @@
 """Arrow tables and Parquet files as sources. Workers read the cells where they are, in pyarrow's buffers."""
 
+import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +18,7 @@ except ImportError as error:
 
 __all__ = ["Parquet", "Table", "pa"]
 
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
 _MICROSECONDS = {"s": 1_000_000, "ms": 1000, "us": 1}
 
 
@@ -37,7 +40,10 @@ class Table:
         if not hasattr(table, "__arrow_c_stream__") and not hasattr(table, "__arrow_c_array__"):
             kind = type(table).__name__
             raise TypeError(f"from_table takes a pandas or Polars DataFrame, or an Arrow table or stream, not a {kind}")
-        table = pa.table(table)
+        try:
+            table = pa.table(table)
+        except pa.ArrowInvalid as error:
+            raise TypeError(f"from_table takes a table, and this {type(table).__name__} is none: {error}") from None
         return Table(_names("from_table", table.column_names), tuple(table.columns), table.num_rows)
 
     def __str__(self) -> str:
@@ -58,7 +64,9 @@ class Parquet:
         return _sources.call("read_parquet", self.patterns)
 
     def extent(self) -> _sources.Extent:
-        return sum(_open(path).metadata.num_rows for path in _sources.matches(self.patterns)), "rows"
+        paths = _sources.matches(self.patterns)
+        is_packed = any(path.lower().endswith((".gz", ".zst")) for path in paths)
+        return None if is_packed else sum(_open(path).metadata.num_rows for path in paths), "rows"
 
     def open(self) -> _native.Source:
         paths = _sources.matches(self.patterns)
@@ -201,7 +209,15 @@ def _open(path: str) -> Any:
 
     with _blaming(path):
         # Given a name, pyarrow would take one that looks like a URI for an address.
-        return pyarrow.parquet.ParquetFile(pa.OSFile(path))
+        file = pa.OSFile(path)
+        if codec := _CODECS.get(file.read(2)):
+            # Parquet is read out of order, so it has to be unpacked first.
+            file.seek(0)
+            with pa.CompressedInputStream(file, codec) as packed, tempfile.NamedTemporaryFile() as unpacked:
+                shutil.copyfileobj(packed, unpacked)
+                unpacked.flush()
+                file = pa.OSFile(unpacked.name)
+        return pyarrow.parquet.ParquetFile(file)
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import copy
 import json
 import operator
 import time
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -46,11 +46,6 @@ class _Leg:
     """Those that its steps leave, once it has run."""
 
     @property
-    def is_full(self) -> bool:
-        """Whether the legs before it have used up a `limit`."""
-        return any(place.step == Limit(0) for place in self.operators)
-
-    @property
     def ignores_malformed(self) -> bool:
         return any(issubclass(MalformedRow, handler.classes) for handler in self.head.handlers)
 
@@ -87,8 +82,9 @@ class Action:
     def iterate(self) -> Generator[Any]:
         rows: list[Any] = []
         sink = _native.Sink.rows(rows)
-        with closing(self._jobs(self._legs(self._plan), sink, "row", self._end, is_stepwise=True)) as jobs:
-            for job in jobs:
+        for leg in _unless_full(self._legs(self._plan)):
+            with ExitStack() as stack:
+                job = self._open(stack, leg, sink, "row", self._end, is_stepwise=True)
                 while job.run(sink, True):
                     yield rows.pop()
 
@@ -165,15 +161,14 @@ class Action:
     def _gathered(self, legs: list[_Leg], result: Result) -> tuple[list[Any], Columns]:
         """Packed rows, which may have keys, and the columns of those that are tuples."""
         rows: list[Any] = []
-        for leg in legs:
-            if leg is legs[0] or not leg.is_full:
-                more: list[Any] = []
-                self._drain([leg], _native.Sink.rows(more), result, None)
-                if leg.columns != legs[0].columns and result == "keyed":
-                    more = [(key, [_packed.row(row, leg.columns)]) for key, row in more]
-                elif leg.columns != legs[0].columns:
-                    more = [[_packed.row(row, leg.columns)] for row in more]
-                rows += more
+        for leg in _unless_full(legs):
+            more: list[Any] = []
+            self._drain([leg], _native.Sink.rows(more), result, None)
+            if leg.columns != legs[0].columns and result == "keyed":
+                more = [(key, [_packed.row(row, leg.columns)]) for key, row in more]
+            elif leg.columns != legs[0].columns:
+                more = [[_packed.row(row, leg.columns)] for row in more]
+            rows += more
         return rows, legs[0].columns
 
     def _sorted(self, legs: list[_Leg], step: Sort) -> Items:
@@ -238,43 +233,37 @@ class Action:
     # Jobs
 
     def _drain(self, legs: list[_Leg], sink: _native.Sink, result: Result, end: StepRun | None) -> None:
-        with closing(self._jobs(legs, sink, result, end, is_stepwise=False)) as jobs:
-            for job in jobs:
-                job.run(sink, False)
+        for leg in _unless_full(legs):
+            with ExitStack() as stack:
+                self._open(stack, leg, sink, result, end, is_stepwise=False).run(sink, False)
 
-    def _jobs(
-        self, legs: list[_Leg], sink: _native.Sink, result: Result, end: StepRun | None, is_stepwise: bool
-    ) -> Generator[_native.Job]:
-        """A job for each leg, which is closed and accounted for when the next is asked for."""
-        for leg in legs:
-            if leg is not legs[0] and leg.is_full:
-                continue
-            source = leg.source()
-            opened = source.open()
-            columns = source_columns = None if opened.columns is None else tuple(opened.columns)
-            for place in leg.operators:
-                if not place.is_started:
-                    self._start(place, columns)
-                columns = place.step.columns(columns)
-            leg.columns = columns
-            started = time.perf_counter()
-            stage = Stage(
-                source_columns,
-                [(place.step, place.handlers) for place in leg.operators],
-                "cells" if sink.expect(None if columns is None else list(columns)) else result,
-                is_json=_is_json(source),
-                ignores_malformed=leg.ignores_malformed,
-                is_stepwise=is_stepwise,
-                may_compile=self._settings.enabled,
-            )
-            # A bar would get in the way of what the user's own loop prints.
-            with nullcontext() if is_stepwise else Progress(*source.extent()) as progress:
-                job = self._job(leg, source, opened, stage, progress)
-                try:
-                    yield job
-                finally:
-                    job.close()
-                    self._account(leg, end, job, time.perf_counter() - started)
+    def _open(
+        self, stack: ExitStack, leg: _Leg, sink: _native.Sink, result: Result, end: StepRun | None, is_stepwise: bool
+    ) -> _native.Job:
+        """The job for a leg, after those that it waits for have run. `stack` will close it and account for it."""
+        source = leg.source()
+        opened = source.open()
+        leg.columns = source_columns = None if opened.columns is None else tuple(opened.columns)
+        for place in leg.operators:
+            if not place.is_started:
+                self._start(place, leg.columns)
+            leg.columns = place.step.columns(leg.columns)
+        started = time.perf_counter()
+        stage = Stage(
+            source_columns,
+            [(place.step, place.handlers) for place in leg.operators],
+            "cells" if sink.expect(None if leg.columns is None else list(leg.columns)) else result,
+            is_json=_is_json(source),
+            ignores_malformed=leg.ignores_malformed,
+            is_stepwise=is_stepwise,
+            may_compile=self._settings.enabled,
+        )
+        # A bar would get in the way of what the user's own loop prints.
+        progress = None if is_stepwise else stack.enter_context(Progress(*source.extent()))
+        job = self._job(leg, source, opened, stage, progress)
+        stack.callback(lambda: self._account(leg, end, job, time.perf_counter() - started))
+        stack.callback(job.close)
+        return job
 
     def _job(
         self, leg: _Leg, origin: Source, opened: _native.Source, stage: Stage, progress: Progress | None
@@ -351,6 +340,11 @@ class Action:
 def _extend(legs: list[_Leg], place: _Operator) -> None:
     for leg in legs:
         leg.operators.append(place)
+
+
+def _unless_full(legs: list[_Leg]) -> Iterator[_Leg]:
+    """Passes over a leg if those before it have used up one of its limits."""
+    return (leg for leg in legs if leg is legs[0] or Limit(0) not in [place.step for place in leg.operators])
 
 
 def _loops(leg: _Leg) -> int:

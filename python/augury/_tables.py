@@ -114,7 +114,7 @@ class _Schema:
         for name, cells in batch.items():
             self._check_alike((name,), cells if isinstance(cells, list) else cells.drop_null()[:1].to_pylist())
             with _blaming(name):
-                array = arrays[name] = pa.array(cells) if isinstance(cells, list) else cells
+                array = arrays[name] = _array(cells) if isinstance(cells, list) else cells
                 self._widen(pa.field(name, array.type))
         return pa.table(arrays)
 
@@ -131,10 +131,8 @@ class _Schema:
         index = self.schema.get_field_index(field.name)
         if index < 0:
             self.schema = self.schema.append(field)
-        # The first zone stands for all, as it does within a batch.
-        elif (known := self.schema[index]) != field and not getattr(known.type, "tz", None):
-            both = pa.unify_schemas([pa.schema([known]), pa.schema([field])], promote_options="permissive")
-            self.schema = self.schema.set(index, both[0])
+        elif self.schema[index] != field:
+            self.schema = self.schema.set(index, field.with_type(_common_type(self.schema[index].type, field.type)))
 
     def _check_alike(self, path: tuple[object, ...], cells: list[Any]) -> None:
         examples = {type(cell): cell for cell in cells if cell is not None}
@@ -153,10 +151,36 @@ class _Schema:
             for key, values in fields.items():
                 self._check_alike((*path, key), values)
         elif any(_family(cell) is list for cell in examples.values()):
-            self._check_alike((*path, ...), [item for cell in cells if cell for item in cell])
+            self._check_alike((*path, ...), [item for cell in cells if cell is not None for item in cell])
+
+
+def _array(cells: list[Any]) -> Any:
+    try:
+        array = pa.array(cells)
+    except OverflowError:
+        if not all(cell is None or type(cell) is int for cell in cells):
+            raise
+        return pa.array(cells, pa.uint64())
+    # pyarrow would cut off the nanoseconds of pandas' times.
+    if pa.types.is_timestamp(array.type) and any(getattr(cell, "nanosecond", 0) for cell in cells):
+        return pa.array(cells, pa.timestamp("ns", array.type.tz))
+    if pa.types.is_duration(array.type) and any(getattr(cell, "nanoseconds", 0) for cell in cells):
+        return pa.array(cells, pa.duration("ns"))
+    return array
+
+
+def _common_type(first: Any, second: Any) -> Any:
+    if {first, second} == {pa.int64(), pa.uint64()}:
+        return pa.uint64()
+    if pa.types.is_timestamp(first) and pa.types.is_timestamp(second):
+        # The first zone stands for all, as it does within a batch.
+        second = pa.timestamp(second.unit, first.tz)
+    return pa.unify_schemas([pa.schema({"": first}), pa.schema({"": second})], promote_options="permissive")[0].type
 
 
 def _family(cell: Any) -> object:
+    if type(cell).__module__ == "numpy":
+        cell = cell.tolist()
     if isinstance(cell, (datetime.datetime, datetime.time)):
         return isinstance(cell, datetime.time), cell.tzinfo is None
     if isinstance(cell, (list, tuple, set)):

@@ -81,6 +81,9 @@ def test_stop_iteration_is_a_failure_like_any_other():
     data = augury.from_items([[1], [], [3]]).map(lambda items: next(iter(items)))
     with pytest.raises(StopIteration):
         data.collect()
+    for later in data.sort(abs), data.cache(), augury.from_items([{}]).join(data, "key"):
+        with pytest.raises(StopIteration):
+            later.ignore(TypeError).to_jsonl(os.devnull)
     with pytest.raises(RuntimeError, match="StopIteration"):
         list(data)
     with pytest.warns(augury.FailedRowsWarning):

@@ -125,6 +125,13 @@ def test_several_files(saved, tmp_path):
         augury.read_csv([first, saved("a,c\n1,2\n", "other.csv")]).collect()
 
 
+@pytest.mark.parametrize("read", [augury.read_text, augury.read_jsonl])
+def test_a_line_past_the_limit_fails(read, saved):
+    data = read(saved("1\n" * 1000 + "2" * 11 + "\n" + "3" * 10), max_row_size=10)
+    with pytest.warns(augury.FailedRowsWarning, match="line 1001: MalformedRow.*max_row_size="):
+        assert data.count(errors="collect") == 1001
+
+
 def test_a_missing_file(tmp_path):
     with pytest.raises(FileNotFoundError, match="gone.csv"):
         augury.read_csv(tmp_path / "gone.csv").collect()

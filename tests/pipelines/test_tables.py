@@ -154,6 +154,13 @@ def test_cells_are_never_changed_to_fit_a_column(cells, saved, tmp_path):
     assert list(map(repr, data.to_pandas()["c"])) == list(map(repr, cells))
 
 
+@pytest.mark.parametrize("name", ["out.parquet", "out.parquet.gz", "out.parquet.zst"])
+def test_large_ints_and_nanoseconds_come_back(name, tmp_path):
+    table = pa.table({"hash": NATIVE["uint64"], **OTHERS, "span": pa.array([1, None, 2000], pa.duration("ns"))})
+    augury.from_table(table).drop("map").to_parquet(tmp_path / name)
+    assert augury.read_parquet(tmp_path / name).collect() == table.drop_columns("map").to_pylist()
+
+
 def test_rows_that_are_no_dicts_and_tables_without_rows(saved, tmp_path):
     assert augury.from_items([1, 2]).to_arrow().to_pydict() == {"value": [1, 2]}
     assert augury.from_items([(1, "a")]).to_arrow().to_pydict() == {"column_1": [1], "column_2": ["a"]}

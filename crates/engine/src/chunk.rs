@@ -20,6 +20,7 @@ pub(crate) struct Origin {
     /// None for plain text.
     pub layout: Option<csv::Layout>,
     pub skips_blank_lines: bool,
+    pub max_row_size: usize,
     pub encoding: Encoding,
     pub spare: Spare,
 }
@@ -102,7 +103,8 @@ impl Chunk {
                 end = lines::after(data, text_end);
                 // SAFETY: as the caller promises.
                 values[0] = unsafe { csv::view(&data[start..text_end], is_ascii) };
-                if visit(start..end, (!self.is_blank(&data[start..text_end])).then_some(values)).is_break() {
+                let is_row = text_end - start <= self.origin.max_row_size && !self.is_blank(&data[start..text_end]);
+                if visit(start..end, is_row.then_some(values)).is_break() {
                     break;
                 }
             }
@@ -125,6 +127,10 @@ impl Chunk {
         unsafe {
             match &self.origin.layout {
                 Some(layout) => csv::decode(&csv::Cells::new(layout, &self.bytes, false), row.start, values),
+                None if text.len() > self.origin.max_row_size => Decoded::Malformed(format!(
+                    "the line is longer than {} bytes; if that is meant, raise max_row_size=",
+                    self.origin.max_row_size
+                )),
                 None if self.is_blank(text) => Decoded::Blank,
                 None => {
                     values.push(Str::borrowed(text).into());

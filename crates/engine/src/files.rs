@@ -95,6 +95,7 @@ impl Files {
             path: path.to_owned(),
             layout,
             skips_blank_lines,
+            max_row_size: self.reading.max_row_size,
             encoding: input.encoding,
             spare: self.spare.clone(),
         };
