@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from augury._errors import FailedRowsWarning, MalformedRow, NotNative
 from augury._jit import Jit, Stats, jit
+from augury._native import Vec4
 from augury._settings import configure
 
 # Pipelines take longer to import than all the rest, so they wait for their first use.
@@ -35,6 +36,7 @@ __all__ = [
     "NotNative",
     "Run",
     "Stats",
+    "Vec4",
     "configure",
     "from_items",
     "from_table",

@@ -8,9 +8,15 @@ from typing import NamedTuple, Self
 
 from augury._jit import Stats
 
-LABELS = {"types": "types", "exit": "left machine code", "generic": "calls CPython"}
+LABELS = {
+    "types": "types",
+    "exit": "left machine code",
+    "generic": "calls CPython",
+    "vectorized": "vectorized",
+    "scalar": "not vectorized",
+}
 # Mid tones, which read on a light page and on a dark one.
-COLOURS = {"types": "#2e8b57", "exit": "#d9534f", "generic": "#c77c00"}
+COLOURS = {"types": "#2e8b57", "exit": "#d9534f", "generic": "#c77c00", "vectorized": "#2e8b57", "scalar": "#808080"}
 
 
 class Line(NamedTuple):

@@ -72,7 +72,7 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     _options: tuple[bool, bool, bool]
 
     def __new__(cls, function: Callable[Params, Result], eager: bool, strict: bool, reassociate: bool) -> Self:
-        self = super().__new__(cls, function, eager, strict)
+        self = super().__new__(cls, function, eager, strict, reassociate)
         self._options = eager, strict, reassociate
         self.__name__ = self.__qualname__ = type(function).__name__
         functools.update_wrapper(self, function, updated=())

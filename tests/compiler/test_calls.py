@@ -256,3 +256,8 @@ def test_a_class_changes_between_calls():
 def test_readers_of_the_frame_see_the_truth(reader):
     function = define(f"def f(x):\n y = x + 1\n return {reader}", K=5)
     compare(function, augury.jit(function, eager=True), [(1,)] * 3)
+
+
+def test_methods_of_two_types_wait_for_a_branch_in_their_arguments():
+    function = define("def f(s, n): return s.count(s if n > 1 else s[:1]) + s.find(s if n % 2 else s[1:])")
+    check_under_stress(function, *[("ab", 1), (b"ab", 2), ("ab", 2), (b"ab", 1)] * 10, native=False)

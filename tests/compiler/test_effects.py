@@ -107,6 +107,8 @@ class Mortal:
         "a = (Mortal(log, 'a'), x); log.append(a[1]); a = a[1]",
         "(lambda held: log.append(x * x))(Mortal(log, 'a'))",
         "for a in (Mortal(log, i) for i in range(3)): log.append(a.name)",
+        "a = []; b = a; x > 2 and log.append(1); b.append(Mortal(log, 0)); b = None",
+        "a = iter([Mortal(log, 0)])\n for b in a: b = None",
     ],
 )
 def test_a_finalizer_runs_where_cpython_runs_it(statements):

@@ -182,3 +182,12 @@ def test_stop_iteration_carries_the_returned_value(x):
             next(stream)
     except StopIteration as stop:
         return stop.args
+
+
+@agrees(2, 0, 1, 3, native=False)
+def test_unpacking_a_generator_of_another_length(n):
+    try:
+        first, second = (i for i in range(n))
+    except ValueError as error:
+        return str(error)
+    return first, second

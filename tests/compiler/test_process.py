@@ -210,3 +210,17 @@ def test_a_method_recurses_as_deep_as_in_cpython():
         assert Chain.depth.stats().mixed and depth(950) == 950 and overflows(lambda: depth(1000))
     """
     run_python(DEEP, script)
+
+
+@pytest.mark.parametrize("step", ["self.depth(n - 1)", "locals()['self'].depth(n - 1)"], ids=["compiled", "refused"])
+def test_recursion_through_jit_needs_no_larger_stack(step):
+    script = f"""
+        class Chain:
+            @augury.jit(eager=True)
+            def depth(self, n):
+                return 1 + {step} if n else 0
+        assert Chain().depth(950) == 950
+        sys.setrecursionlimit(60_000)
+        assert Chain().depth(50_000) == 50_000 and overflows(lambda: Chain().depth(-1))
+    """
+    run_python(DEEP, script)

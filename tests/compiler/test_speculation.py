@@ -167,3 +167,11 @@ def test_closures_over_a_shared_cell_are_made_after_entry_in_mid_call():
         fast = augury.jit(function)
         compare(function, fast, [(50,)])
     assert fast.ir()
+
+
+def test_operands_wait_on_the_stack_during_entry_in_mid_call():
+    function = define("def f(n): return n * 2, [i for i in range(n)]")
+    with heat(100):
+        fast = augury.jit(function)
+        compare(function, fast, [(50,)])
+    assert fast.ir()

@@ -11,9 +11,11 @@
 //! Both kinds of owner start with their reference count, so one instruction sequence counts either.
 
 mod failure;
+mod species;
 mod tag;
 
 pub use failure::Failure;
+pub use species::{Container, Element, Field, Layout, Species};
 pub use tag::{Tag, Tags};
 
 /// The bits of a value's `head` above its tag.
@@ -64,6 +66,8 @@ pub struct Machine {
     pub stack_limit: usize,
     /// Under stress, how many guards are still to be reached before one fails.
     pub guards_left: i64,
+    /// The state of the thread while a loop runs without the GIL, and otherwise zero.
+    pub detached: usize,
 }
 
 /// How much fuel lasts from one poll to the next. A unit is about one cheap operation.

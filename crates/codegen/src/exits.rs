@@ -49,7 +49,8 @@ impl Printer<'_> {
                 words[0] = format!("i64 {}", self.temporary(format!("zext {} to i64", words[0])));
             }
             self.spill(ends[parent], &words);
-            ends.push(ends[parent] + words.len());
+            ends.push(ends[parent] + self.function.kind(value).words());
+            self.scratch_words = self.scratch_words.max(ends[ends.len() - 1]);
             line!(self, "br label %leave{parent}");
         }
     }

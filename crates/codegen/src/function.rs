@@ -92,23 +92,32 @@ fn rare_blocks(function: &Function) -> BTreeSet<Block> {
     function.blocks.keys().filter(|block| !usual.contains(block)).collect()
 }
 
-pub fn types(kind: Kind) -> &'static [&'static str] {
+/// The type of each word.
+pub fn types(kind: Kind) -> Vec<String> {
     match kind {
-        Kind::Int => &["i64"],
-        Kind::Float => &["double"],
-        Kind::Bool => &["i1"],
-        Kind::Tagged(_) => &["i64", "i64", "ptr"],
+        Kind::Tagged(_) => ["i64", "i64", "ptr"].map(String::from).into(),
+        _ => vec![type_of(kind)],
     }
 }
 
+/// Of a kind that is not tagged.
+pub fn type_of(kind: Kind) -> String {
+    let scalar = match kind.scalar() {
+        Kind::Float => "double",
+        Kind::Bool => "i1",
+        _ => "i64",
+    };
+    in_lanes(scalar, kind.lanes())
+}
+
+pub fn in_lanes(scalar: &str, lanes: u8) -> String {
+    if lanes == 1 { scalar.into() } else { format!("<{lanes} x {scalar}>") }
+}
+
 /// The type and the name of each word of a value.
-pub fn definitions(function: &Function, value: Value) -> Vec<(&'static str, String)> {
+pub fn definitions(function: &Function, value: Value) -> Vec<(String, String)> {
     let suffixes: &[&str] = if function.kind(value).is_tagged() { &[".h", ".b", ".o"] } else { &[""] };
-    types(function.kind(value))
-        .iter()
-        .zip(suffixes)
-        .map(|(&kind, suffix)| (kind, format!("%{value}{suffix}")))
-        .collect()
+    types(function.kind(value)).into_iter().zip(suffixes).map(|(kind, end)| (kind, format!("%{value}{end}"))).collect()
 }
 
 /// What a function that is not the entry returns: whether it has left, and its result.
@@ -181,7 +190,7 @@ impl Printer<'_> {
     pub fn spill(&mut self, first: usize, words: &[String]) {
         self.scratch_words = self.scratch_words.max(first + words.len());
         for (index, word) in (first..).zip(words) {
-            line!(self, "store {word}, ptr %s{index}");
+            line!(self, "store {word}, ptr %s{index}, align 8");
         }
     }
 

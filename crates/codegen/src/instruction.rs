@@ -2,10 +2,10 @@
 
 use std::mem::offset_of;
 
-use augury_abi::{FUEL, Machine, Tag, flag};
-use augury_ir::typed::{FloatOp, FunctionId, Instruction, IntOp, Kind, Op, Shortcut, Value};
+use augury_abi::{FUEL, Field, Machine, Tag, flag};
+use augury_ir::typed::{FunctionId, Instruction, Kind, Op, Shortcut, Value};
 
-use crate::function::{Printer, definitions, line, return_type, types};
+use crate::function::{Printer, definitions, line, return_type, type_of};
 
 impl Printer<'_> {
     pub fn instruction(&mut self, Instruction { op, args, result }: &Instruction) {
@@ -41,14 +41,19 @@ impl Printer<'_> {
                 );
                 self.load(result(), "%out");
             }
-            Op::Poll => {
-                line!(
-                    self,
-                    "store i64 {FUEL}, ptr %fuel\n  %{}.status = call i32 @augury.poll(ptr %machine, ptr %out)",
-                    result()
-                );
+            Op::Poll { detaches } => {
+                let owners: Vec<_> = args.iter().map(|&array| format!("ptr {}", self.words(array)[2])).collect();
+                self.spill(0, &owners);
+                let call = format!("@augury.poll(ptr %machine, ptr %scratch, i64 {}, i1 {detaches}, ptr %out)", args.len());
+                line!(self, "store i64 {FUEL}, ptr %fuel\n  %{}.status = call i32 {call}", result());
                 self.load(result(), "%out");
             }
+            Op::Attach => {
+                let detached = self.address("%machine", offset_of!(Machine, detached));
+                line!(self, "call void @attach(ptr %machine, ptr {detached})");
+            }
+            Op::Load(element, distance) => self.load_element(element, distance, &args[1..], result()),
+            Op::Store(element, distance) => self.store_element(element, distance, &args[1..]),
             Op::Call { function, frames } => self.call(function, frames, args, result()),
             Op::Status => line!(self, "%{} = zext i32 %{}.status to i64", result(), self.function.root(args[0])),
             Op::Keep | Op::Forget => unreachable!("counting references has removed it"),
@@ -62,55 +67,9 @@ impl Printer<'_> {
     /// An operation whose result is one word.
     fn expression(&mut self, op: &Op, args: &[Value], result: Kind) -> String {
         let words: Vec<_> = args.iter().flat_map(|&arg| self.words(arg)).collect();
-        let kind = args.first().map(|&arg| self.function.kind(arg));
-        let (of, all) = (kind.map_or("", |kind| types(kind)[0]), words.join(", "));
-        let floats = || words.iter().map(|word| format!("double {word}")).collect::<Vec<_>>().join(", ");
         match *op {
-            Op::Int(op) => format!("{} {of} {all}", int_mnemonic(op)),
-            Op::Overflows(op) => {
-                let intrinsic = format!("{{i64, i1}} @llvm.s{}.with.overflow.i64", int_mnemonic(op));
-                self.declarations.insert(format!("declare {intrinsic}(i64, i64)"));
-                format!(
-                    "extractvalue {{i64, i1}} {}, 1",
-                    self.temporary(format!("call {intrinsic}(i64 {}, i64 {})", words[0], words[1]))
-                )
-            }
-            Op::Float(op) => match float_mnemonic(op) {
-                Ok(mnemonic) => format!("{mnemonic} double {all}"),
-                Err(intrinsic) => {
-                    self.declarations.insert(format!("declare double @llvm.{intrinsic}.f64(double)"));
-                    format!("call double @llvm.{intrinsic}.f64({})", floats())
-                }
-            },
-            // Under this name LLVM does not know the function, and so cannot replace it by one that rounds differently.
-            Op::Libm(name) => {
-                self.declarations.insert(format!(
-                    "declare double @libm.{name}({}) nounwind willreturn memory(none)",
-                    vec!["double"; args.len()].join(", ")
-                ));
-                format!("call double @libm.{name}({})", floats())
-            }
-            Op::Compare(comparison) => match kind {
-                Some(Kind::Float) => {
-                    format!("fcmp {} double {all}", ["olt", "ole", "oeq", "une", "ogt", "oge"][comparison as usize])
-                }
-                Some(Kind::Bool) => {
-                    format!("icmp {} i1 {all}", ["ult", "ule", "eq", "ne", "ugt", "uge"][comparison as usize])
-                }
-                _ => format!("icmp {} i64 {all}", ["slt", "sle", "eq", "ne", "sgt", "sge"][comparison as usize]),
-            },
-            Op::Below => format!("icmp ult i64 {all}"),
-            Op::Select => {
-                format!("select i1 {}, {kind} {}, {kind} {}", words[0], words[1], words[2], kind = types(result)[0])
-            }
-            Op::Convert => match (kind, result) {
-                (Some(Kind::Float), _) => format!("fptosi double {all} to i64"),
-                (Some(Kind::Int), _) => format!("sitofp i64 {all} to double"),
-                (_, Kind::Int) => format!("zext i1 {all} to i64"),
-                _ => format!("uitofp i1 {all} to double"),
-            },
             Op::Bits if result == Kind::Bool => format!("icmp ne i64 {}, 0", words[1]),
-            Op::Bits => format!("bitcast i64 {} to {}", words[1], types(result)[0]),
+            Op::Bits => format!("bitcast i64 {} to {}", words[1], type_of(result)),
             Op::Payload => format!("lshr i64 {}, {}", words[0], flag::PAYLOAD_SHIFT),
             Op::HasTag(tags) => {
                 let tag = self.temporary(format!("and i64 {}, 255", words[0]));
@@ -137,15 +96,32 @@ impl Printer<'_> {
                     .insert(format!("@text.{name} = private constant [{} x i8] c\"{escaped}\"", text.len()));
                 format!("call i1 @is.text(i64 {}, i64 {}, ptr @text.{name}, i64 {})", words[0], words[1], text.len())
             }
+            Op::Species => format!("call i64 @host.species(i64 {}, ptr {})", words[0], words[2]),
+            Op::Field(field) => {
+                let range = if matches!(field, Field::Length(_)) { "range(i64 0, u0x1000000000000000)" } else { "" };
+                let word = self.temporary(format!("call {range} i64 @host.field(ptr {}, i32 {})", words[2], field.code()));
+                match result {
+                    Kind::Bool => format!("icmp ne i64 {word}, 0"),
+                    _ => format!("bitcast i64 {word} to {}", type_of(result)),
+                }
+            }
+            Op::PairwiseSum(element) => {
+                let callee = format!("double @augury.sum.{}", element.name());
+                self.declarations.insert(format!("declare {callee}(i64, i64, i64) nounwind willreturn memory(read)"));
+                format!("call {callee}(i64 {}, i64 {}, i64 {})", words[3], words[4], words[5])
+            }
             Op::Recheck => {
                 let [checked_at, epoch] = [offset_of!(Machine, checked_at), offset_of!(Machine, epoch)]
                     .map(|offset| self.address("%machine", offset));
                 format!("call i1 @recheck(ptr %machine, ptr {checked_at}, ptr {epoch})")
             }
-            Op::Spend(cost) => format!("icmp slt i64 {}, 0", self.count_down("%fuel", cost)),
+            Op::Spend(cost) => {
+                let amount = words.first().map(|times| self.temporary(format!("mul i64 {times}, {cost}")));
+                format!("icmp slt i64 {}, 0", self.count_down("%fuel", &amount.unwrap_or(cost.to_string())))
+            }
             Op::Stress => {
                 let counter = self.address("%machine", offset_of!(Machine, guards_left));
-                format!("icmp ne i64 {}, 0", self.count_down(&counter, 1))
+                format!("icmp ne i64 {}, 0", self.count_down(&counter, "1"))
             }
             Op::CanCall => {
                 let address = self.address("%machine", offset_of!(Machine, stack_limit));
@@ -159,11 +135,11 @@ impl Printer<'_> {
                     self.temporary("icmp sgt i64 %depth, 0".into())
                 )
             }
-            _ => unreachable!("{op:?} is not an expression"),
+            _ => self.arithmetic(op, args, &words, result),
         }
     }
 
-    fn count_down(&mut self, counter: &str, amount: u32) -> String {
+    fn count_down(&mut self, counter: &str, amount: &str) -> String {
         let old = self.temporary(format!("load i64, ptr {counter}"));
         let new = self.temporary(format!("sub i64 {old}, {amount}"));
         line!(self, "store i64 {new}, ptr {counter}");
@@ -172,9 +148,9 @@ impl Printer<'_> {
 
     fn wrap(&mut self, tag: Tag, raw: Value, result: Value) {
         let word = self.typed_words(&[raw]).concat();
-        line!(self, "%{result}.b = {} {word} to i64", if tag == Tag::Bool { "zext" } else { "bitcast" });
-        let both = if tag == Tag::Float {
-            self.temporary(format!("call {{i64, ptr}} @wrap.float({word})"))
+        line!(self, "%{result}.b = {} {word} to i64", if self.function.kind(raw) == Kind::Bool { "zext" } else { "bitcast" });
+        let both = if self.function.kind(raw) == Kind::Float {
+            self.temporary(format!("call {{i64, ptr}} @wrap.float({word}, i64 {})", tag as u8))
         } else {
             format!("{{i64 {}, ptr null}}", tag as u8)
         };
@@ -222,37 +198,5 @@ impl Printer<'_> {
         for (index, (_, name)) in (1..).zip(definitions(self.function, result)) {
             line!(self, "{name} = extractvalue {kind} {all}, {index}");
         }
-    }
-}
-
-fn int_mnemonic(op: IntOp) -> &'static str {
-    match op {
-        IntOp::Add => "add",
-        IntOp::Subtract => "sub",
-        IntOp::Multiply => "mul",
-        IntOp::Divide => "sdiv",
-        IntOp::Remainder => "srem",
-        IntOp::DivideUnsigned => "udiv",
-        IntOp::And => "and",
-        IntOp::Or => "or",
-        IntOp::Xor => "xor",
-        IntOp::ShiftLeft => "shl",
-        IntOp::ShiftRight => "ashr",
-    }
-}
-
-/// LLVM's instruction, or else its intrinsic.
-fn float_mnemonic(op: FloatOp) -> Result<&'static str, &'static str> {
-    match op {
-        FloatOp::Add => Ok("fadd"),
-        FloatOp::Subtract => Ok("fsub"),
-        FloatOp::Multiply => Ok("fmul"),
-        FloatOp::Divide => Ok("fdiv"),
-        FloatOp::Negate => Ok("fneg"),
-        FloatOp::Abs => Err("fabs"),
-        FloatOp::Sqrt => Err("sqrt"),
-        FloatOp::Floor => Err("floor"),
-        FloatOp::Ceil => Err("ceil"),
-        FloatOp::RoundToEven => Err("roundeven"),
     }
 }

@@ -3,9 +3,11 @@
 //! A tagged value is three LLVM values, whose names end in `.h`, `.b` and `.o`. The entry has the signature [`Entry`].
 //! The small routines that are inlined, such as counting a reference, are written out in `routines.ll`.
 
+mod arithmetic;
 mod exits;
 mod function;
 mod instruction;
+mod memory;
 mod routines;
 
 use std::collections::BTreeSet;

@@ -5,7 +5,11 @@ declare void @augury.exit(ptr, ptr) cold nounwind
 
 declare i32 @augury.request(ptr, i32, ptr, i64, ptr) nounwind
 
-declare i32 @augury.poll(ptr, ptr) cold nounwind
+declare i32 @augury.poll(ptr, ptr, i64, i1 zeroext, ptr) cold nounwind
+
+declare void @augury.attach(ptr) cold nounwind
+
+declare void @augury.ufunc(i32, ptr nocapture, i64) nounwind willreturn memory(argmem: readwrite)
 
 declare zeroext i1 @augury.recheck(ptr) cold nounwind
 
@@ -86,15 +90,30 @@ define internal void @release.rarely(i64 %head, ptr %owner) noinline nounwind {
   ret void
 }
 
-define internal {i64, ptr} @wrap.float(double %number) alwaysinline {
+define internal {i64, ptr} @wrap.float(double %number, i64 %tag) alwaysinline {
   %is_nan = fcmp uno double %number, 0.0
-  br i1 %is_nan, label %nan, label %plain, !prof !2
-plain:
-  ret {i64, ptr} {i64 {FLOAT}, ptr null}
+  br i1 %is_nan, label %nan, label %done, !prof !2
 nan:
-  %owner = call ptr @augury.identity()
-  %both = insertvalue {i64, ptr} {i64 {NAN_HEAD}, ptr null}, ptr %owner, 1
+  %identity = call ptr @augury.identity()
+  %counted = or i64 %tag, {OWN}
+  br label %done
+done:
+  %head = phi i64 [%tag, %0], [%counted, %nan]
+  %owner = phi ptr [null, %0], [%identity, %nan]
+  %half = insertvalue {i64, ptr} poison, i64 %head, 0
+  %both = insertvalue {i64, ptr} %half, ptr %owner, 1
   ret {i64, ptr} %both
+}
+
+define internal void @attach(ptr %machine, ptr %detached) alwaysinline {
+  %state = load i64, ptr %detached
+  %is_attached = icmp eq i64 %state, 0
+  br i1 %is_attached, label %done, label %take, !prof !1
+take:
+  call void @augury.attach(ptr %machine)
+  br label %done
+done:
+  ret void
 }
 
 define internal i1 @is.text(i64 %head, i64 %bits, ptr %text, i64 %length) alwaysinline {

@@ -57,7 +57,7 @@ fn with_numbers(mut code: String) -> String {
         ("STR", Tag::Str as u64),
         ("TUPLE", Tag::Tuple as u64),
         ("LIST", Tag::List as u64),
-        ("NAN_HEAD", Tag::Float as u64 | flag::COUNTED | flag::WHOLE),
+        ("OWN", flag::COUNTED | flag::WHOLE),
         ("ASCII_STR", Tag::Str as u64 | flag::ASCII),
         ("ONE_CHARACTER", Tag::Str as u64 | flag::ASCII | 1 << flag::PAYLOAD_SHIFT),
         ("HOSTED_INT", Tag::Int as u64 | whole_object),

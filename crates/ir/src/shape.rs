@@ -7,7 +7,7 @@
 
 use std::rc::Rc;
 
-use augury_abi::Tag;
+use augury_abi::{Element, Layout, Tag};
 use serde::{Deserialize, Serialize};
 
 use crate::generic::Pc;
@@ -72,6 +72,19 @@ pub enum Form {
     /// The tuple of the keys that an `operator.itemgetter` looks up.
     ItemGetter,
 
+    /// A NumPy scalar's number, or the two of a complex one. With `or`, a bool follows, which says that it is really
+    /// Python's number of that type: a sum that starts at `0.0` then needs only one loop.
+    Scalar { element: Element, or: Option<Tag> },
+    /// The real and the imaginary part.
+    Complex,
+    /// The four floats, as one leaf.
+    Vec4,
+    /// A view: the array that it is of, the address of its first item, whether it is writable, its lengths, and its
+    /// strides.
+    Array(Layout),
+    /// An array that has not been computed yet. Only the specializer has these, so no exit does.
+    Expression(u32),
+
     /// The next value, how many remain, and the step.
     RangeIterator,
     /// The list or tuple, and the next index.
@@ -80,6 +93,8 @@ pub enum Form {
     TextIterator { is_reversed: bool },
     /// The bytes, and the next index.
     BytesIterator,
+    /// The array, and the next index.
+    ArrayIterator { layout: Layout, is_reversed: bool },
     /// A tuple or a list whose length is known. A loop over it is unrolled.
     FixedIterator { index: u32 },
     /// An iterator with nothing left, over a value of this type.
@@ -139,11 +154,21 @@ impl Shape {
 impl Form {
     /// Whether two references to one such object differ from references to two equal ones.
     pub fn has_identity(&self) -> bool {
-        !matches!(self, Form::Tuple | Form::Slice | Form::Range | Form::Method(_))
+        !matches!(self, Form::Tuple | Form::Slice | Form::Range | Form::Method(_)) && !self.is_number()
+    }
+
+    /// Whether it is nothing but a few numbers.
+    pub fn is_number(&self) -> bool {
+        matches!(self, Form::Scalar { .. } | Form::Complex | Form::Vec4)
+    }
+
+    /// Whether the real object is made without running Python.
+    pub fn is_made_quietly(&self) -> bool {
+        self.is_number() || matches!(self, Form::Array(_))
     }
 
     /// Whether only CPython could make the real object, so that paths which differ in it had better stay apart.
     pub fn steers(&self) -> bool {
-        !matches!(self, Form::Tuple | Form::List | Form::Dict(_))
+        !matches!(self, Form::Tuple | Form::List | Form::Dict(_)) && !self.is_made_quietly()
     }
 }

@@ -1,7 +1,7 @@
 //! The tables that go with machine code. They name objects by where they come from and hold no address, so a unit can
 //! be loaded in another process.
 
-use augury_abi::Tags;
+use augury_abi::{Element, Species, Tags};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,8 @@ pub enum Origin {
     Attribute(ConstantId, String),
     /// The tuple of the keys of an `operator.itemgetter`.
     GetterKeys(ConstantId),
+    /// NumPy's `dtype`.
+    Descriptor(Element),
 
     // What the remaining ones hold can change, and is checked.
     Code(ConstantId),
@@ -76,12 +78,15 @@ pub enum Origin {
     /// A global or builtin, as this function sees it.
     Global(ConstantId, String),
     ModuleAttribute(ConstantId, String),
+    /// A small int that says which floating-point events NumPy is silent about.
+    Silence,
 }
 
 impl Origin {
     pub fn can_change(&self) -> bool {
         use Origin::*;
         matches!(self, Code(_) | Defaults(_) | KeywordDefault(..) | CellContents(_) | Global(..) | ModuleAttribute(..))
+            || *self == Silence
     }
 }
 
@@ -118,6 +123,8 @@ pub struct Exit {
 pub enum Cause {
     /// An operand has a new type.
     Type,
+    /// A value is not what the start of a loop has bet on.
+    Entry,
     /// The code here had never run.
     Unseen,
     /// The inline form of an operation does not cover these values.
@@ -144,6 +151,7 @@ impl Cause {
     pub fn describe(self) -> &'static str {
         match self {
             Cause::Type => "a value had a new type",
+            Cause::Entry => "the loop started with a value of another kind",
             Cause::Unseen => "this code had not run before",
             Cause::Check => "a value was outside the fast path",
             Cause::Model => "the native operation failed, or did not cover the values",
@@ -162,10 +170,11 @@ impl Cause {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Stored {
     Literal(Literal),
-    /// These four name the first word that machine code has written. Word zero is the exit's id.
+    /// These five name the first word that machine code has written. Word zero is the exit's id.
     Int(u32),
     Float(u32),
     Bool(u32),
+    Vec4(u32),
     /// Three words. With `is_owned`, a reference goes with them.
     Tagged {
         at: u32,
@@ -202,6 +211,19 @@ pub enum Request {
     Rebuild(Form),
     /// Add these frames to the traceback of an exception.
     Trace(Vec<Place>),
+    /// Make an array with these lengths.
+    NewArray { element: Element, is_zeroed: bool },
+}
+
+impl Request {
+    /// Whether it only makes an object, and runs no Python.
+    pub fn is_quiet(&self) -> bool {
+        match self {
+            Request::Rebuild(form) => form.is_made_quietly(),
+            Request::NewArray { .. } => true,
+            Request::Perform(_) | Request::Trace(_) => false,
+        }
+    }
 }
 
 /// What `explain()` says of an instruction.
@@ -212,5 +234,10 @@ pub enum Remark {
         reason: String,
         is_usual: bool,
     },
-    Types(Vec<Tags>),
+    /// For each operand, its tags and its species.
+    Types(Vec<(Tags, Vec<Species>)>),
+    /// The loop does this many rounds at once.
+    Vectorized(u8),
+    /// The loop does one round at a time, for this reason.
+    Scalar(String),
 }

@@ -29,14 +29,21 @@ pub unsafe fn to_object(value: &Value) -> *mut PyObject {
 unsafe fn box_outermost(value: &Value) -> *mut PyObject {
     // SAFETY: the caller holds the GIL.
     unsafe {
-        // A collection could run finalizers, which compiled code does not expect here. It comes with a later allocation.
-        let was_collecting = Tags::HOLDERS.has(value.tag()) && ffi::PyGC_Disable() != 0;
-        let object = box_new(value, 0);
-        if was_collecting {
-            ffi::PyGC_Enable();
-        }
-        object
+        let make = || box_new(value, 0);
+        if Tags::HOLDERS.has(value.tag()) { without_collecting(Python::assume_attached(), make) } else { make() }
     }
+}
+
+/// A collection could run finalizers, which compiled code does not expect here. It comes with a later allocation.
+#[inline]
+pub fn without_collecting<T>(_py: Python<'_>, action: impl FnOnce() -> T) -> T {
+    // SAFETY: the token proves the GIL.
+    let (was_collecting, result) = (unsafe { ffi::PyGC_Disable() } != 0, action());
+    if was_collecting {
+        // SAFETY: as above.
+        unsafe { ffi::PyGC_Enable() };
+    }
+    result
 }
 
 /// As [`to_object`].

@@ -11,6 +11,7 @@ mod layout;
 mod long_text;
 mod random;
 mod snapshot;
+pub mod species;
 mod unboxing;
 pub mod unicode;
 
@@ -18,7 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub use augury_runtime::host::Hold;
 use augury_runtime::host::{self, Hashing, Host, Object};
-pub use boxing::{to_object, to_python};
+pub use boxing::{to_object, to_python, without_collecting};
 pub use copy::native_copies;
 pub use forms::refresh;
 pub use layout::{dict_version, routines, symbol};

@@ -4,7 +4,7 @@
 //! kept, and made to pass whenever its arm is not the one that was chosen.
 
 use augury_ir::typed::{
-    Block, BlockData, End, FloatOp, Function, Instruction, IntOp, Kind, Op, Source, Value, ValueData,
+    Block, BlockData, End, FloatOp, Function, Instruction, IntOp, Kind, Op, Value,
 };
 use augury_ir::unit::Literal;
 
@@ -48,17 +48,18 @@ fn arm(function: &Function, first: Block) -> Option<Arm> {
 /// Whether it is quick, and is defined for any arguments.
 fn is_harmless(function: &Function, Instruction { op, args, .. }: &Instruction) -> bool {
     match op {
-        Op::Int(IntOp::ShiftLeft | IntOp::ShiftRight) => matches!(function.literal(args[1]), Some(Literal::Int(0..64))),
+        Op::Int(IntOp::ShiftLeft | IntOp::ShiftRight | IntOp::ShiftRightUnsigned) => matches!(function.literal(args[1]), Some(Literal::Int(0..64))),
         Op::Int(IntOp::Divide | IntOp::Remainder | IntOp::DivideUnsigned) => false,
         Op::Convert => function.kind(args[0]) != Kind::Float,
         Op::Int(_) | Op::Overflows(_) | Op::Compare(_) | Op::Below | Op::Select | Op::Bits => true,
+        Op::Narrow(_) | Op::IsFinite => true,
         Op::Float(op) => !matches!(op, FloatOp::Divide | FloatOp::Sqrt),
         _ => false,
     }
 }
 
 fn merge(function: &mut Function, head: Block, condition: Value, yes: &Arm, no: &Arm) {
-    let truth = function.values.push(ValueData { kind: Kind::Bool, source: Source::Literal(Literal::Bool(true)) });
+    let truth = function.new_literal(Literal::Bool(true));
     let opposite = append(function, head, Op::Int(IntOp::Xor), vec![condition, truth]);
     function.blocks[head].end = End::Jump(yes.blocks[0], Vec::new());
     for (arm, is_skipped) in [(yes, opposite), (no, condition)] {

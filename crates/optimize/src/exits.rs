@@ -28,6 +28,7 @@ pub fn describe(function: &mut Function, is_entry: bool, tables: &mut Tables) {
                 Kind::Int => Stored::Int(at),
                 Kind::Float => Stored::Float(at),
                 Kind::Bool => Stored::Bool(at),
+                Kind::Lanes(..) => Stored::Vec4(at),
                 Kind::Tagged(_) => Stored::Tagged { at, is_owned: owned.contains(&root) },
             })
         };

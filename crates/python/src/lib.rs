@@ -4,6 +4,7 @@ mod allocator;
 mod jit;
 mod model_hooks;
 mod pipeline;
+mod vec4;
 
 use pyo3::prelude::*;
 
@@ -13,5 +14,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     jit::register(module)?;
     model_hooks::register(module)?;
     pipeline::register(module)?;
+    vec4::register(module)?;
     Ok(())
 }

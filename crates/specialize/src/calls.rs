@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use augury_abi::{Tag, Tags};
+use augury_abi::{Container, Layout, Species, Tag, Tags};
 use augury_ir::generic::{Comparison, Op, Reuse};
 use augury_ir::shape::{Form, Place};
 use augury_ir::typed::{self, Kind};
@@ -40,7 +40,8 @@ impl Specializer<'_, '_> {
             }
             Some((_, Form::Method(name), receiver)) => {
                 arguments.items.insert(0, receiver[0]);
-                let tag = self.tags(receiver[0]).single().expect("a method is only made for one type");
+                // Where paths have merged, methods of one name may belong to several types.
+                let tag = self.pick(receiver[0], self.tags(receiver[0]))?.expect("a receiver has a type");
                 return self.call_named(callee, &format!("{}.{name}", tag.type_name()), arguments);
             }
             Some((_, Form::ItemGetter, keys)) => return self.call_getter(keys[0], arguments),
@@ -119,7 +120,10 @@ impl Specializer<'_, '_> {
             Some(Form::Generator(_) | Form::View(_) | Form::Cursor(_)) => Laziness::Full,
             Some(Form::Range) => Laziness::Steppable,
             _ if self.is_iterator(item) => Laziness::Steppable,
-            _ => Laziness::None,
+            _ => match self.likely_species(item) {
+                Some(Species::Array(Layout { container: Container::NumPy, .. })) => Laziness::Steppable,
+                _ => Laziness::None,
+            },
         }
     }
 
@@ -129,11 +133,9 @@ impl Specializer<'_, '_> {
     }
 
     /// The tags that an operand has had in the profile, or else all that it can have.
-    fn likely_tags(&self, item: Item) -> Tags {
-        let (context, tags) = (self.context(), self.tags(item));
-        let mut operands = context.code.graph[self.pc()].args.iter().zip(&context.site(self.pc()).operands);
-        let operand = operands.find(|&(&register, _)| self.current(self.register(register)) == self.current(item));
-        operand.map(|(_, seen)| seen.get()).filter(|&seen| seen.overlaps(tags)).map_or(tags, |seen| seen & tags)
+    pub(crate) fn likely_tags(&self, item: Item) -> Tags {
+        let (tags, seen) = (self.tags(item), self.operand_position(item).map(|at| self.site().operands[at].get()));
+        seen.filter(|&seen| seen.overlaps(tags)).map_or(tags, |seen| seen & tags)
     }
 
     fn call_named(&mut self, callee: Item, name: &str, arguments: Arguments) -> Flow {
@@ -152,6 +154,9 @@ impl Specializer<'_, '_> {
         );
         if let Some(twin) = twin {
             return self.call_twin(&twin.getattr("__name__").expect("a function has a name").to_string(), &arguments);
+        }
+        if let Some(result) = self.call_on_species(name, &arguments)? {
+            return self.complete(result);
         }
         let exception = self.construct_exception(callee, name, items).filter(|_| keywords.is_empty());
         match exception.map_or_else(|| self.inline_builtin(name, &arguments), |exception| Ok(Some(exception)))? {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use augury_abi::{Tag, Tags, flag};
 use augury_ir::typed::{Kind, Op, Value};
 use augury_ir::unit::{Cause, Constant, ConstantId, ContextId, ContextOrigin, Literal, Origin, Usage};
+use augury_objects::species::layout_of;
 use augury_objects::{Hold, Snapshot, unbox};
 use augury_tracer::callee::{self, Callee};
 use augury_tracer::capture::Start;
@@ -186,8 +187,12 @@ impl<'py> Specializer<'_, 'py> {
 
     /// The value that `origin` holds: compiled in if it can be, and otherwise read from a slot.
     pub(crate) fn load(&mut self, origin: Origin) -> Flow<Option<Item>> {
-        let is_volatile =
-            source_of(&origin, |id| self.object(id)).is_some_and(|source| (self.options.is_volatile)(&source));
+        let source = source_of(&origin, |id| self.object(id));
+        let is_named = matches!(origin, Origin::Global(..) | Origin::CellContents(_));
+        if let Some(slot) = self.path.state.facts.slots.iter().find(|slot| is_named && Some(&slot.0) == source.as_ref()) {
+            return Ok(Some(slot.1.into()));
+        }
+        let is_volatile = source.as_ref().is_some_and(self.options.is_volatile);
         let (can_change, is_own) = (origin.can_change(), matches!(origin, Origin::Prelude(_)));
         let Some(id) = self.identity(origin) else { return Ok(None) };
         let object = self.object(id);
@@ -200,7 +205,10 @@ impl<'py> Specializer<'_, 'py> {
         }
         let tags = if is_volatile { Tags::ANY } else { tag_of(Some(&object)).into() };
         self.out.tables.constants[id].usage = Usage::Slot(tags);
-        Ok(Some(self.emit(Op::LoadSlot(id), &[], Kind::Tagged(tags)).into()))
+        let value = self.emit(Op::LoadSlot(id), &[], Kind::Tagged(tags));
+        let source = source.filter(|_| is_named && layout_of(&object).is_some());
+        self.path.state.facts.slots.extend(source.map(|source| (source, value)));
+        Ok(Some(value.into()))
     }
 
     /// The constant that an item is, unless it is a number, a bool or None.

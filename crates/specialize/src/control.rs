@@ -1,7 +1,7 @@
 //! One step of a path: jumps, branches, returns and yields. Every other instruction is in [`crate::operations`].
 
 use augury_abi::{Tag, Tags};
-use augury_ir::generic::{Edge, Op, Register, Test};
+use augury_ir::generic::{Edge, Instruction, Op, Register, Test};
 use augury_ir::shape::Form;
 use augury_ir::typed::{self, Value};
 use augury_ir::unit::{Cause, Remark};
@@ -13,6 +13,11 @@ impl Specializer<'_, '_> {
     pub(crate) fn step(&mut self) -> Flow {
         let context = self.context();
         let instruction = &context.code.graph[self.pc()];
+        let is_last = instruction.op == Op::Return && self.path.state.frames.len() == 1;
+        if let (Op::Jump(_) | Op::Branch { .. } | Op::Yield, _) | (_, true) = (&instruction.op, is_last) {
+            self.drop_unused_expressions(instruction);
+            self.compute_expressions()?;
+        }
         let args: Vec<_> = instruction.args.iter().map(|&register| self.current(self.register(register))).collect();
         match &instruction.op {
             Op::Keep => self.complete(Item::Empty),
@@ -30,6 +35,19 @@ impl Specializer<'_, '_> {
         }
     }
 
+    /// Forgets the expressions on arrays that nothing will read after this block.
+    fn drop_unused_expressions(&mut self, end: &Instruction) {
+        let is_read = |register: Register| {
+            let reads = |edge: &Edge| edge.args.iter().zip(&edge.is_read).any(|pair| pair == (&register, &true));
+            end.op == Op::Yield || end.args.contains(&register) || end.op.edges().any(reads)
+        };
+        for register in 0..self.path.state.top().registers.len() as Register {
+            if matches!(self.form(self.register(register)), Some(Form::Expression(_))) && !is_read(register) {
+                self.path.state.top_mut().registers[usize::from(register)] = self.absent();
+            }
+        }
+    }
+
     fn note_types(&mut self) {
         let context = self.context();
         let is_telling = matches!(
@@ -37,7 +55,8 @@ impl Specializer<'_, '_> {
             Op::Binary { .. } | Op::Compare(_) | Op::GetItem | Op::Truth | Op::GetIter
         );
         if is_telling && !self.is_unseen() && !context.code.is_twin {
-            let types = self.site().operands.iter().map(|seen| seen.get()).collect();
+            let species = |position| self.site().species(position).into_iter().flatten().collect();
+            let types = (0..).zip(&self.site().operands).map(|(at, seen)| (seen.get(), species(at))).collect();
             self.out.remarks.push((self.place(), Remark::Types(types)));
         }
     }
@@ -57,6 +76,7 @@ impl Specializer<'_, '_> {
 
     pub(crate) fn begin_instruction(&mut self) {
         (self.path.is_past_inline, self.path.has_acted) = (false, false);
+        self.path.species.clear();
     }
 
     pub(crate) fn release(&mut self, registers: impl Iterator<Item = Register>) {
@@ -96,20 +116,31 @@ impl Specializer<'_, '_> {
         if holders.is_empty() {
             return;
         }
-        let remaining = self.holders(&self.path.state.roots().collect::<Vec<_>>());
-        holders.retain(|value| !remaining.contains(value));
+        let globals = self.path.state.facts.slots.iter().map(|slot| slot.1.into());
+        let remaining = self.holders(&self.path.state.roots().chain(globals).collect::<Vec<_>>());
+        let remaining: Vec<_> = remaining.into_iter().map(|value| self.function.root(value)).collect();
+        holders.retain(|value| !remaining.contains(&self.function.root(*value)));
         if !holders.is_empty() {
             self.emit_statement(typed::Op::Keep, holders);
-            self.path.state.is_checked &= !self.lessons.may_finalize;
+            self.note_release();
+        }
+    }
+
+    /// Something has been released, which may have had a finalizer.
+    pub(crate) fn note_release(&mut self) {
+        if self.lessons.may_finalize {
+            self.path.state.unsettle();
         }
     }
 
     /// Enters a block of the top frame. A variable that nothing reads is dropped, unless its end could be noticed.
     pub(crate) fn follow(&mut self, edge: &Edge, exception: Option<Item>) -> Flow {
-        let mut passed = Vec::new();
+        let (mut passed, changeable) = (Vec::new(), self.changeable_after(edge));
         for (&register, &is_read) in edge.args.iter().zip(&edge.is_read) {
             let item = self.register(register);
-            passed.push(match (is_read, &self.holders(&[item])[..]) {
+            let mut is_needed = is_read;
+            self.path.state.walk(&self.function, item, &mut |inner| is_needed |= changeable.contains(&inner));
+            passed.push(match (is_needed, &self.holders(&[item])[..]) {
                 (false, []) => self.absent(),
                 (false, &[only]) => only.into(),
                 _ => item,
@@ -123,6 +154,23 @@ impl Specializer<'_, '_> {
         self.let_go(&old);
         self.begin_instruction();
         Ok(())
+    }
+
+    /// The virtual objects that code beyond `edge` can reach, and so make them hold something else.
+    fn changeable_after(&self, edge: &Edge) -> Vec<Item> {
+        if self.options.is_restartable || !self.lessons.may_finalize {
+            return Vec::new();
+        }
+        let state = &self.path.state;
+        let read = edge.args.iter().zip(&edge.is_read).filter(|(_, is_read)| **is_read);
+        let of_callers = state.frames.iter().rev().skip(1).flat_map(|frame| frame.used_registers()).copied();
+        let mut found = Vec::new();
+        for item in read.map(|(&register, _)| self.register(register)).chain(of_callers) {
+            state.walk(&self.function, item, &mut |inner| {
+                found.extend(self.form(inner).is_some_and(Form::has_identity).then_some(inner));
+            });
+        }
+        found
     }
 
     fn branch(&mut self, test: Test, tested: Item, yes: &Edge, no: &Edge) -> Flow {
@@ -222,7 +270,7 @@ impl Specializer<'_, '_> {
                 Op::GetIter => self.is_iterator(first()),
                 _ => false,
             };
-            if !is_idle || self.step().is_err() {
+            if !is_idle || self.path.state.checkpoint.is_some() || self.step().is_err() {
                 self.path = before;
                 return self.function.blocks[self.path.block].instructions.truncate(emitted);
             }

@@ -43,19 +43,7 @@ impl Specializer<'_, '_> {
     }
 
     pub(crate) fn literal(&mut self, literal: Literal) -> Value {
-        let kind = match literal {
-            Literal::Absent => Kind::Tagged(Tag::Absent.into()),
-            Literal::None => Kind::Tagged(Tag::None.into()),
-            Literal::Bool(_) => Kind::Bool,
-            Literal::Int(_) => Kind::Int,
-            Literal::Float(_) => Kind::Float,
-            Literal::Constant { head, .. } => Kind::Tagged(Tag::ALL[head as u8 as usize].into()),
-        };
-        let values = &mut self.function.values;
-        *self
-            .literals
-            .entry(literal)
-            .or_insert_with(|| values.push(ValueData { kind, source: Source::Literal(literal) }))
+        *self.literals.entry(literal).or_insert_with(|| self.function.new_literal(literal))
     }
 
     pub(crate) fn int(&mut self, number: i64) -> Value {
@@ -107,7 +95,7 @@ impl Specializer<'_, '_> {
                 Form::Tuple => Tag::Tuple.into(),
                 Form::List => Tag::List.into(),
                 Form::Dict(_) => Tag::Dict.into(),
-                _ => Tag::Object.into(),
+                ref form => crate::arrays::tags_of(form),
             },
         }
     }
@@ -160,11 +148,11 @@ impl Specializer<'_, '_> {
 
     pub(crate) fn has_tag(&mut self, item: Item, wanted: impl Into<Tags>) -> Value {
         let (tags, wanted) = (self.tags(item), wanted.into());
-        match self.leaf(item) {
-            Some(value) if tags.overlaps(wanted) && !tags.is_within(wanted) => {
-                self.emit(Op::HasTag(wanted & tags), &[value], Kind::Bool)
-            }
-            _ => self.bool(tags.is_within(wanted)),
+        match (self.leaf(item), self.parts(item)) {
+            _ if !tags.overlaps(wanted) || tags.is_within(wanted) => self.bool(tags.is_within(wanted)),
+            (Some(value), _) => self.emit(Op::HasTag(wanted & tags), &[value], Kind::Bool),
+            (_, Some((_, Form::Scalar { or: Some(plain), .. }, fields))) => self.unsure_scalar_has(&fields, plain, wanted),
+            _ => unreachable!("any other virtual object has one tag"),
         }
     }
 
@@ -174,6 +162,7 @@ impl Specializer<'_, '_> {
             (IntOp::Subtract, Some(left), Some(right)) => self.int(left.wrapping_sub(right)),
             (IntOp::Multiply, Some(left), Some(right)) => self.int(left.wrapping_mul(right)),
             (IntOp::Add | IntOp::Subtract, _, Some(0)) | (IntOp::Multiply | IntOp::DivideUnsigned, _, Some(1)) => left,
+            (IntOp::Multiply, Some(0), _) | (IntOp::Multiply, _, Some(0)) => self.int(0),
             _ => self.emit(Op::Int(op), &[left, right], self.function.kind(left)),
         }
     }

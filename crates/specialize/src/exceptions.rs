@@ -91,7 +91,7 @@ impl Specializer<'_, '_> {
             Some((_, Form::Tuple | Form::Slice | Form::Method(_), fields)) => {
                 fields.iter().all(|&field| self.is_immutable(field))
             }
-            Some(_) => false,
+            Some((_, form, _)) => form.is_number(),
             None => self.literal_in(item).is_some() || !self.tags(item).overlaps(Tags::HOLDERS),
         }
     }
@@ -118,7 +118,7 @@ impl Specializer<'_, '_> {
             _ if places.is_empty() => {}
             _ => {
                 let exception = self.real(exception)?;
-                self.rebuild(Request::Trace(places), &[exception])?;
+                self.rebuild(Request::Trace(places), &[exception], Tags::ANY)?;
             }
         }
         while self.path.state.frames.len() > depth + 1 {

@@ -2,10 +2,11 @@
 
 use augury_abi::Tags;
 use augury_ir::generic::Comparison;
-use augury_ir::shape::Place;
+use augury_ir::shape::{Form, Place};
 use augury_ir::typed::{End, Kind, Op, Value};
 use augury_ir::unit::{Cause, Exit, Literal};
 
+use crate::arrays::Pass;
 use crate::paths::Path;
 use crate::state::Item;
 use crate::{Flow, Specializer, Stop};
@@ -79,7 +80,7 @@ impl Specializer<'_, '_> {
     }
 
     pub(crate) fn is_stressed_here(&self) -> bool {
-        self.options.is_stressed && !self.path.has_acted
+        self.options.is_stressed && !self.path.has_acted && self.path.sweep != Some(Pass::Trusting)
     }
 
     pub(crate) fn stress(&mut self) -> Flow {
@@ -98,6 +99,9 @@ impl Specializer<'_, '_> {
     /// From here on, the item is known to have one of `tags`.
     pub(crate) fn assume(&mut self, item: Item, tags: impl Into<Tags>) {
         let tags = self.tags(item) & tags;
+        if let (Some((node, Form::Scalar { element, or: Some(_) }, _)), Some(tag)) = (self.parts(item), tags.single()) {
+            self.settle_scalar(node, element, tag);
+        }
         if let Some(value) = self.leaf(item).filter(|_| tags != self.tags(item) && !tags.is_empty()) {
             let alias = self.alias(value, tags);
             self.path.state.succeed(self.function.root(value), alias);
@@ -117,11 +121,9 @@ impl Specializer<'_, '_> {
         if self.tags(item).single().is_some() || self.options.is_blind {
             return Ok(());
         }
-        let context = self.context();
-        let mut operands = context.code.graph[self.pc()].args.iter().zip(&context.site(self.pc()).operands);
-        match operands.find(|&(&register, _)| self.current(self.register(register)) == self.current(item)) {
+        match self.operand_position(item) {
             Some(_) if self.is_unseen() => self.leave(Cause::Unseen),
-            Some((_, seen)) => self.narrow(item, seen.get()),
+            Some(position) => self.narrow(item, self.site().operands[position].get()),
             None => Ok(()),
         }
     }
@@ -153,7 +155,9 @@ impl Specializer<'_, '_> {
     pub(crate) fn leave_with<T>(&mut self, cause: Cause, last: Option<Value>) -> Flow<T> {
         let (mut shape, mut leaves) = (None, Vec::new());
         if !self.options.is_restartable {
-            let flat = self.path.state.flatten(&self.function);
+            let checkpoint = self.path.state.checkpoint.as_deref().cloned();
+            let last = last.filter(|_| checkpoint.is_none() || cause == Cause::Model);
+            let flat = checkpoint.unwrap_or_else(|| self.path.state.flatten(&self.function));
             (shape, leaves) = (Some(flat.shape), flat.leaves);
             leaves.push(last.unwrap_or_else(|| self.literal(Literal::Absent)));
         }

@@ -10,11 +10,13 @@
 //! | `guards` | forks, guards and exits |
 //! | `control`, `calls`, `recursion`, `exceptions` | frames |
 //! | `operations` | the inline form of each operation |
+//! | `arrays` | that of each operation on arrays and NumPy's numbers |
 //! | `models`, `virtuals` | what an operation falls back on: a model, and then CPython |
 //!
 //! What is true of a loop is only known once its body has been run. So a pass starts from the most hopeful guess, notes
 //! each disappointment in [`Lessons`], and is repeated until it has none. Lessons only grow, so this ends.
 
+mod arrays;
 mod calls;
 mod constants;
 mod control;
@@ -53,6 +55,8 @@ pub struct Options<'a> {
     pub is_blind: bool,
     /// Whether guards can be made to fail, for tests.
     pub is_stressed: bool,
+    /// Whether floats may be added up in any order.
+    pub may_reassociate: bool,
     /// Whether a global or a cell has changed too often to be compiled in.
     pub is_volatile: &'a dyn Fn(&Source) -> bool,
 }
@@ -129,6 +133,7 @@ struct Specializer<'a, 'py> {
     /// The containers that this code has made.
     newborn: FxHashSet<Value>,
     loops: Vec<loops::Loop>,
+    expressions: Vec<arrays::Expression>,
 
     path: paths::Path,
     ready: Vec<paths::Path>,
@@ -154,6 +159,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
             zero_with: FxHashMap::default(),
             newborn: FxHashSet::default(),
             loops: Vec::new(),
+            expressions: Vec::new(),
             ready: Vec::new(),
             waiting: BTreeMap::new(),
         }

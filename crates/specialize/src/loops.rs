@@ -6,7 +6,7 @@
 //!
 //! A loop over a short tuple is unrolled: its back edge is taken as the entry of a new loop.
 
-use augury_abi::{Tag, Tags};
+use augury_abi::{Layout, Species, Tag, Tags};
 use augury_ir::generic::{Op, Pc};
 use augury_ir::shape::{Form, Part, Shape};
 use augury_ir::typed::{self, Block, End, Kind, Value};
@@ -14,7 +14,8 @@ use augury_ir::unit::Cause;
 use augury_tracer::profile::Context;
 use rustc_hash::FxHashMap;
 
-use crate::state::{Flat, Item, Route, State, first_difference, for_each_part, steering};
+use crate::arrays::{Facts, Whereabouts, form_of};
+use crate::state::{Flat, Frame, Item, Route, State, first_difference, for_each_part, steering};
 use crate::{Flow, Specializer, Stop};
 
 /// Names a loop across passes: its function, and the place of each frame.
@@ -26,6 +27,10 @@ pub struct Lesson {
     real: Vec<Route>,
     varying: FxHashMap<Route, Variation>,
     runs_python: bool,
+    /// The arrays that are opened before it.
+    opened: Vec<(Whereabouts, Layout)>,
+    /// The numbers that stay virtual in it, though they start as something else.
+    recast: Vec<(Route, Form)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -41,6 +46,10 @@ pub struct Loop {
     end: Pc,
     /// The roots of the leaves at the entry. Every version can use them.
     available: Vec<Value>,
+    routes: Vec<Route>,
+    key: Key,
+    /// Whether it is worth a bet to open an array before it.
+    may_open: bool,
     versions: Vec<Version>,
 }
 
@@ -49,6 +58,7 @@ struct Version {
     header: Block,
     flat: Flat,
     is_checked: bool,
+    facts: Facts,
 }
 
 const MOST_VERSIONS: usize = 3;
@@ -76,7 +86,9 @@ impl Specializer<'_, '_> {
             unreachable!("a loop starts with a poll")
         };
         let lesson = self.lesson().clone();
+        self.compute_expressions()?;
         lesson.real.iter().try_for_each(|route| self.realize_at(route))?;
+        self.recast_variables(&lesson)?;
         self.narrow_variables(&lesson)?;
         let flat = self.path.state.flatten(&self.function);
         let open = self.open_loop().map(|depth| self.path.state.top().loops[depth]);
@@ -92,8 +104,15 @@ impl Specializer<'_, '_> {
         } else if self.is_unseen() {
             return self.leave(Cause::Unseen);
         }
+        let may_open = !lesson.runs_python && !self.site().has_declined.get();
+        for (whereabouts, layout) in lesson.opened.iter().filter(|_| may_open) {
+            if !matches!(whereabouts, Whereabouts::State(route) if lesson.varying.contains_key(route)) {
+                self.open_at(whereabouts, *layout)?;
+            }
+        }
         let available = flat.leaves.iter().map(|&leaf| self.function.root(leaf)).collect();
-        self.loops.push(Loop { start: self.pc(), end, available, versions: Vec::new() });
+        let (start, routes, key) = (self.pc(), leaf_routes(&flat.shape), self.loop_key());
+        self.loops.push(Loop { start, end, available, routes, key, may_open, versions: Vec::new() });
         self.path.state.top_mut().loops.push(self.loops.len() - 1);
         let flat = self.separate_numbers(&lesson)?;
         self.start_version(self.loops.len() - 1, &flat, &lesson)
@@ -116,14 +135,59 @@ impl Specializer<'_, '_> {
         Ok(self.path.state.flatten(&self.function))
     }
 
+    fn loop_key(&self) -> Key {
+        let place = |frame: &Frame| (std::rc::Rc::as_ptr(&self.out.contexts[frame.place.context]), frame.place.pc);
+        (self.id, self.path.state.frames.iter().map(place).collect())
+    }
+
     fn lesson(&mut self) -> &mut Lesson {
-        let frames = self
-            .path
-            .state
-            .frames
-            .iter()
-            .map(|frame| (std::rc::Rc::as_ptr(&self.out.contexts[frame.place.context]), frame.place.pc));
-        self.lessons.loops.entry((self.id, frames.collect())).or_default()
+        let key = self.loop_key();
+        self.lessons.loops.entry(key).or_default()
+    }
+
+    /// Has each loop that does not change this object take it apart before its first round.
+    pub(crate) fn open_earlier(&mut self, object: Value, species: Species) {
+        let slot = self.path.state.facts.slots.iter().find(|slot| slot.1 == object);
+        let open = self.path.state.frames.iter().flat_map(|frame| frame.loops.iter().map(|&it| (it, frame.place.pc)));
+        for (open, _) in open.map(|(index, pc)| (&self.loops[index], pc)).filter(|(it, pc)| it.may_open && *pc <= it.end) {
+            let route = open.available.iter().position(|&root| root == object).map(|index| open.routes[index].clone());
+            let Lesson { opened, recast, .. } = self.lessons.loops.entry(open.key.clone()).or_default();
+            let count = opened.len() + recast.len();
+            if let Species::Array(layout) = species {
+                let found = route.map(Whereabouts::State).or(slot.map(|slot| Whereabouts::Slot(slot.0.clone())));
+                opened.extend(found.filter(|found| opened.iter().all(|known| known.0 != *found)).map(|it| (it, layout)));
+            } else {
+                let route = route.filter(|route| recast.iter().all(|known| known.0 != *route));
+                recast.extend(route.map(|route| (route, form_of(species))));
+            }
+            self.lessons.is_growing |= opened.len() + recast.len() > count;
+        }
+    }
+
+    /// The tags that the profile has seen at the end of a route, if that is a register of the top frame.
+    fn seen_at(&self, route: &[u16]) -> Tags {
+        let first = self.path.state.roots().count() - self.path.state.top().used_registers().len();
+        let register = usize::from(route[0]).checked_sub(first).filter(|_| route.len() == 1 && !self.options.is_blind);
+        register.and_then(|register| self.site().operands.get(register)).map_or(Tags::ALL, |seen| seen.get())
+    }
+
+    fn recast_variables(&mut self, lesson: &Lesson) -> Flow {
+        for (route, form) in lesson.recast.iter().filter(|(route, _)| !lesson.real.contains(route)) {
+            let Some(item) = self.path.state.follow(&self.function, route) else { continue };
+            if !self.can_recast(item, form) {
+                self.bet_on_form(item, form, self.seen_at(route))?;
+            }
+            if self.can_recast(item, form) && !(self.is(item, Tag::Object) && self.leaf(item).is_some() && self.site().has_declined.get()) {
+                self.recast(route, form)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How many rounds the loop has had each time, if it has run often enough to tell.
+    fn usual_rounds(&self) -> Option<u64> {
+        let entries = self.context().site(self.pc().checked_sub(1)?).count.get();
+        (entries >= 16).then(|| (self.site().count.get() + entries / 2) / entries)
     }
 
     fn learn(&mut self, change: impl FnOnce(&mut Lesson)) -> Flow {
@@ -151,9 +215,10 @@ impl Specializer<'_, '_> {
         if self.is_stressed_here() {
             self.stress()?;
         }
+        let arrays = self.arrays_in_use();
         let is_due = self.emit(typed::Op::Spend(cost.clamp(1, 1000)), &[], Kind::Bool);
         let (mut onward, joined) = (self.fork(is_due, Some(false)), self.function.blocks.push(Default::default()));
-        let exception = self.emit(typed::Op::Poll, &[], Kind::Tagged(Tag::Object | Tag::Absent));
+        let exception = self.emit(typed::Op::Poll { detaches: false }, &arrays, Kind::Tagged(Tag::Object | Tag::Absent));
         self.on_failure(exception, |this, _| this.leave_with(Cause::Interrupt, Some(exception)));
         self.emit_statement(typed::Op::Forget, vec![exception]);
         self.end(End::Jump(joined, Vec::new()));
@@ -175,24 +240,24 @@ impl Specializer<'_, '_> {
             }
             let (variation, kind) = (variation.unwrap_or_default(), self.function.kind(leaf));
             let tags = kind.tags() | variation.tags;
-            let param = self.parameter(
-                header,
-                self.kind_for(tags, variation.is_raw || !kind.is_tagged() || tags == Tag::Int.into()),
-            );
+            let is_raw = variation.is_raw || !kind.is_tagged() || tags == Tag::Int.into();
+            let param = self.parameter(header, if kind.lanes() > 1 { kind } else { self.kind_for(tags, is_raw) });
             if self.is_newborn(leaf) && !variation.may_be_foreign {
                 self.newborn.insert(param);
             }
             leaves.push(param);
         }
         let mut state = self.path.state.rebuilt(&flat.shape, &leaves);
-        state.is_checked &= !lesson.runs_python;
+        if lesson.runs_python {
+            state.unsettle();
+        }
         self.jump(header, &flat.leaves, &leaves)?;
-        self.loops[index].versions.push(Version {
-            header,
-            flat: Flat { shape: flat.shape.clone(), leaves },
-            is_checked: state.is_checked,
-        });
         (self.path.block, self.path.state) = (header, state);
+        self.arrays_in_use();
+        let State { is_checked, facts, .. } = self.path.state.clone();
+        let flat = Flat { shape: flat.shape.clone(), leaves };
+        self.loops[index].versions.push(Version { header, flat, is_checked, facts });
+        self.function.loops.push(typed::Loop { header, place: self.blame(), rounds: self.usual_rounds() });
         self.complete(Item::Empty)
     }
 
@@ -205,7 +270,22 @@ impl Specializer<'_, '_> {
             if cousin.is_none() && versions.len() < 2 * MOST_VERSIONS {
                 return self.start_version(index, flat, lesson);
             }
-            let route = first_difference(&cousin.unwrap_or(&versions[0]).flat.shape.parts, &flat.shape.parts);
+            let Flat { shape, leaves } = &cousin.unwrap_or(&versions[0]).flat;
+            let route = first_difference(&shape.parts, &flat.shape.parts);
+            if let Some(route) = route.as_ref().filter(|route| !lesson.real.contains(route)) {
+                let states = [&self.path.state.clone(), &self.path.state.rebuilt(shape, leaves)];
+                let form = self.common_form(&states, route, self.seen_at(route));
+                match form {
+                    Some(form) if lesson.recast.iter().all(|known| known.0 != *route || is_wider(&form, &known.1)) => {
+                        return self.learn(|lesson| {
+                            lesson.recast.retain(|known| known.0 != *route);
+                            lesson.recast.push((route.clone(), form));
+                        });
+                    }
+                    Some(_) if has_room && !self.lessons.is_frugal => return self.start_version(index, flat, lesson),
+                    _ => {}
+                }
+            }
             return self.learn(|lesson| lesson.real.extend(route));
         };
         let has_same_numbers = |version: &&&Version| !self.changes_a_number(version, flat);
@@ -215,7 +295,8 @@ impl Specializer<'_, '_> {
             None => first,
         };
         let misfits = self.misfits(version, flat, lesson);
-        let runs_python = version.is_checked && !self.path.state.is_checked;
+        let State { is_checked, facts, .. } = &self.path.state;
+        let runs_python = version.is_checked && !is_checked || misfits.is_empty() && !facts.includes(&version.facts);
         if runs_python || !misfits.is_empty() {
             return self.learn(|lesson| {
                 lesson.runs_python |= runs_python;
@@ -263,6 +344,11 @@ impl Specializer<'_, '_> {
         }
         misfits
     }
+}
+
+/// Whether a scalar's form has room for Python's number too, and the other has not.
+fn is_wider(form: &Form, other: &Form) -> bool {
+    matches!((form, other), (Form::Scalar { element, or: Some(_) }, Form::Scalar { element: own, or: None }) if element == own)
 }
 
 fn leaf_routes(shape: &Shape) -> Vec<Route> {

@@ -15,7 +15,10 @@ use crate::{Flow, Specializer};
 const MOST_VARIANTS: usize = 16;
 
 impl Specializer<'_, '_> {
-    pub(crate) fn take_turn(&mut self, paths: Vec<Path>) {
+    pub(crate) fn take_turn(&mut self, mut paths: Vec<Path>) {
+        if paths.len() > 1 {
+            self.on_each(&mut paths, Self::compute_expressions);
+        }
         for group in self.groups(paths) {
             let Some(path) = self.merge(group) else { continue };
             self.path = Path::new(path.block, path.state);
@@ -26,6 +29,16 @@ impl Specializer<'_, '_> {
                 self.park();
             }
         }
+    }
+
+    /// Runs `action` on each path, and keeps those that go on.
+    fn on_each(&mut self, paths: &mut Vec<Path>, mut action: impl FnMut(&mut Self) -> Flow) {
+        paths.retain_mut(|path| {
+            std::mem::swap(&mut self.path, path);
+            let goes_on = action(self).is_ok();
+            std::mem::swap(&mut self.path, path);
+            goes_on
+        });
     }
 
     fn groups(&mut self, mut paths: Vec<Path>) -> Vec<Vec<Path>> {
@@ -55,11 +68,15 @@ impl Specializer<'_, '_> {
             };
             let is_virtual = |path: &Path| matches!(path.state.follow(&self.function, &route), Some(Item::Virtual(_)));
             assert!(paths.iter().any(is_virtual), "paths differ in a register that is in use");
-            paths.retain_mut(|path| {
-                std::mem::swap(&mut self.path, path);
-                let goes_on = self.realize_at(&route).is_ok();
-                std::mem::swap(&mut self.path, path);
-                goes_on
+            let mut form = self.common_form(&paths.iter().map(|path| &path.state).collect::<Vec<_>>(), &route, Tags::ALL);
+            self.on_each(&mut paths, |this| {
+                let item = this.path.state.follow(&this.function, &route).unwrap_or_default();
+                form.take_if(|form| !this.can_recast(item, form));
+                Ok(())
+            });
+            self.on_each(&mut paths, |this| match &form {
+                Some(form) => this.recast(&route, form),
+                None => this.realize_at(&route),
             });
         }
         paths.pop()
@@ -89,6 +106,7 @@ impl Specializer<'_, '_> {
         }
         let mut state = paths[0].state.rebuilt(&flats[0].shape, &leaves);
         state.is_checked = paths.iter().all(|path| path.state.is_checked);
+        paths.iter().for_each(|path| state.facts.keep_shared_with(&path.state.facts));
         state.guesses = paths.iter().map(|path| path.state.guesses).min().unwrap_or(0);
         for (path, flat) in paths.into_iter().zip(flats) {
             self.path = path;
@@ -98,6 +116,9 @@ impl Specializer<'_, '_> {
     }
 
     fn joined_kind(&self, column: &[Value], tags: Tags) -> Kind {
+        if self.function.kind(column[0]).lanes() > 1 {
+            return self.function.kind(column[0]);
+        }
         let computed = || column.iter().filter(|&&value| self.function.literal(value).is_none());
         let is_raw = computed().count() == 0 || computed().any(|&value| !self.function.kind(value).is_tagged());
         self.kind_for(tags, is_raw)

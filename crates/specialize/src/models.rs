@@ -1,6 +1,6 @@
 //! What an operation falls back on when it has no inline form: a model of the runtime, and then CPython.
 
-use augury_abi::{Failure, Tag, Tags};
+use augury_abi::{FUEL, Failure, Tag, Tags};
 use augury_ir::generic::{self, Comparison};
 use augury_ir::typed::{Kind, Op, Shortcut, Value};
 use augury_ir::unit::{Cause, Literal, Remark, Request};
@@ -40,6 +40,9 @@ impl Specializer<'_, '_> {
     /// Calls the first model that takes the arguments. Where it fails, the whole instruction is dealt with.
     pub(crate) fn call_model(&mut self, name: &str, args: &[Item], keywords: &[String]) -> Flow<Option<Value>> {
         let Some((index, model, bound)) = self.choose(name, args, keywords)? else { return Ok(None) };
+        if model.effect != Effect::None {
+            self.compute_expressions()?;
+        }
         let values = self.all_real(&bound)?;
         if self.is_stressed_here() {
             self.stress()?;
@@ -167,13 +170,13 @@ impl Specializer<'_, '_> {
             if !is_own {
                 self.note_python();
             }
-            self.path.state.is_checked &= !self.lessons.may_finalize;
+            self.note_release();
         }
     }
 
     fn note_python(&mut self) {
         self.lessons.is_growing |= !std::mem::replace(&mut self.lessons.may_finalize, true);
-        self.path.state.is_checked = false;
+        self.path.state.unsettle();
         self.out.has_effects = true;
     }
 
@@ -218,6 +221,7 @@ impl Specializer<'_, '_> {
         if self.site().raised.get() == self.site().count.get() && !self.is_caught() && !self.options.is_blind {
             return self.leave(Cause::Raise);
         }
+        self.compute_expressions()?;
         self.out.remarks.push((self.blame(), Remark::Generic { reason: reason.into(), is_usual }));
         let context = self.context();
         let instruction = &context.code.graph[self.pc()];
@@ -247,21 +251,30 @@ impl Specializer<'_, '_> {
     }
 
     /// Asks CPython for something that has no effect of its own, and that fails only for want of memory.
-    pub(crate) fn rebuild(&mut self, request: Request, args: &[Value]) -> Flow<Value> {
-        if self.is_unseen() && self.path.state.guesses > 0 {
+    pub(crate) fn rebuild(&mut self, request: Request, args: &[Value], tags: Tags) -> Flow<Value> {
+        let is_quiet = request.is_quiet();
+        if self.is_unseen() && self.path.state.guesses > 0 && !is_quiet {
             return self.leave(Cause::Unseen);
         }
         let values = [&[self.literal(Literal::Absent)], args].concat();
         let result = self.request(request, &values)?;
-        self.on_failure(result, |this, _| this.leave_with(Cause::Raise, Some(result)));
-        Ok(self.alias(result, Tag::Object.into()))
+        self.on_failure(result, |this, _| this.leave_with(Cause::Raise, (!is_quiet).then_some(result)));
+        Ok(self.alias(result, tags))
     }
 
     fn request(&mut self, request: Request, values: &[Value]) -> Flow<Value> {
         if self.options.is_restartable {
             return self.leave(Cause::Interpreter);
         }
-        self.note_python();
+        if request.is_quiet() {
+            self.out.needs_gil = true;
+        } else {
+            self.compute_expressions()?;
+            self.realize_views()?;
+            self.note_python();
+            // It may take long, so the next poll must be near.
+            self.emit(Op::Spend(FUEL as u32 / 16), &[], Kind::Bool);
+        }
         let id = self.out.tables.requests.push(request);
         Ok(self.emit(Op::Request(id), values, Kind::Tagged(Tags::ANY | Tag::Absent)))
     }

@@ -5,14 +5,15 @@
 
 use std::rc::Rc;
 
-use augury_abi::{Tag, Tags};
+use augury_abi::{Species, Tag, Tags};
 use augury_ir::generic::{Op, Pc, Test};
 use augury_ir::shape::Place;
-use augury_ir::typed::{Block, Function, Kind};
+use augury_ir::typed::{Block, Function, Kind, Value};
 use augury_ir::unit::{Cause, Origin};
 use augury_tracer::capture::{Given, Start};
 use augury_tracer::profile::{Context, Site};
 
+use crate::arrays::Pass;
 use crate::state::{Item, State};
 use crate::{Flow, Specializer, Stop};
 
@@ -26,6 +27,10 @@ pub struct Path {
     pub is_past_inline: bool,
     /// Whether it has had an effect, so that it must not be performed again.
     pub has_acted: bool,
+    /// The species that its operands have been tested for, and whether they have them.
+    pub species: Vec<(Value, Species, bool)>,
+    /// Whether it is inside its loop over the items of an array.
+    pub sweep: Option<Pass>,
 }
 
 pub type Position = Vec<u32>;
@@ -39,7 +44,7 @@ const MOST_GUESSES: u32 = 8;
 
 impl Path {
     pub fn new(block: Block, state: State) -> Path {
-        Path { block, state, has_turn: false, is_past_inline: false, has_acted: false }
+        Path { block, state, has_turn: false, is_past_inline: false, has_acted: false, species: Vec::new(), sweep: None }
     }
 }
 
@@ -54,6 +59,7 @@ impl Specializer<'_, '_> {
             .iter()
             .map(|&given| match given {
                 Given::Argument(tags) => self.parameter(self.function.entry(), Kind::Tagged(tags)),
+                Given::Int(number) => self.int(number),
                 Given::Cell(index) => self.fixed(Origin::Cell(start.shape.frames[0].place.home, index)),
             })
             .collect();
@@ -135,6 +141,7 @@ impl Specializer<'_, '_> {
         let first = || self.current(self.register(instruction.args[0]));
         let decides = |tag: Tag| !self.tags(first()).has(tag) || self.tags(first()) == Tags::from(tag);
         match instruction.op {
+            Op::Jump(_) | Op::Branch { .. } if self.path.state.checkpoint.is_some() => false,
             Op::Constant(_) | Op::Absent | Op::Keep | Op::Jump(_) | Op::Return | Op::Yield => true,
             Op::Bound(_) | Op::Branch { test: Test::IsAbsent, .. } => decides(Tag::Absent),
             Op::Branch { test: Test::IsNone, .. } => decides(Tag::None),
@@ -176,6 +183,12 @@ impl Specializer<'_, '_> {
     /// Whether the profile has nothing to say of the current instruction, although there is one.
     pub(crate) fn is_unseen(&self) -> bool {
         self.site().count.get() == 0 && !self.options.is_blind
+    }
+
+    /// Which operand of the current instruction the item is.
+    pub(crate) fn operand_position(&self, item: Item) -> Option<usize> {
+        let is_it = |&register: &u16| self.current(self.register(register)) == self.current(item);
+        self.out.contexts[self.place().context].code.graph[self.pc()].args.iter().position(is_it)
     }
 
     pub(crate) fn register(&self, register: u16) -> Item {

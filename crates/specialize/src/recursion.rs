@@ -36,6 +36,7 @@ impl Specializer<'_, '_> {
         if self.is_unseen() || !self.is(self.path.state.handled, Tag::Absent) {
             return self.generic("it calls itself while it handles an exception");
         }
+        self.compute_expressions()?;
         let context = self.out.contexts[frame.place.context].clone();
         let (mut registers, mut args) = (Vec::new(), Vec::new());
         for (index, &item) in frame.registers.iter().enumerate() {
@@ -70,7 +71,9 @@ impl Specializer<'_, '_> {
             this.hand_over_arguments();
             this.leave(Cause::Unwinding)
         });
-        self.path.state.is_checked &= !self.lessons.may_finalize;
+        self.note_release();
+        // The callee has polled without minding these arrays.
+        self.path.state.facts = Default::default();
         self.complete(result)
     }
 

@@ -1,8 +1,12 @@
 //! The abstract state of a call: its frames, and the virtual objects that they refer to.
 
+use std::rc::Rc;
+
 use augury_ir::shape::{Form, FrameShape, Part, Place, Shape};
 use augury_ir::typed::{Function, Value};
 use rustc_hash::FxHashMap;
+
+use crate::arrays::Facts;
 
 /// What a register or a field holds. Read it through [`State::current`]: more may have become known of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,6 +48,13 @@ pub struct State {
     pub is_checked: bool,
     /// How many instructions that had never run were compiled on the way here.
     pub guesses: u32,
+    pub facts: Facts,
+    /// While some expressions on arrays have not been computed, the state before the first.
+    pub checkpoint: Option<Rc<Flat>>,
+    /// Those of them that no other has taken as an operand.
+    pub pending: Vec<Item>,
+    /// Whether any length in them may be a 1 that is broadcast.
+    pub may_stretch: bool,
     objects: Vec<Object>,
     /// For a value, another that stands for it now: an alias with fewer tags, or a float that has got an identity.
     successors: FxHashMap<Value, Value>,
@@ -92,6 +103,15 @@ impl State {
         }
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = Node> + use<> {
+        (0..self.objects.len()).map(Node)
+    }
+
+    /// Python may have run, and changed whatever compiled code has read or assumed.
+    pub fn unsettle(&mut self) {
+        (self.is_checked, self.facts) = (false, Facts::default());
+    }
+
     /// From now on, `new` stands for the value `root`.
     pub fn succeed(&mut self, root: Value, new: Value) {
         self.successors.insert(root, new);
@@ -112,6 +132,19 @@ impl State {
             item = self.current(function, *self[node].fields.get(usize::from(field))?);
         }
         Some(item)
+    }
+
+    /// Puts another item at the end of a route that can be followed.
+    pub fn replace(&mut self, function: &Function, route: &[u16], item: Item) {
+        let (&last, before) = route.split_last().expect("a route is not empty");
+        if let Some(Item::Virtual(node)) = Some(before).filter(|it| !it.is_empty()).and_then(|it| self.follow(function, it)) {
+            return self[node].fields[usize::from(last)] = item;
+        }
+        let of_frames = self.frames.iter_mut().flat_map(|frame| {
+            let used = frame.used_registers().len();
+            [&mut frame.generator].into_iter().chain(&mut frame.registers[..used])
+        });
+        *[&mut self.handled].into_iter().chain(of_frames).nth(last.into()).expect("the route exists") = item;
     }
 
     /// Calls `visit` with `item`, and with all that it leads to.
@@ -156,7 +189,7 @@ impl State {
 
     /// The state that has this shape and these leaves, and is in the same loops as this one.
     pub fn rebuilt(&self, shape: &Shape, leaves: &[Value]) -> State {
-        let mut state = State { is_checked: self.is_checked, guesses: self.guesses, ..State::default() };
+        let mut state = State { is_checked: self.is_checked, guesses: self.guesses, facts: self.facts.clone(), ..State::default() };
         let (mut leaves, mut made) = (leaves.iter().copied(), Vec::new());
         let mut items =
             shape.parts.iter().map(|part| state.item(part, &mut leaves, &mut made)).collect::<Vec<_>>().into_iter();

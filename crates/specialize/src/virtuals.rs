@@ -38,6 +38,14 @@ impl Specializer<'_, '_> {
         Some((0..length as u32).map(|index| self.fixed(Origin::Item(id, index)).into()).collect())
     }
 
+    /// The virtual objects of some forms that the state leads to.
+    pub(crate) fn reachable(&self, is_wanted: impl Fn(&Form) -> bool) -> Vec<Item> {
+        let mut found = Vec::new();
+        let mut visit = |item| found.extend(self.form(item).is_some_and(&is_wanted).then_some(item));
+        self.path.state.roots().for_each(|root| self.path.state.walk(&self.function, root, &mut visit));
+        found
+    }
+
     /// Whether `item` can go into the virtual object `container` without closing a cycle.
     pub(crate) fn can_hold(&self, container: Node, item: Item) -> bool {
         let mut is_cycle = false;
@@ -51,6 +59,13 @@ impl Specializer<'_, '_> {
             let item = if item == Item::Empty { self.absent() } else { item };
             return Ok(self.wrap(self.leaf(item).expect("it is not virtual")));
         };
+        if form.is_number() {
+            return self.real_number(&form, &fields);
+        } else if matches!(form, Form::Expression(_)) {
+            self.compute(item)?;
+            return self.real(item);
+        }
+        let view = if matches!(form, Form::Array(_)) { self.array(item)? } else { None };
         let mut values = self.all_real(&fields)?;
         let value = match &form {
             Form::Tuple => self.infallible("tuple.build", &values),
@@ -59,8 +74,13 @@ impl Specializer<'_, '_> {
                 values = keys.iter().zip(values).flat_map(|(&key, value)| [self.compiled_in(key), value]).collect();
                 self.infallible("dict.build", &values)
             }
-            _ => self.rebuild(Request::Rebuild(form.clone()), &values)?,
+            _ => self.rebuild(Request::Rebuild(form.clone()), &values, Tag::Object.into())?,
         };
+        if let Some(mut view) = view {
+            view.owner = self.function.root(value);
+            self.assume(value.into(), Tag::Object);
+            self.path.state.facts.arrays.push(view);
+        }
         if form.has_identity() {
             self.path.state[node].real = Some(value);
         }

@@ -33,6 +33,7 @@ pub enum Given {
     Argument(Tags),
     /// It is this cell of the first home's closure.
     Cell(u32),
+    Int(i64),
 }
 
 impl Start {
@@ -156,7 +157,14 @@ impl<'py> Capture<'py> {
         if let Some(Candidate { form, fields, .. }) = self.candidates.remove(&address) {
             self.made.push(address);
             let is_exact = !matches!(form, Form::Cell | Form::Generator(_));
-            return Part::Object(form, fields.iter().map(|field| self.part(field, is_exact)).collect());
+            // The vectorizer has to know that a range counts by one.
+            let step = fields.last().and_then(|step| step.as_ref().filter(|_| form == Form::RangeIterator));
+            let step = step.and_then(|step| step.extract::<i64>().ok()).filter(|step| (-4..=4).contains(step));
+            let others = &fields[..fields.len() - usize::from(step.is_some())];
+            let mut parts: Vec<_> = others.iter().map(|field| self.part(field, is_exact)).collect();
+            self.start.leaves.extend(step.map(Given::Int));
+            parts.extend(step.map(|_| Part::Leaf));
+            return Part::Object(form, parts);
         }
         match self.closure.iter().flatten().position(|cell| cell.as_ptr() == address) {
             Some(index) => self.start.leaves.push(Given::Cell(index as u32)),
@@ -195,10 +203,11 @@ impl<'py> Capture<'py> {
 fn take_iterator_apart<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Option<(Form, Vec<Bound<'py, PyAny>>)>> {
     const FORWARD: &[&str] =
         &["list_iterator", "tuple_iterator", "str_iterator", "str_ascii_iterator", "bytes_iterator"];
+    const OVER_ARRAYS: &[&str] = &["iterator", "array.arrayiterator", "bytearray_iterator"];
     const REVERSED: &[&str] = &["list_reverseiterator", "reversed"];
     let py = iterator.py();
     let is = |names| callee::has_type_named(iterator, names);
-    if !is(FORWARD) && !is(REVERSED) && !is(&["range_iterator", "enumerate", "zip"]) {
+    if !is(FORWARD) && !is(OVER_ARRAYS) && !is(REVERSED) && !is(&["range_iterator", "enumerate", "zip"]) {
         return Ok(None);
     }
     let reduced = iterator.call_method0("__reduce__")?;
@@ -216,6 +225,9 @@ fn take_iterator_apart<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Option<(Fo
     }
     let is_reversed = is(REVERSED);
     Ok(match tag_of(Some(source)) {
+        Tag::Object => augury_objects::species::layout_of(source)
+            .map(|layout| (Form::ArrayIterator { layout, is_reversed }, vec![source.clone(), index])),
+        _ if is(OVER_ARRAYS) => None,
         Tag::List | Tag::Tuple => Some((Form::SequenceIterator { is_reversed }, vec![source.clone(), index])),
         Tag::Bytes if !is_reversed => Some((Form::BytesIterator, vec![source.clone(), index])),
         Tag::Str => {

@@ -5,11 +5,12 @@ use pyo3::prelude::*;
 
 /// Runs `call`, which enters a Python frame in the place of one that machine code or the tracer was called for.
 ///
-/// Python 3.11 has counted the call of the `jit` object already, and would count one level twice.
+/// Python 3.11 has counted the call of the `jit` object already, and would count one level twice. Later versions count
+/// it, and the entry into the frame, as recursion in C, whose limit is fixed. [`with_stack`] makes up for that limit.
 #[inline]
 pub fn counted_once<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
     // SAFETY: it never changes.
-    let lent = usize::from(unsafe { ffi::Py_Version } < 0x030C_0000);
+    let lent = if unsafe { ffi::Py_Version } < 0x030C_0000 { 1 } else { 3 };
     // SAFETY: the GIL is held, and what is lent is taken back below.
     (0..lent).for_each(|_| unsafe { ffi::Py_LeaveRecursiveCall() });
     let result = call();
@@ -18,4 +19,12 @@ pub fn counted_once<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
         drop(PyErr::take(py));
     }
     result
+}
+
+/// Runs `call` on a new piece of stack if this one is nearly used up. CPython's own calls need no stack at all.
+#[inline]
+pub fn with_stack<T>(call: impl FnOnce() -> T) -> T {
+    const LEAST: usize = 192 << 10;
+    const PIECE: usize = 8 << 20;
+    stacker::maybe_grow(LEAST, PIECE, call)
 }

@@ -2,6 +2,7 @@
 
 use augury_abi::{Tag, Tags};
 use augury_ir::generic::Op;
+use augury_objects::species::species_of;
 use augury_runtime::model::Effect;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -52,6 +53,7 @@ impl Effects {
                 operand.is_exact_instance_of::<Generator>()
                     || callee::is_immutable_type(&operand)
                     || callee::has_type_named(&operand, HARMLESS)
+                    || !writes && !matches!(op, Op::Call { .. }) && species_of(&operand).is_some()
             };
             self.is_unknown |= tag == Tag::Object && !is_harmless() || self.written.len() >= MOST_WRITES;
             if writes && Tags::MUTABLE.has(tag) && !self.is_unknown {

@@ -150,8 +150,12 @@ impl<'py> Tracer<'py> {
         let is_first = site.count.get() == 0;
         context.count(&site.count);
         if instruction.op != Op::Keep {
-            for (seen, &register) in site.operands.iter().zip(&instruction.args) {
-                context.widen(seen, seen_tags(frame.get(py, register)));
+            for (operand, (seen, &register)) in site.operands.iter().zip(&instruction.args).enumerate() {
+                let (object, tags) = (frame.get(py, register), seen_tags(frame.get(py, register)));
+                context.widen(seen, tags);
+                if let Some(object) = object.filter(|_| tags.has(Tag::Object)) {
+                    context.note_species(site, operand, object);
+                }
             }
         }
         let first = |frame: &Frame| frame.get(py, instruction.args[0]).cloned();

@@ -1,8 +1,9 @@
 //! Finds the object that an [`Origin`] names. The compiler, the checks of assumptions and the loader all ask here.
 
 use augury_ir::unit::{ConstantId, Origin};
+use augury_objects::species::numpy;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyModule, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyInt, PyModule, PyString, PyTuple};
 
 use crate::{Slot, binding, callee, operations, prelude};
 
@@ -26,6 +27,8 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
         Origin::Cell(function, index) => item(binding::closure(&known(*function))?, *index),
         Origin::Attribute(owner, name) => known(*owner).getattr(name).ok(),
         Origin::GetterKeys(getter) => callee::getter_keys(&known(*getter)),
+        Origin::Descriptor(element) => numpy::descriptor(py, *element),
+        Origin::Silence => Some(PyInt::new(py, numpy::silence(py)? as u8).into_any()),
         Origin::Code(function) => binding::code(&known(*function)),
         Origin::Defaults(function) => binding::defaults(&known(*function)),
         Origin::KeywordDefault(function, name) => binding::keyword_default(&known(*function), name),

@@ -5,7 +5,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
-use augury_abi::{Failure, Tag, Tags};
+use augury_abi::{Failure, Species, Tag, Tags};
 use augury_ir::generic::{Instruction, Op, Pc};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
@@ -17,6 +17,8 @@ use crate::code::{Code, Refusal};
 const DEEPEST_CONTEXT: usize = 12;
 /// So is a call that has had this many different callees.
 const MOST_CALLEES: usize = 4;
+/// An operand that has had more species counts as any object.
+const MOST_SPECIES: usize = 4;
 
 /// What all contexts of one compiled function share.
 #[derive(Default)]
@@ -44,6 +46,8 @@ pub struct Site {
     pub count: Cell<u64>,
     /// At the start of a loop, these are all the registers.
     pub operands: Box<[Cell<Tags>]>,
+    /// For each operand that was an object with no tag of its own, its position and its species.
+    species: RefCell<Vec<(usize, Option<Species>)>>,
     pub result: Cell<Tags>,
     /// Most likely the usual one.
     pub first_result: Cell<Option<Tag>>,
@@ -70,6 +74,13 @@ pub enum SeenCallee {
     Nothing,
     One(Py<PyAny>),
     Several,
+}
+
+impl Site {
+    /// The species that an operand has had. `None` stands for any other object.
+    pub fn species(&self, operand: usize) -> Vec<Option<Species>> {
+        self.species.borrow().iter().filter(|seen| seen.0 == operand).map(|seen| seen.1).collect()
+    }
 }
 
 impl Profile {
@@ -157,6 +168,18 @@ impl Context {
     pub fn widen(&self, seen: &Cell<Tags>, tags: Tags) {
         if !tags.is_within(seen.get()) {
             seen.set(seen.get() | tags);
+            self.profile.note_news();
+        }
+    }
+
+    pub(crate) fn note_species(&self, site: &Site, operand: usize, object: &Bound<'_, PyAny>) {
+        let (mut seen, species) = (site.species.borrow_mut(), augury_objects::species::species_of(object));
+        if seen.contains(&(operand, species)) {
+            return;
+        }
+        let has_room = seen.iter().filter(|seen| seen.0 == operand).count() < MOST_SPECIES;
+        if has_room || !seen.contains(&(operand, None)) {
+            seen.push((operand, species.filter(|_| has_room)));
             self.profile.note_news();
         }
     }

@@ -6,9 +6,10 @@ use augury_abi::Tag;
 use augury_ir::generic::Display;
 use augury_ir::shape::{Form, Part, Place, Recipe, Shape};
 use augury_ir::unit::{ConstantId, ContextId};
+use augury_objects::species::{self, numpy};
 use pyo3::exceptions::PySystemError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyComplex, PyDict, PyList, PyString, PyTuple};
 
 use crate::operations::{self, Position};
 use crate::profile::Context;
@@ -31,7 +32,7 @@ pub fn frames<'py>(
     shape: &Shape,
     leaves: &mut dyn Iterator<Item = Slot<'py>>,
 ) -> PyResult<(Vec<Frame>, Slot<'py>)> {
-    let mut rebuilder = Rebuilder { py, references, leaves, made: Vec::new() };
+    let mut rebuilder = Rebuilder { py, references, leaves, made: Vec::new(), numbers: Vec::new() };
     let mut slots = rebuilder.parts(&shape.parts)?.into_iter();
     let handled = slots.next().flatten();
     let mut frames = Vec::new();
@@ -61,6 +62,8 @@ struct Rebuilder<'a, 'py, R> {
     leaves: &'a mut dyn Iterator<Item = Slot<'py>>,
     /// The objects with an identity, in the order in which they begin.
     made: Vec<Slot<'py>>,
+    /// The numbers, each with its form and its fields. One that is a NaN is found in a list only by identity.
+    numbers: Vec<(Form, Vec<Slot<'py>>, Slot<'py>)>,
 }
 
 impl<'py, R: References> Rebuilder<'_, 'py, R> {
@@ -78,7 +81,13 @@ impl<'py, R: References> Rebuilder<'_, 'py, R> {
         let index = self.made.len();
         self.made.extend(form.has_identity().then_some(None));
         let fields = self.parts(fields)?;
+        let addresses = |slots: &[Slot<'py>]| slots.iter().flatten().map(Bound::as_ptr).collect::<Vec<_>>();
+        let is_same = |known: &&(Form, Vec<_>, _)| known.0 == *form && addresses(&known.1) == addresses(&fields);
+        if let Some((.., number)) = self.numbers.iter().find(is_same) {
+            return Ok(number.clone());
+        }
         let made = Some(object(self.py, self.references, form, &fields)?);
+        self.numbers.extend(form.is_number().then(|| (form.clone(), fields, made.clone())));
         if form.has_identity() {
             self.made[index].clone_from(&made);
         }
@@ -116,6 +125,20 @@ pub fn object<'py>(
         Form::Method(name) => field(0).getattr(&**name)?,
         Form::View(view) => field(0).call_method0(view.method())?,
         Form::ItemGetter => crate::prelude::get(py, "itemgetter")?.call1(field(0).cast::<PyTuple>()?)?,
+        Form::Scalar { or: Some(tag), .. } if field(1).is_truthy()? => builtin(tag.type_name())?.call1((field(0),))?,
+        Form::Scalar { element, or } => {
+            numpy::new_scalar(*element, all_of(py, &fields[..fields.len() - usize::from(or.is_some())])?)?
+        }
+        Form::Complex => PyComplex::from_doubles(py, field(0).extract()?, field(1).extract()?).into_any(),
+        Form::Vec4 => species::make_vec4(field(0).cast::<PyTuple>().cloned().or_else(|_| all())?)?,
+        Form::Array(layout) => {
+            let numbers: Vec<isize> = all_of(py, &fields[3..])?.extract()?;
+            let ((lengths, strides), data) = (numbers.split_at(layout.rank.into()), field(1).extract::<isize>()?);
+            // SAFETY: compiled code has checked the bounds of the view.
+            unsafe { numpy::new_view(field(0), layout.element, data as usize, field(2).extract()?, lengths, strides) }?
+        }
+        Form::Expression(_) => unreachable!("an exit goes back to before an expression"),
+        Form::ArrayIterator { is_reversed, .. } => iterator_at(field(0), *is_reversed, field(1).extract()?)?,
         Form::RangeIterator => {
             let stop = field(0).add(field(1).mul(field(2))?)?;
             builtin("range")?.call1((field(0), stop, field(2)))?.try_iter()?.into_any()

@@ -6,7 +6,8 @@
 
 use std::rc::Rc;
 
-use augury_abi::{Tag, Tags};
+use augury_abi::{Container, Tag, Tags};
+use augury_objects::species::layout_of;
 use augury_ir::generic::{Consumer, Display, Lookup, Op, Register, Reuse, Use};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -205,11 +206,12 @@ pub(crate) fn laziness(iterable: &Bound<'_, PyAny>) -> Laziness {
     ];
     let is_short_range =
         || callee::has_type_named(iterable, &["range"]) && iterable.len().is_ok_and(|length| length <= LONGEST_RANGE);
+    let is_numpy_array = || layout_of(iterable).is_some_and(|layout| layout.container == Container::NumPy);
     if iterable.is_exact_instance_of::<Generator>()
         || [VIEWS, CURSORS].iter().any(|names| callee::has_type_named(iterable, names))
     {
         Laziness::Full
-    } else if callee::has_type_named(iterable, ITERATORS) || is_short_range() {
+    } else if callee::has_type_named(iterable, ITERATORS) || is_short_range() || is_numpy_array() {
         Laziness::Steppable
     } else {
         Laziness::None

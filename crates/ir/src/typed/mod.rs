@@ -8,11 +8,12 @@ mod op;
 mod print;
 mod verify;
 
-use augury_abi::{Tag, Tags};
+use augury_abi::{Element, Tag, Tags};
 use cranelift_entity::{PrimaryMap, entity_impl};
 pub use op::*;
 pub use verify::verify;
 
+use crate::shape::Place;
 use crate::unit::{ExitId, Literal};
 
 macro_rules! handles {
@@ -37,6 +38,17 @@ pub struct Function {
     /// Whether the caller hands over its references to the arguments. Otherwise it lends them.
     pub owns_arguments: bool,
     pub result: Kind,
+    pub loops: Vec<Loop>,
+}
+
+/// What the specializer knows of a loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Loop {
+    pub header: Block,
+    /// The instruction that the user wrote.
+    pub place: Place,
+    /// How many rounds it usually has, if it has run often enough to tell.
+    pub rounds: Option<u64>,
 }
 
 /// How a value is held.
@@ -47,6 +59,8 @@ pub enum Kind {
     Bool,
     /// Three words, with one of these tags.
     Tagged(Tags),
+    /// So many of one of the first three, in a vector.
+    Lanes(&'static Kind, u8),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -109,6 +123,35 @@ impl Kind {
             Kind::Float => Tag::Float.into(),
             Kind::Bool => Tag::Bool.into(),
             Kind::Tagged(tags) => tags,
+            Kind::Lanes(..) => Tags::EMPTY,
+        }
+    }
+
+    /// The kind of one lane.
+    pub fn scalar(self) -> Kind {
+        if let Kind::Lanes(&kind, _) = self { kind } else { self }
+    }
+
+    pub fn lanes(self) -> u8 {
+        if let Kind::Lanes(_, count) = self { count } else { 1 }
+    }
+
+    /// The kind of so many lanes of this one's.
+    pub fn times(self, lanes: u8) -> Kind {
+        match self.scalar() {
+            Kind::Int if lanes > 1 => Kind::Lanes(&Kind::Int, lanes),
+            Kind::Float if lanes > 1 => Kind::Lanes(&Kind::Float, lanes),
+            Kind::Bool if lanes > 1 => Kind::Lanes(&Kind::Bool, lanes),
+            kind => kind,
+        }
+    }
+
+    /// How an element, or each half of a complex one, is held.
+    pub fn of(element: Element) -> Kind {
+        match element {
+            Element::Bool => Kind::Bool,
+            _ if element.is_int() => Kind::Int,
+            _ => Kind::Float,
         }
     }
 
@@ -117,7 +160,7 @@ impl Kind {
     }
 
     pub fn words(self) -> usize {
-        if self.is_tagged() { 3 } else { 1 }
+        if self.is_tagged() { 3 } else { self.lanes().into() }
     }
 }
 
@@ -125,7 +168,7 @@ impl Function {
     pub fn new(name: String) -> Function {
         let mut blocks = PrimaryMap::new();
         blocks.push(BlockData::default());
-        Function { name, values: PrimaryMap::new(), blocks, owns_arguments: false, result: Kind::ANY }
+        Function { name, values: PrimaryMap::new(), blocks, owns_arguments: false, result: Kind::ANY, loops: Vec::new() }
     }
 
     pub fn entry(&self) -> Block {
@@ -138,6 +181,18 @@ impl Function {
 
     pub fn new_value(&mut self, kind: Kind) -> Value {
         self.values.push(ValueData { kind, source: Source::Computed })
+    }
+
+    pub fn new_literal(&mut self, literal: Literal) -> Value {
+        let kind = match literal {
+            Literal::Absent => Kind::Tagged(Tag::Absent.into()),
+            Literal::None => Kind::Tagged(Tag::None.into()),
+            Literal::Bool(_) => Kind::Bool,
+            Literal::Int(_) => Kind::Int,
+            Literal::Float(_) => Kind::Float,
+            Literal::Constant { head, .. } => Kind::Tagged(Tag::ALL[head as u8 as usize].into()),
+        };
+        self.values.push(ValueData { kind, source: Source::Literal(literal) })
     }
 
     /// The value that `value` is an alias of, or else itself.
@@ -179,10 +234,7 @@ impl Function {
     }
 
     pub fn has_loop(&self) -> bool {
-        self.blocks
-            .values()
-            .flat_map(|block| &block.instructions)
-            .any(|instruction| matches!(instruction.op, Op::Spend(_)))
+        !self.loops.is_empty()
     }
 }
 

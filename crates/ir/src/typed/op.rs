@@ -1,11 +1,12 @@
 //! The operations of typed SSA.
 
-use augury_abi::{Tag, Tags};
+use augury_abi::{Element, Field, Tag, Tags};
 
 use super::FunctionId;
 use crate::generic::Comparison;
 use crate::unit::{ConstantId, RequestId};
 
+/// The operations down to [`Op::Store`] work on lanes as well.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// On two ints, wrapping around. `And`, `Or` and `Xor` take two bools as well.
@@ -23,6 +24,29 @@ pub enum Op {
     Select,
     /// From one of int, float and bool to the kind of the result. A float must be in range, and is truncated.
     Convert,
+    /// Wraps an int, or rounds a float, to what this element holds.
+    Narrow(Element),
+    /// The bits of an int as a float, or the reverse.
+    Reinterpret,
+    IsFinite,
+    /// `(index, length)`: an index that may count from the end, as one that counts from the start.
+    FromStart,
+    /// NumPy's own loop over doubles, for the ufunc with this index.
+    Ufunc(u32),
+    /// `(owner, address)`, and perhaps a mask. Lanes have an address each, or one for the first and a distance in
+    /// elements to the next.
+    Load(Element, i8),
+    /// `(owner, address, value)`, and perhaps a mask.
+    Store(Element, i8),
+
+    /// `(owner, address, count, stride)`: the sum of some floats, as NumPy takes it.
+    PairwiseSum(Element),
+
+    /// Lanes that hold the arguments in turn, or all the only one.
+    Pack,
+    Lane(u8),
+    /// Combines all lanes by an addition or a logical operation, in any order.
+    Combine(IntOp),
 
     /// Gives an int, float or bool this tag. A NaN gets an identity.
     Wrap(Tag),
@@ -35,6 +59,9 @@ pub enum Op {
     SameObject,
     /// Whether a tagged value is a string of these bytes.
     IsText(Vec<u8>),
+    /// The code of a tagged value's species, or zero.
+    Species,
+    Field(Field),
     /// What a slot of the table of constants holds now.
     LoadSlot(ConstantId),
 
@@ -52,13 +79,18 @@ pub enum Op {
         function: FunctionId,
         frames: u32,
     },
-    /// Handles signals, offers the GIL to other threads and checks the assumptions. It fails as a request does.
-    Poll,
+    /// Handles signals, offers the GIL to other threads and checks the assumptions. It fails as a request does, and also
+    /// if one of its arguments, which are arrays, has been reshaped. With `detaches`, it goes on without the GIL.
+    Poll {
+        detaches: bool,
+    },
+    /// Takes the GIL back, if a poll has let go of it.
+    Attach,
     /// Whether the assumptions hold. They are checked only if Python may have run since the last time.
     Recheck,
     /// The status of the operation that gave the argument: zero, or how it failed.
     Status,
-    /// Spends fuel, and tells whether it has run out, so that it is time to poll.
+    /// Spends this much fuel, perhaps times its argument, and tells whether it has run out, so that it is time to poll.
     Spend(u32),
     /// Whether there is room for another native call.
     CanCall,
@@ -83,12 +115,15 @@ pub enum IntOp {
     /// Has the sign of the dividend. As for `Divide`.
     Remainder,
     DivideUnsigned,
+    /// It differs from `Multiply` only in when it overflows.
+    MultiplyUnsigned,
     And,
     Or,
     Xor,
     /// By less than 64.
     ShiftLeft,
     ShiftRight,
+    ShiftRightUnsigned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,6 +137,7 @@ pub enum FloatOp {
     Sqrt,
     Floor,
     Ceil,
+    Truncate,
     RoundToEven,
 }
 
@@ -135,11 +171,20 @@ pub enum Shortcut {
 }
 
 impl Op {
+    /// Whether its result depends on nothing but the words of its arguments.
+    pub fn is_pure(&self) -> bool {
+        use Op::*;
+        matches!(self, Int(_) | Overflows(_) | Float(_) | Libm(_) | Compare(_) | Below | Select | Convert | Narrow(_))
+            || matches!(self, Reinterpret | IsFinite | FromStart | Ufunc(_) | Pack | Lane(_) | Combine(_))
+            || matches!(self, Bits | Payload | HasTag(_) | SameObject)
+    }
+
     /// Whether it must run even if nothing uses its result.
     pub fn has_effect(&self) -> bool {
         match self {
             Op::Model { has_effect, .. } => *has_effect,
-            Op::Request(_) | Op::Call { .. } | Op::Poll | Op::Recheck | Op::Spend(_) | Op::Stress => true,
+            Op::Request(_) | Op::Call { .. } | Op::Poll { .. } | Op::Recheck | Op::Spend(_) | Op::Stress => true,
+            Op::Store(..) | Op::Attach => true,
             Op::Keep | Op::Forget | Op::Retain | Op::Release => true,
             _ => false,
         }

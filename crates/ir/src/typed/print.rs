@@ -58,6 +58,7 @@ impl fmt::Display for Kind {
             Kind::Int => f.write_str("i64"),
             Kind::Float => f.write_str("f64"),
             Kind::Bool => f.write_str("bit"),
+            Kind::Lanes(kind, count) => write!(f, "{count} x {kind}"),
             Kind::Tagged(tags) => write!(f, "{tags:?}"),
         }
     }

@@ -66,17 +66,24 @@ fn check_block(function: &Function, block: Block, known: &mut HashSet<Value>) ->
 fn has_right_kinds(function: &Function, instruction: &Instruction) -> bool {
     let kinds: Vec<_> = instruction.args.iter().map(|&arg| function.kind(arg)).collect();
     let result = instruction.result.map(|result| function.kind(result));
-    let all = |kind| kinds.iter().all(|&other| other == kind);
+    let lanes = result.map_or(1, Kind::lanes);
+    let all = |kind: Kind| kinds.iter().all(|&other| other == kind.times(lanes));
     match instruction.op {
         Op::Int(_) => {
-            kinds.len() == 2 && result.is_some_and(|kind| matches!(kind, Kind::Int | Kind::Bool) && all(kind))
+            kinds.len() == 2 && result.is_some_and(|kind| matches!(kind.scalar(), Kind::Int | Kind::Bool) && all(kind))
         }
-        Op::Overflows(_) | Op::Below => kinds.len() == 2 && all(Kind::Int),
-        Op::Float(_) | Op::Libm(_) => all(Kind::Float) && result == Some(Kind::Float),
+        Op::Overflows(_) | Op::Below | Op::FromStart => kinds.len() == 2 && all(Kind::Int),
+        Op::Float(_) | Op::Libm(_) | Op::Ufunc(_) => all(Kind::Float) && result == Some(kinds[0]),
+        Op::IsFinite => all(Kind::Float),
+        Op::Narrow(element) => all(Kind::of(element)),
         Op::Compare(_) => kinds.len() == 2 && all(kinds[0]) && !kinds[0].is_tagged(),
-        Op::Select => kinds[0] == Kind::Bool && kinds[1] == kinds[2] && result == Some(kinds[1]),
-        Op::Convert | Op::Wrap(_) => !kinds[0].is_tagged(),
-        Op::Call { .. } | Op::Status | Op::Forget => true,
+        Op::Select => kinds[0] == Kind::Bool.times(lanes) && kinds[1] == kinds[2] && result == Some(kinds[1]),
+        Op::Load(element, _) => kinds[1].scalar() == Kind::Int && result.map(Kind::scalar) == Some(Kind::of(element)),
+        Op::Store(element, _) => kinds[1].scalar() == Kind::Int && kinds[2].scalar() == Kind::of(element),
+        Op::Pack => kinds.iter().all(|&kind| result == Some(kind.times(lanes))),
+        Op::Lane(_) | Op::Combine(_) => kinds[0].lanes() > 1 && result == Some(kinds[0].scalar()),
+        Op::Convert | Op::Reinterpret | Op::Wrap(_) => !kinds[0].is_tagged(),
+        Op::Call { .. } | Op::PairwiseSum(_) | Op::Spend(_) | Op::Status | Op::Forget => true,
         _ => kinds.iter().all(|kind| kind.is_tagged()),
     }
 }

@@ -85,6 +85,10 @@ pub fn refresh(py: Python<'_>) {
     if MODULES_SEEN.swap(modules.len(), Ordering::Relaxed) == modules.len() || !crate::layouts_hold() {
         return;
     }
+    // It fails while a module is still being imported.
+    if crate::species::refresh(modules).is_err() {
+        MODULES_SEEN.store(0, Ordering::Relaxed);
+    }
     for (form, known) in FORMS.iter().zip(&CLASSES).filter(|(_, known)| known.load(Ordering::Relaxed).is_null()) {
         let Ok(Some(module)) = modules.get_item(form.module) else { continue };
         match class_in(&module, form) {

@@ -39,6 +39,8 @@ pub fn symbol(name: &str) -> Option<usize> {
     }
     let class = match name {
         "host.unbox" => return Some(unbox as *const () as usize),
+        "host.species" => return Some(crate::species::species_code as *const () as usize),
+        "host.field" => return Some(crate::species::field as *const () as usize),
         "PyFloat_Type" => &raw mut ffi::PyFloat_Type,
         "PyLong_Type" => &raw mut ffi::PyLong_Type,
         "PyUnicode_Type" => &raw mut ffi::PyUnicode_Type,

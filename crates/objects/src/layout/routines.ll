@@ -54,6 +54,10 @@ lend:
 
 declare void @host.unbox(ptr, i1 zeroext, ptr) nounwind
 
+declare i64 @host.species(i64, ptr) nounwind willreturn memory(read)
+
+declare i64 @host.field(ptr, i32) nounwind willreturn memory(read)
+
 ; This and the next three read any object. Each is quick for the type that it is named after.
 define internal void @host.Object(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
   %value = alloca [3 x i64]

@@ -136,6 +136,12 @@ impl Bindings {
         self.table.as_ptr().cast()
     }
 
+    /// The address of each object that the table has now.
+    pub fn slots(&self) -> Vec<u64> {
+        let is_object = |words: &Words| words[0] as u8 == Tag::Object as u8;
+        self.table.iter().map(Cell::get).filter(is_object).map(|words| words[2]).collect()
+    }
+
     /// Checks every assumption and fills every slot, or gives a constant that has changed.
     #[inline]
     pub fn check(&self, py: Python<'_>) -> Result<(), ConstantId> {

@@ -44,8 +44,10 @@ impl Draft {
         let news = start.contexts[0].profile.news();
         let attempt = || {
             let mut specialized = augury_specialize::specialize(py, start, options).map_err(Setback::Refused)?;
-            augury_optimize::optimize(&mut specialized.program, &mut specialized.tables, options::is_compiler_strict())
-                .map_err(|message| fault(py, &message))?;
+            let (is_verifying, lanes) = (options::is_compiler_strict(), options::lanes());
+            let passes = augury_optimize::Options { is_verifying, lanes, may_reassociate: options.may_reassociate };
+            let remarks = augury_optimize::optimize(&mut specialized.program, &mut specialized.tables, &passes);
+            specialized.remarks.extend(remarks.map_err(|message| fault(py, &message))?);
             let module = augury_codegen::print(&specialized.program, &augury_objects::routines());
             Ok(Draft { specialized, module, news })
         };
@@ -85,6 +87,7 @@ impl Draft {
             let (is_recursive, uses_argument) = (program.len() > 1, used_arguments(&program));
             let image = Image {
                 object_code,
+                reads_arrays: module.symbols.contains("host.field"),
                 symbols: module.symbols,
                 tables,
                 has_effects,

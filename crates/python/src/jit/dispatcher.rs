@@ -3,8 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use augury_objects::species::layout_of;
 use augury_tracer::code::Refusal;
-use augury_tracer::{Slot, UnderGil, binding, prelude};
+use augury_tracer::{Slot, UnderGil, binding, depth, prelude};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
@@ -21,6 +22,8 @@ pub struct Target {
     pub callable: Py<PyAny>,
     manner: Manner,
     known: RefCell<Option<Known>>,
+    /// What is known of the same code on other kinds of arrays, the latest first.
+    siblings: RefCell<Vec<Rc<Speculation>>>,
     pub counts: [Cell<u64>; 3],
     pub pace: mapping::Pace,
 }
@@ -30,6 +33,7 @@ type Known = (Option<Py<PyAny>>, Result<Rc<Speculation>, Refusal>);
 
 /// Under `verify`, one call in this many is repeated in CPython.
 const VERIFIED_SHARE: u64 = 64;
+const MOST_SIBLINGS: usize = 16;
 
 impl Target {
     pub fn new(callable: &Bound<'_, PyAny>, manner: Manner) -> Target {
@@ -37,6 +41,7 @@ impl Target {
             callable: callable.clone().unbind(),
             manner,
             known: RefCell::default(),
+            siblings: RefCell::default(),
             counts: Default::default(),
             pace: mapping::Pace::default(),
         }
@@ -53,8 +58,37 @@ impl Target {
             _ => {}
         }
         let speculation = Speculation::new(self.callable.bind(py), self.manner).map(Rc::new);
-        self.known.replace(Some((code.map(Bound::unbind), speculation.clone())));
+        let _outdated = (self.known.replace(Some((code.map(Bound::unbind), speculation.clone()))), self.siblings.take());
         speculation
+    }
+
+    /// Gives each combination of arrays a profile and machine code of its own, so that none slows another down.
+    #[inline]
+    fn choose_by_arrays(&self, py: Python<'_>, args: &[Bound<'_, PyAny>]) {
+        let arrays = || args.iter().enumerate().filter_map(|(position, arg)| Some((position, layout_of(arg)?)));
+        if arrays().next().is_none() {
+            return;
+        }
+        let Ok(current) = self.speculation(py) else { return };
+        let suits = |it: &Rc<Speculation>| it.arrays.get_or_init(|| arrays().collect()).iter().copied().eq(arrays());
+        if suits(&current) {
+            return;
+        }
+        let (found, count) = (self.siblings.borrow().iter().position(suits), self.siblings.borrow().len());
+        let chosen = match found {
+            Some(index) => Ok(self.siblings.borrow_mut().remove(index)),
+            None if count < MOST_SIBLINGS => Speculation::new(self.callable.bind(py), self.manner).map(Rc::new),
+            None => return,
+        };
+        if let (Some(chosen), Some(known)) = (chosen.ok().filter(suits), &mut *self.known.borrow_mut()) {
+            chosen.stress.set(current.stress.get());
+            known.1 = Ok(chosen);
+            self.siblings.borrow_mut().insert(0, current);
+        }
+    }
+
+    pub fn speculations(&self) -> Vec<Rc<Speculation>> {
+        self.latest().and_then(Result::ok).into_iter().chain(self.siblings.borrow().iter().cloned()).collect()
     }
 
     /// The speculation, unless the call has to run in CPython.
@@ -82,8 +116,9 @@ impl Target {
         args: &[Bound<'py, PyAny>],
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> Outcome<'py> {
-        let plain =
-            || (PyTuple::new(py, args).and_then(|args| self.callable.bind(py).call(args, kwargs)), Path::Interpreted);
+        let call = |args| depth::counted_once(py, || self.callable.bind(py).call(args, kwargs));
+        let plain = || (PyTuple::new(py, args).and_then(call), Path::Interpreted);
+        self.choose_by_arrays(py, args);
         let speculation = match self.active(py) {
             Ok(Some(speculation)) => speculation,
             Ok(None) => return plain(),
@@ -131,19 +166,16 @@ impl Target {
     }
 
     fn listed(&self, text: impl Fn(&super::report::Listing) -> String) -> Vec<String> {
-        self.latest()
-            .and_then(Result::ok)
-            .map(|speculation| speculation.report.borrow().listings.iter().map(text).collect())
-            .unwrap_or_default()
+        let listed = |it: &Rc<Speculation>| it.report.borrow().listings.iter().map(&text).collect::<Vec<_>>();
+        self.speculations().iter().rev().flat_map(listed).collect()
     }
 }
 
 #[pymethods]
 impl Dispatcher {
     #[new]
-    #[pyo3(signature = (function, eager, strict, *_rest))]
-    fn new(function: &Bound<'_, PyAny>, eager: bool, strict: bool, _rest: &Bound<'_, PyTuple>) -> Dispatcher {
-        Dispatcher(UnderGil::new(Target::new(function, Manner { is_eager: eager, is_strict: strict })))
+    fn new(function: &Bound<'_, PyAny>, is_eager: bool, is_strict: bool, may_reassociate: bool) -> Dispatcher {
+        Dispatcher(UnderGil::new(Target::new(function, Manner { is_eager, is_strict, may_reassociate })))
     }
 
     #[pyo3(signature = (*args, **kwargs))]
@@ -153,7 +185,7 @@ impl Dispatcher {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let target = self.0.get(args.py());
-        let (result, path) = target.call(args.py(), args.as_slice(), kwargs);
+        let (result, path) = depth::with_stack(|| target.call(args.py(), args.as_slice(), kwargs));
         target.count(path, 1);
         result
     }
@@ -174,7 +206,7 @@ impl Dispatcher {
             native,
             mixed,
             interpreted,
-            target.latest().and_then(Result::ok).map_or(0, |speculation| speculation.deopts.get()),
+            target.speculations().iter().map(|speculation| speculation.deopts.get()).sum(),
         )
     }
 
@@ -199,6 +231,7 @@ impl Dispatcher {
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         let target = self.0.get_while_collecting(&visit);
         visit.call(&target.callable)?;
+        target.siblings.try_borrow().iter().flat_map(|all| all.iter()).try_for_each(|it| it.traverse(&visit))?;
         match target.known.try_borrow().as_deref() {
             Ok(Some((_, Ok(speculation)))) => speculation.traverse(&visit),
             _ => Ok(()),
@@ -206,7 +239,7 @@ impl Dispatcher {
     }
 
     fn __clear__(&self, py: Python<'_>) {
-        self.0.get(py).known.take();
+        let _cleared = (self.0.get(py).known.take(), self.0.get(py).siblings.take());
     }
 }
 

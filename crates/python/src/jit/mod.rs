@@ -11,6 +11,7 @@ mod mapping;
 mod options;
 mod parallel;
 mod pinned;
+mod poll;
 mod report;
 mod run;
 mod speculation;

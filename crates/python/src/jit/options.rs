@@ -53,3 +53,13 @@ pub fn is_compiler_strict() -> bool {
         LazyLock::new(|| std::env::var_os("AUGURY_STRICT_COMPILER").is_some_and(|value| value == "1"));
     *IS_STRICT
 }
+
+/// How many doubles this processor's widest vectors hold. Tests and benchmarks name another number in `AUGURY_LANES`.
+pub fn lanes() -> u8 {
+    let named = std::env::var("AUGURY_LANES").ok().and_then(|text| text.parse().ok());
+    #[cfg(target_arch = "x86_64")]
+    let own = [(is_x86_feature_detected!("avx512f"), 8), (is_x86_feature_detected!("avx"), 4)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let own = [(false, 0)];
+    named.filter(|lanes| [1, 2, 4, 8].contains(lanes)).or(own.iter().find(|it| it.0).map(|it| it.1)).unwrap_or(2)
+}

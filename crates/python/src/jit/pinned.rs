@@ -25,6 +25,7 @@ pub struct Pinned {
     found: Vec<(ConstantId, Py<PyAny>)>,
     copies: Vec<Snapshot>,
     uses_argument: Vec<bool>,
+    reads_arrays: bool,
     depth: i64,
     /// How many calls it has finished.
     pub successes: AtomicU64,
@@ -72,6 +73,7 @@ impl Pinned {
             found,
             copies,
             uses_argument,
+            reads_arrays: unit.image.reads_arrays,
             depth: recursion_limit(py),
             successes: AtomicU64::new(0),
         })
@@ -101,6 +103,7 @@ impl Pinned {
         (!effects.is_unknown && !effects.has_assigned && effects.written.is_empty()
             || self.found.iter().all(is_bound_alike))
             && self.copies.iter().filter(is_touched).all(|copy| copy.is_current(py))
+            && !(self.reads_arrays && effects.is_unknown)
     }
 
     /// Tells the profile of the exits that the threads have taken.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use augury_abi::{Species, Tag, Tags};
 use augury_ir::generic::Pc;
 use augury_ir::typed::Program;
 use augury_ir::unit::{Cause, Remark};
@@ -58,9 +59,9 @@ impl Report {
         };
         for (spot, remark) in self.listings.last().iter().flat_map(|listing| &listing.remarks) {
             match remark {
-                Remark::Types(types) => {
-                    add(spot, "types", types.iter().map(|tags| format!("{tags:?}")).collect::<Vec<_>>().join(", "), 0)
-                }
+                Remark::Types(types) => add(spot, "types", types.iter().map(type_names).collect::<Vec<_>>().join(", "), 0),
+                Remark::Vectorized(lanes) => add(spot, "vectorized", format!("{lanes} rounds at a time"), 0),
+                Remark::Scalar(reason) => add(spot, "scalar", reason.clone(), 0),
                 Remark::Generic { reason, is_usual } => {
                     add(spot, "generic", format!("{reason}{}", if *is_usual { "" } else { ", on some values" }), 0)
                 }
@@ -72,4 +73,11 @@ impl Report {
             .map(|(((file, function), line, kind, text), count)| (file, function, line, kind.0, text, count))
             .collect()
     }
+}
+
+fn type_names((tags, species): &(Tags, Vec<Species>)) -> String {
+    let others = if species.is_empty() { *tags } else { *tags - Tag::Object };
+    let mut names: Vec<_> = species.iter().map(Species::to_string).chain((!others.is_empty()).then(|| format!("{others:?}"))).collect();
+    names.dedup();
+    names.join(" | ")
 }

@@ -8,12 +8,16 @@ use std::time::Instant;
 
 use augury_abi::{FUEL, Machine, Tag};
 use augury_ir::unit::{ConstantId, ExitId, Literal, Request, RequestId, Stored};
+use augury_objects::species::numpy;
 use augury_objects::{EPOCH, Hold, to_python, unbox};
 use augury_runtime::Value;
+use augury_runtime::containers::Tuple;
+use augury_runtime::number::{numpy::UFUNCS, pairwise};
 use augury_tracer::rebuild::{self, References};
-use augury_tracer::{Slot, Tracer, exceptions, operations};
+use augury_tracer::{Slot, exceptions, operations};
 use pyo3::prelude::*;
 
+use super::poll::Clock;
 use super::unit::{MachineCode, Unit};
 
 /// One or more calls of a unit, on one thread.
@@ -28,7 +32,7 @@ pub struct Run<'a> {
     pub departures: RefCell<Vec<(ExitId, Vec<Value>)>>,
     /// Whether CPython has performed an operation.
     pub has_called_python: Cell<bool>,
-    last_offer: Cell<Option<Instant>>,
+    pub(super) clock: Clock,
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +69,7 @@ impl<'a> Run<'a> {
             depth,
             stack_limit,
             guards_left: 0,
+            detached: 0,
         };
         let (arguments, departures) = (Cell::new(std::ptr::null()), RefCell::default());
         Run {
@@ -74,7 +79,7 @@ impl<'a> Run<'a> {
             arguments,
             departures,
             has_called_python: Cell::new(false),
-            last_offer: Cell::new(None),
+            clock: Clock::default(),
         }
     }
 
@@ -95,7 +100,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn with_machine<T>(&self, action: impl FnOnce(&mut Machine) -> T) -> T {
+    pub(super) fn with_machine<T>(&self, action: impl FnOnce(&mut Machine) -> T) -> T {
         // SAFETY: machine code is not running, or waits for a hook.
         action(unsafe { &mut *self.machine.get() })
     }
@@ -114,6 +119,11 @@ impl<'a> Run<'a> {
     #[inline]
     pub fn is_checked(&self) -> bool {
         self.with_machine(|machine| machine.checked_at) == EPOCH.load(Relaxed)
+    }
+
+    /// Python may have changed what the code assumes.
+    pub(super) fn note_python(&self) {
+        self.with_machine(|machine| machine.checked_at = UNCHECKED);
     }
 
     pub fn recheck(&self, py: Python<'_>, unit: &Unit) -> bool {
@@ -147,6 +157,10 @@ impl<'a> Run<'a> {
                 exceptions::while_handling(handled, || operations::perform(&unit.position(py, *place), args))
             }
             Request::Rebuild(form) => rebuild::object(py, unit, form, args).map(Some),
+            &Request::NewArray { element, is_zeroed } => {
+                let lengths: Vec<_> = values[1..].iter().map(|length| length.bits() as isize).collect();
+                numpy::new_array(py, element, &lengths, is_zeroed).map(Some)
+            }
             Request::Trace(places) => {
                 args.iter().flatten().for_each(|exception| rebuild::trace(unit, exception, places));
                 Ok(None)
@@ -166,23 +180,8 @@ pub fn unboxed(slot: Option<&Bound<'_, PyAny>>) -> Value {
 
 /// The lowest address of this thread's stack. Where that is not known, recursion is left to the tracer.
 fn stack_start() -> usize {
-    #[cfg(target_os = "linux")]
-    fn ask() -> Option<usize> {
-        let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-        // SAFETY: the attributes are read and destroyed only after they have been filled in.
-        unsafe {
-            (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0).then_some(())?;
-            let status = libc::pthread_attr_getstack(attributes.as_ptr(), &raw mut start, &raw mut size);
-            libc::pthread_attr_destroy(attributes.as_mut_ptr());
-            (status == 0).then_some(start.addr())
-        }
-    }
-    #[cfg(not(target_os = "linux"))]
-    fn ask() -> Option<usize> {
-        None
-    }
-    thread_local!(static START: usize = ask().unwrap_or(usize::MAX));
-    START.with(|&start| start)
+    let here = 0_u8;
+    stacker::remaining_stack().map_or(usize::MAX, |remaining| (&raw const here).addr() - remaining)
 }
 
 /// The address of the hook `augury.<name>`.
@@ -191,6 +190,10 @@ pub fn hook(name: &str) -> Option<usize> {
         "exit" => exit as *const (),
         "request" => request as *const (),
         "poll" => poll as *const (),
+        "attach" => attach as *const (),
+        "ufunc" => ufunc as *const (),
+        "sum.float32" => pairwise::sum::<f32> as *const (),
+        "sum.float64" => pairwise::sum::<f64> as *const (),
         "recheck" => recheck as *const (),
         "destroy" => Value::destroy as *const (),
         "identity" => identity as *const (),
@@ -201,6 +204,7 @@ pub fn hook(name: &str) -> Option<usize> {
 }
 
 unsafe extern "C" fn exit(run: &Run, words: *const u64) {
+    run.attach();
     // SAFETY: machine code has written the words that the exit's table lists.
     let word = |at: u32| unsafe { words.add(at as usize).read() };
     let id = ExitId::from_u32(word(0) as u32);
@@ -211,6 +215,7 @@ unsafe extern "C" fn exit(run: &Run, words: *const u64) {
             Stored::Int(at) => (word(at) as i64).into(),
             Stored::Float(at) => f64::from_bits(word(at)).into(),
             Stored::Bool(at) => (word(at) != 0).into(),
+            Stored::Vec4(at) => (at..at + 4).map(|at| f64::from_bits(word(at))).collect::<Tuple>().into(),
             Stored::Tagged { at, is_owned } => {
                 // SAFETY: these are the words of a live value.
                 let value =
@@ -250,27 +255,45 @@ unsafe extern "C" fn request(
     let Access::Gil(unit) = run.access else { return give_up(out) };
     // SAFETY: this run holds the GIL, and machine code has written `count` values.
     let (py, args) = unsafe { (Python::assume_attached(), std::slice::from_raw_parts(args, count)) };
+    let request = &unit.image.tables.requests[RequestId::from_u32(id)];
+    if request.is_quiet() {
+        return answer(py, augury_objects::without_collecting(py, || run.serve(py, unit, request, args)), out);
+    }
     run.has_called_python.set(true);
-    run.with_machine(|machine| machine.checked_at = UNCHECKED);
-    answer(py, run.serve(py, unit, &unit.image.tables.requests[RequestId::from_u32(id)], args), out)
+    run.note_python();
+    answer(py, run.serve(py, unit, request, args), out)
 }
 
-unsafe extern "C" fn poll(run: &Run, out: &mut MaybeUninit<Value>) -> u32 {
+unsafe extern "C" fn poll(
+    run: &Run,
+    arrays: *const *mut pyo3::ffi::PyObject,
+    count: usize,
+    may_detach: bool,
+    out: &mut MaybeUninit<Value>,
+) -> u32 {
     let may_go_on = match run.access {
         Access::Pinned { is_cancelled, deadline } => {
             !is_cancelled.load(Relaxed) && deadline.is_none_or(|deadline| Instant::now() < deadline)
         }
-        Access::Gil(unit) => {
-            // SAFETY: this run holds the GIL.
-            let (py, mut last_offer) = (unsafe { Python::assume_attached() }, run.last_offer.get());
-            if let Err(error) = Tracer::poll(py, &mut last_offer) {
-                return answer(py, Err(error), out);
+        // SAFETY: machine code has written `count` arrays that it holds. A poll that fails has taken the GIL.
+        Access::Gil(unit) => unsafe {
+            match run.poll(unit, std::slice::from_raw_parts(arrays, count), may_detach) {
+                Ok(holds) => holds,
+                Err(error) => return answer(Python::assume_attached(), Err(error), out),
             }
-            run.last_offer.set(last_offer);
-            run.recheck(py, unit)
-        }
+        },
     };
     give_up(out) - u32::from(may_go_on)
+}
+
+extern "C" fn attach(run: &Run) {
+    run.attach();
+}
+
+unsafe extern "C" fn ufunc(index: u32, lanes: *mut f64, count: usize) {
+    let ufunc = UFUNCS[index as usize];
+    // SAFETY: machine code has written `count` doubles for each input.
+    ufunc.call_on_lanes(unsafe { std::slice::from_raw_parts_mut(lanes, ufunc.arity * count) }, count);
 }
 
 unsafe extern "C" fn recheck(run: &Run) -> bool {

@@ -3,11 +3,11 @@
 //! The measure of all decisions is *waste*: the instructions that have been traced since the latest compilation. Each
 //! compilation needs twice the waste of the one before, so compiling never takes much longer than tracing did.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
-use augury_abi::Failure;
+use augury_abi::{Failure, Layout};
 use augury_ir::unit::{Cause, ConstantId};
 use augury_objects::{Hold, to_python, unbox};
 use augury_specialize::{Options, Source, source_of};
@@ -39,11 +39,14 @@ pub type Outcome<'py> = (PyResult<Bound<'py, PyAny>>, Path);
 pub struct Manner {
     pub is_eager: bool,
     pub is_strict: bool,
+    pub may_reassociate: bool,
 }
 
 pub struct Speculation {
     pub function: Py<PyAny>,
     pub context: Rc<Context>,
+    /// The positions and the layouts of the arrays that it is called with.
+    pub arrays: OnceCell<Vec<(usize, Layout)>>,
     manner: Manner,
     pub unit: RefCell<Option<Rc<Unit>>>,
     /// The units that take over a frame in mid-call.
@@ -82,6 +85,7 @@ impl Speculation {
         Ok(Speculation {
             function: function.clone().unbind(),
             context: Context::root(profile, code),
+            arrays: OnceCell::new(),
             manner,
             unit: RefCell::default(),
             takeovers: RefCell::default(),
@@ -196,6 +200,7 @@ impl Speculation {
                 is_restartable,
                 is_blind,
                 is_stressed: self.is_stressed.get(),
+                may_reassociate: self.manner.may_reassociate,
                 is_volatile: &is_volatile,
             },
         )

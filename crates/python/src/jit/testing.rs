@@ -36,9 +36,11 @@ fn speculation(dispatcher: &Bound<'_, Dispatcher>) -> PyResult<Rc<Speculation>> 
 /// Makes the n-th guard that each call reaches fail. Zero ends that.
 #[pyfunction]
 fn stress(dispatcher: &Bound<'_, Dispatcher>, n: u32) -> PyResult<()> {
-    let Ok(speculation) = speculation(dispatcher) else { return Ok(()) };
-    speculation.stress.set((n, false));
-    if n > 0 { speculation.prepare_for_stress(dispatcher.py()) } else { Ok(()) }
+    let (py, _made) = (dispatcher.py(), speculation(dispatcher));
+    dispatcher.get().0.get(py).speculations().into_iter().try_for_each(|speculation| {
+        speculation.stress.set((n, false));
+        if n > 0 { speculation.prepare_for_stress(py) } else { Ok(()) }
+    })
 }
 
 /// Whether the latest call has reached that guard.

@@ -30,6 +30,8 @@ pub struct Image {
     pub has_effects: bool,
     pub needs_gil: bool,
     pub is_recursive: bool,
+    /// Whether it reads the items or the shape of an array in place.
+    pub reads_arrays: bool,
     /// For each argument, whether the code reads it.
     pub uses_argument: Vec<bool>,
 }
@@ -95,6 +97,7 @@ impl Unit {
         let context = &self.contexts[exit.place.context];
         let flag = match exit.cause {
             Cause::Check => &context.site(exit.place.pc).is_slow,
+            Cause::Entry => &context.site(exit.place.pc).has_declined,
             Cause::Model if has_declined => &context.site(exit.place.pc).has_declined,
             _ => return,
         };
@@ -118,6 +121,7 @@ fn address_of(symbol: &str) -> Option<usize> {
     match symbol.split_once('.') {
         Some(("model", index)) => Some(models::all().all().get(index.parse::<usize>().ok()?)?.entry as usize),
         Some(("libm", "pow")) => Some(libm::pow as *const () as usize),
+        Some(("libm", "hypot")) => Some(libm::hypot as *const () as usize),
         Some(("libm", name)) => libm::INLINED.iter().find(|known| known.0 == name).map(|known| known.1 as usize),
         Some(("augury", name)) => run::hook(name),
         _ if symbol == "memcmp" => Some(libc::memcmp as *const () as usize),

@@ -73,6 +73,9 @@ pub(super) fn declare(models: &mut Models) {
     models.add("numpy.int64.item(self)", |x: &Value| x.bits() as i64).takes(0, Tag::Int64);
     models.add("numpy.bool.item(self)", |x: &Value| x.bits() != 0).takes(0, Tag::NumpyBool);
 
+    let scalars = FLOATS | numpy::INTS;
+    models.add("number.retag(number, tag, /)", retag).takes(0, scalars).returns(scalars).internal();
+
     for signature in ["pandas.isna(obj)", "pandas.isnull(obj)"] {
         models.add(signature, is_missing).takes(0, SCALARS);
     }
@@ -153,6 +156,16 @@ pub(super) fn round(number: &Value, decimals: i64) -> Outcome<Value> {
     let rounded =
         if decimals < 0 { (x / scale).round_ties_even() * scale } else { (x * scale).round_ties_even() / scale };
     silent([x], rounded)
+}
+
+/// One of Python's numbers as the type that it really has. A float that is really an int is whole.
+fn retag(number: &Value, tag: i64) -> Outcome<Value> {
+    Ok(match (number.as_float(), Tag::ALL[tag as usize]) {
+        (_, tag) if tag == number.tag() => number.clone(),
+        (Some(whole), Tag::Int) => (whole as i64).into(),
+        (Some(number), _) => float64(number),
+        (None, tag) => Value::immediate(tag, 0, number.bits()),
+    })
 }
 
 fn as_numpy(number: &Value) -> Outcome<Value> {

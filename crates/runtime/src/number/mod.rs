@@ -4,6 +4,7 @@ pub mod float;
 pub mod int;
 pub mod libm;
 pub mod numpy;
+pub mod pairwise;
 pub mod parse;
 pub mod rounding;
 

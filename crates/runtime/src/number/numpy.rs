@@ -153,6 +153,21 @@ impl Ufunc {
         self.inner_loop.get_or_init(|| (function, data as usize));
     }
 
+    pub fn is_installed(&self) -> bool {
+        self.inner_loop.get().is_some()
+    }
+
+    /// Runs the installed loop on `lanes`, which holds `count` doubles of each input, and gets the results first.
+    pub fn call_on_lanes(&self, lanes: &mut [f64], count: usize) {
+        let &(function, data) = self.inner_loop.get().expect("only an installed loop is compiled in");
+        let mut cells = [[0.0; 32]; 3];
+        cells.iter_mut().zip(lanes.chunks(count)).for_each(|(cell, input)| cell[..count].copy_from_slice(input));
+        let (mut operands, strides) = (cells.each_mut().map(|cell| cell.as_mut_ptr()), [size_of::<f64>() as isize; 3]);
+        // SAFETY: as `install` was promised, and each operand has room for `count` doubles.
+        unsafe { function(operands.as_mut_ptr(), &(count as isize), strides.as_ptr(), data as *mut c_void) };
+        lanes[..count].copy_from_slice(&cells[self.arity][..count]);
+    }
+
     /// Runs the loop as NumPy does for scalars. It declines until the loop is installed.
     #[inline]
     pub fn call<const ARITY: usize>(&self, inputs: [f64; ARITY]) -> Outcome<f64> {

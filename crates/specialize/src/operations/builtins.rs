@@ -126,7 +126,12 @@ impl Specializer<'_, '_> {
         Ok(Some(item))
     }
 
-    fn range(&mut self, args: &[Item]) -> Flow<Option<Item>> {
+    pub(crate) fn range(&mut self, args: &[Item]) -> Flow<Option<Item>> {
+        let mut plain = |arg| match self.may_have_species(arg) && !self.path.is_past_inline {
+            true => Ok(self.index(arg)?.map_or(arg, Item::from)),
+            false => Ok(arg),
+        };
+        let args = &args.iter().map(|&arg| plain(arg)).collect::<Flow<Vec<_>>>()?;
         if self.numbers(args)? != Some(false) {
             return Ok(None);
         }

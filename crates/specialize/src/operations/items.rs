@@ -45,7 +45,7 @@ impl Specializer<'_, '_> {
         usize::try_from(if index < 0 { index + count as i64 } else { index }).ok().filter(|&position| position < count)
     }
 
-    pub(super) fn get_item(&mut self, container: Item, key: Item) -> Flow {
+    pub(crate) fn get_item(&mut self, container: Item, key: Item) -> Flow {
         match self.virtual_entry(container, key) {
             Some(Some(value)) => return self.complete(value),
             Some(None) => return self.fail(Failure::KeyError),

@@ -1,6 +1,6 @@
 //! Iterators. Those over builtin values are virtual, so a loop over one is a counter and a comparison.
 
-use augury_abi::{Failure, Tag, Tags};
+use augury_abi::{Container, Element, Failure, Layout, Tag, Tags};
 use augury_ir::generic::Comparison;
 use augury_ir::shape::{Form, View};
 use augury_ir::typed::{IntOp, Kind, Value};
@@ -28,6 +28,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
                     | SequenceIterator { .. }
                     | TextIterator { .. }
                     | BytesIterator
+                    | ArrayIterator { .. }
                     | FixedIterator { .. }
                     | SpentIterator(_)
                     | Cursor(_)
@@ -62,6 +63,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
             Some((_, Form::View(view), mapping)) => return self.open_cursor("cursor.open", mapping[0], view),
             _ => self.speculate(iterable)?,
         }
+        if let Some(iterator) = self.over_array(iterable, false)? {
+            return Ok(Some(iterator));
+        }
         let zero = self.int(0).into();
         if self.tags(iterable).overlaps(Tag::List | Tag::Tuple) {
             self.pick(iterable, Tag::List | Tag::Tuple)?;
@@ -85,6 +89,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
             Some((_, Form::View(view), mapping)) => return self.open_cursor("cursor.open_reversed", mapping[0], view),
             _ => self.speculate(sequence)?,
         }
+        if let Some(iterator) = self.over_array(sequence, true)? {
+            return Ok(Some(iterator));
+        }
         if self.pick(sequence, MAPPINGS)?.is_some() {
             return self.open_cursor("cursor.open_reversed", sequence, View::Keys);
         }
@@ -98,6 +105,26 @@ impl<'a, 'py> Specializer<'a, 'py> {
         };
         let sequence = self.real(sequence)?;
         Ok(Some(self.create(form, [sequence, position])))
+    }
+
+    /// An iterator over a `memoryview` could not be rebuilt, and one over unsigned words could fail at any step.
+    fn over_array(&mut self, item: Item, is_reversed: bool) -> Flow<Option<Item>> {
+        let is_steppable = |layout: Layout| match layout.container {
+            Container::NumPy => true,
+            container => container != Container::MemoryView && layout.element != Element::UInt64,
+        };
+        let Some(array) = self.array(item)?.filter(|array| is_steppable(array.layout)) else { return Ok(None) };
+        let first = if is_reversed { self.add_int(array.lengths[0], -1) } else { self.int(0) };
+        Ok(Some(self.create(Form::ArrayIterator { layout: array.layout, is_reversed }, [item, first.into()])))
+    }
+
+    /// Opens the arrays that an iterator is over, since no exit is possible once one of them has moved.
+    fn open_arrays_of(&mut self, iterator: Item) -> Flow {
+        match self.parts(iterator) {
+            Some((_, Form::ArrayIterator { layout, .. }, fields)) => self.array_with(fields[0], layout).map(drop),
+            Some((_, Form::Enumerate | Form::Zip, fields)) => fields.iter().try_for_each(|&it| self.open_arrays_of(it)),
+            _ => Ok(()),
+        }
     }
 
     fn open_cursor(&mut self, model: &str, container: Item, view: View) -> Flow<Option<Item>> {
@@ -118,7 +145,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
         Ok(Some(self.create(Form::RangeIterator, [first, count, step])))
     }
 
-    pub(super) fn range_length(&mut self, bounds: &[Item]) -> Flow<Value> {
+    pub(crate) fn range_length(&mut self, bounds: &[Item]) -> Flow<Value> {
         let [start, stop, step] = [bounds[0], bounds[1], bounds[2]].map(|bound| self.unwrap(bound));
         let (zero, rises) = (self.int(0), self.compare_with(Comparison::Greater, step, 0));
         let (low, high) = (self.select(rises, start, stop), self.select(rises, stop, start));
@@ -140,6 +167,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
         if !self.is_steppable(iterator, true) {
             return self.generic("this iterator has no native form");
         }
+        self.open_arrays_of(iterator)?;
         let before = self.path.state.clone();
         let item = self.advance_iterator(iterator, &|this| match default {
             Some(default) => this.complete(default),
@@ -219,6 +247,13 @@ impl<'a, 'py> Specializer<'a, 'py> {
                 self.unless(has_more, None, at_end)?;
                 self.move_by(node, index, 1);
                 Ok(self.infallible("operator.getitem", &[bytes, index]).into())
+            }
+            Form::ArrayIterator { layout, is_reversed } => {
+                let (array, index) = (self.array_with(fields[0], layout)?, self.unwrap(fields[1]));
+                let has_more = self.emit(augury_ir::typed::Op::Below, &[index, array.lengths[0]], Kind::Bool);
+                self.unless(has_more, None, |this| spend_as(this, Tag::Tuple))?;
+                self.move_by(node, index, if is_reversed { -1 } else { 1 });
+                self.array_item_at(&array, index)
             }
             Form::Cursor(view) => {
                 let item = self.call_model("cursor.next", &fields, &[])?.expect("a cursor has this model");

@@ -27,7 +27,7 @@ const OF_ONE_NUMBER: &[&str] = &[
 ];
 
 impl Specializer<'_, '_> {
-    pub(super) fn inline_math(&mut self, name: &str, args: &[Item]) -> Flow<Option<Item>> {
+    pub(crate) fn inline_math(&mut self, name: &str, args: &[Item]) -> Flow<Option<Item>> {
         let from_c = name.strip_prefix("math.").and_then(|name| libm::INLINED.iter().find(|known| known.0 == name));
         match (name, args) {
             ("min" | "max", [_, _, ..]) => {
@@ -108,6 +108,12 @@ impl Specializer<'_, '_> {
 
     /// `min` or `max` of several numbers. The result is one of them, with its own type.
     fn extreme(&mut self, beats: Comparison, args: &[Item]) -> Flow<Option<Item>> {
+        if let &[first, second] = args
+            && let Some(wins) = self.compare_scalars(beats, &[second, first])?
+        {
+            self.unless(wins, None, |this| this.complete(first))?;
+            return Ok(Some(second));
+        }
         match (self.numbers(args)?, args) {
             (Some(false), _) if args.iter().all(|&arg| self.is(arg, Tag::Int)) => {
                 let mut best = self.unwrap(args[0]);

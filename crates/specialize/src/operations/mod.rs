@@ -24,6 +24,9 @@ impl Specializer<'_, '_> {
         if let Some(flow) = self.by_twin(op, args) {
             return flow;
         }
+        if let Some(result) = self.operate_on_species(op, args)? {
+            return self.complete(result);
+        }
         let context = self.context();
         let name = |name| context.code.graph.name(name);
         match *op {

@@ -18,7 +18,7 @@ const EXACT: i64 = 1 << 53;
 impl Specializer<'_, '_> {
     /// Splits the path until each item is one kind of number. Gives whether any is a float, or `None` if not all are
     /// numbers.
-    pub(super) fn numbers(&mut self, items: &[Item]) -> Flow<Option<bool>> {
+    pub(crate) fn numbers(&mut self, items: &[Item]) -> Flow<Option<bool>> {
         items.iter().try_for_each(|&item| self.speculate(item))?;
         // With no profile, an operand could be anything, and its model can tell.
         let is_candidate = |&item: &Item| self.tags(item).overlaps(NUMBERS) && self.tags(item) != Tags::ANY;
@@ -121,13 +121,18 @@ impl Specializer<'_, '_> {
 
     /// The quotient and the remainder, as `divmod` gives them.
     pub(super) fn divide_ints(&mut self, a: Value, b: Value) -> Flow<(Value, Value)> {
-        if let Some(divisor) = self.known_int(b).filter(|&divisor| divisor > 0 && divisor.count_ones() == 1) {
-            let (shift, mask) = (self.int(divisor.trailing_zeros().into()), self.int(divisor - 1));
-            return Ok((self.int_op(IntOp::ShiftRight, a, shift), self.int_op(IntOp::And, a, mask)));
-        }
         let could_trap = self.is_between(b, -1, 0);
         let is_safe = self.not(could_trap);
         self.require(is_safe)?;
+        Ok(self.floor_divide(a, b))
+    }
+
+    /// As `divide_ints`, by neither 0 nor -1.
+    pub(crate) fn floor_divide(&mut self, a: Value, b: Value) -> (Value, Value) {
+        if let Some(divisor) = self.known_int(b).filter(|&divisor| divisor > 0 && divisor.count_ones() == 1) {
+            let (shift, mask) = (self.int(divisor.trailing_zeros().into()), self.int(divisor - 1));
+            return (self.int_op(IntOp::ShiftRight, a, shift), self.int_op(IntOp::And, a, mask));
+        }
         let (quotient, remainder) = (self.int_op(IntOp::Divide, a, b), self.int_op(IntOp::Remainder, a, b));
         // The machine rounds towards zero, which is up where the remainder's sign is not the divisor's.
         let signs = self.int_op(IntOp::Xor, remainder, b);
@@ -137,7 +142,7 @@ impl Specializer<'_, '_> {
         let (lower, wrapped) = (self.add_int(quotient, -1), self.int_op(IntOp::Add, remainder, b));
         let floored = self.select(was_rounded_up, wrapped, remainder);
         self.zero_with.insert(floored, remainder);
-        Ok((self.select(was_rounded_up, lower, quotient), floored))
+        (self.select(was_rounded_up, lower, quotient), floored)
     }
 
     /// A number as a float that has exactly its value.
@@ -177,9 +182,8 @@ impl Specializer<'_, '_> {
         }))
     }
 
-    pub(super) fn is_finite(&mut self, number: Value) -> Value {
-        let (size, infinity) = (self.float_op(FloatOp::Abs, &[number]), self.float(f64::INFINITY));
-        self.compare(Comparison::Less, size, infinity)
+    pub(crate) fn is_finite(&mut self, number: Value) -> Value {
+        self.emit(Op::IsFinite, &[number], Kind::Bool)
     }
 
     pub(super) fn unary(&mut self, operator: Unary, operand: Item) -> Flow {

@@ -31,9 +31,12 @@ impl Specializer<'_, '_> {
         }
     }
 
-    pub(super) fn truth(&mut self, item: Item) -> Flow<Value> {
+    pub(crate) fn truth(&mut self, item: Item) -> Flow<Value> {
         if let Some(truth) = self.known_truth(item) {
             return Ok(self.bool(truth));
+        }
+        if let Some(truth) = self.truth_of_number(item)? {
+            return Ok(truth);
         }
         self.speculate(item)?;
         let inline = if self.tags(item) == Tags::ANY {

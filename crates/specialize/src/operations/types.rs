@@ -1,6 +1,6 @@
 //! Questions about types, which the tags answer.
 
-use augury_abi::{Tag, Tags};
+use augury_abi::{Container, Layout, Species, Tag, Tags};
 use augury_ir::generic::Intrinsic;
 use augury_ir::shape::Form;
 use augury_ir::unit::Origin;
@@ -36,7 +36,15 @@ impl<'py> Specializer<'_, 'py> {
             Some(_) if is_for_twin && self.is_iterator(item) => "SomeIterator",
             _ => {
                 self.speculate(item)?;
-                return Ok(self.pick(item, Tags::ANY - Tag::Object)?.and_then(|tag| self.class_of_tag(tag)));
+                if let Some(tag) = self.pick(item, Tags::ANY - Tag::Object)? {
+                    return Ok(self.class_of_tag(tag));
+                }
+                return Ok(match self.species(item)? {
+                    Some(Species::Scalar(element)) => self.class("numpy", &element.name()),
+                    Some(Species::Complex) => self.class("builtins", "complex"),
+                    Some(Species::Array(Layout { container: Container::NumPy, .. })) => self.class("numpy", "ndarray"),
+                    _ => None,
+                });
             }
         };
         Ok(Some(self.fixed(Origin::Prelude(name.into())).into()))

@@ -23,6 +23,8 @@ _PUBLIC_NAMES = {
     "augury.prelude._all_matches": "re.all_matches",
     "augury.prelude._all_matches_within": "re.Pattern.all_matches",
     "augury.prelude._sorted_by": "list.sorted_by",
+    "numpy._core.numeric.full": "numpy.full",
+    "numpy._core.numeric.ones": "numpy.ones",
     "pandas.core.dtypes.missing.isna": "pandas.isna",
     "pandas.core.dtypes.missing.notna": "pandas.notna",
 }

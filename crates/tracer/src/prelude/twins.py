@@ -128,6 +128,7 @@ def unpack_twin(iterable, count):
             break
     if len(items) != count:
         unpacker(count, None)(iter(items))  # noqa: F821
+        raise SystemError  # That call raises, which the compiler cannot know.
     return tuple(items)
 
 

@@ -1,0 +1,68 @@
+//! What a loop's poll does while its thread has the GIL, or has let go of it for that loop.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use augury_abi::Container;
+use augury_objects::species::outline;
+use augury_tracer::Tracer;
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+
+use super::run::Run;
+use super::unit::Unit;
+
+/// A loop keeps the GIL for this long, since taking it back from a busy thread costs 5 ms.
+const PATIENCE: Duration = Duration::from_millis(1);
+/// How long it then runs between two looks at signals.
+const TIME_DETACHED: Duration = Duration::from_millis(40);
+
+#[derive(Default)]
+pub struct Clock {
+    last_offer: Cell<Option<Instant>>,
+    /// When the thread last let go of the GIL, or else first polled.
+    last_release: Cell<Option<Instant>>,
+}
+
+impl Run<'_> {
+    /// Gives whether the loop may go on.
+    ///
+    /// # Safety
+    /// The arrays must be alive, and this run must have the GIL unless it has let go of it here.
+    pub(super) unsafe fn poll(&self, unit: &Unit, arrays: &[*mut PyObject], may_detach: bool) -> PyResult<bool> {
+        let elapsed = self.clock.last_release.get().map(|then| then.elapsed());
+        let is_detached = self.with_machine(|machine| machine.detached != 0);
+        if is_detached && may_detach && elapsed < Some(TIME_DETACHED) {
+            return Ok(true);
+        }
+        self.attach();
+        // SAFETY: the GIL has just been taken, and the arrays are alive.
+        let (py, outlines) = unsafe { (Python::assume_attached(), || arrays.iter().map(|&it| outline(it)).collect::<Vec<_>>()) };
+        let slots = || if arrays.is_empty() { Vec::new() } else { unit.bindings.slots() };
+        let (before, mut last_offer) = ((outlines(), slots()), self.clock.last_offer.get());
+        Tracer::poll(py, &mut last_offer)?;
+        self.clock.last_offer.set(last_offer);
+        let holds = self.recheck(py, unit) && before == (outlines(), slots());
+        // Only NumPy refuses to resize an array that is in use.
+        let are_fixed = before.0.iter().all(|it| it.as_ref().is_some_and(|it| it.0.container == Container::NumPy));
+        let detaches = holds && may_detach && are_fixed && elapsed > Some(PATIENCE);
+        if detaches || elapsed.is_none() {
+            self.clock.last_release.set(Some(Instant::now()));
+        }
+        if detaches {
+            // SAFETY: this thread has the GIL, and machine code takes it back before it touches an object.
+            self.with_machine(|machine| machine.detached = unsafe { ffi::PyEval_SaveThread() }.expose_provenance());
+        }
+        Ok(holds)
+    }
+
+    /// Takes the GIL back, if a poll has let go of it.
+    pub(super) fn attach(&self) {
+        let state = self.with_machine(|machine| std::mem::take(&mut machine.detached));
+        if state != 0 {
+            // SAFETY: this is the thread's own state.
+            unsafe { ffi::PyEval_RestoreThread(std::ptr::with_exposed_provenance_mut(state)) };
+            self.note_python();
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The loops that compute expressions. They are plain typed SSA, and the vectorizer takes them as it takes any.
+
+use std::rc::Rc;
+
+use augury_abi::{Container, Element, Layout, Tag};
+use augury_ir::generic::Comparison;
+use augury_ir::typed::{End, IntOp, Kind, Loop, Op, Value};
+use augury_ir::unit::Request;
+
+use super::expressions::{Expression, Term};
+use super::numbers::Number;
+use super::opening::Array;
+use super::ufuncs::{Manner, Ufunc};
+use crate::state::Item;
+use crate::{Flow, Specializer};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pass {
+    Checking,
+    /// An earlier pass has checked the same items.
+    Trusting,
+}
+
+/// Takes the position along each axis and what the item before has given.
+type Body<'b, 'a, 'py> = &'b dyn Fn(&mut Specializer<'a, 'py>, &[Value], &[Value]) -> Flow<Vec<Value>>;
+
+impl<'a, 'py> Specializer<'a, 'py> {
+    /// Runs `body` at each position of a shape, in C's order. As in NumPy, no signal is handled meanwhile.
+    pub(super) fn sweep(&mut self, lengths: &[Value], pass: Pass, start: &[Value], body: Body<'_, 'a, 'py>) -> Vec<Value> {
+        let size = self.product(lengths);
+        self.emit(Op::Spend(4), &[size], Kind::Bool);
+        self.path.sweep = Some(pass);
+        let results = self.sweep_axis(lengths, &[], start, body);
+        self.path.sweep = None;
+        results
+    }
+
+    fn sweep_axis(&mut self, lengths: &[Value], outer: &[Value], start: &[Value], body: Body<'_, 'a, 'py>) -> Vec<Value> {
+        let (header, zero) = (self.function.blocks.push(Default::default()), self.int(0));
+        let position = self.parameter(header, Kind::Int);
+        let carried: Vec<_> = start.iter().map(|&value| self.parameter(header, self.function.kind(value))).collect();
+        self.end(End::Jump(header, [&[zero], start].concat()));
+        self.function.loops.push(Loop { header, place: self.blame(), rounds: None });
+        self.path.block = header;
+        let has_more = self.compare(Comparison::Less, position, lengths[outer.len()]);
+        let (after, positions) = (self.fork(has_more, None), [outer, &[position]].concat());
+        let next = match positions.len() < lengths.len() {
+            true => Ok(self.sweep_axis(lengths, &positions, &carried, body)),
+            false => body(self, &positions, &carried),
+        };
+        if let Ok(next) = next {
+            let following = self.add_int(position, 1);
+            self.end(End::Jump(header, [vec![following], next].concat()));
+        }
+        self.path = after;
+        carried
+    }
+
+    /// The item of an expression at some positions, of which its own axes are the last.
+    pub(super) fn item_of(&mut self, expression: &Expression, positions: &[Value]) -> Flow<Number> {
+        self.evaluate(expression, positions, &mut Vec::new())
+    }
+
+    fn evaluate(&mut self, of: &Expression, positions: &[Value], known: &mut Vec<(*const Term, Number)>) -> Flow<Number> {
+        if let Some(&(_, number)) = known.iter().find(|(term, _)| *term == Rc::as_ptr(&of.term)) {
+            return Ok(number);
+        }
+        let number = match &*of.term {
+            Term::Number(number) => *number,
+            Term::Position => Number::new(Element::Int64, self.unstretched(of.lengths[0], positions[positions.len() - 1])),
+            Term::Array(array) => {
+                let address = self.address_in(array, positions);
+                self.load_number(array, address)
+            }
+            Term::Apply(ufunc, types, operands) => {
+                let numbers = operands.iter().map(|it| self.evaluate(it, positions, known)).collect::<Flow<Vec<_>>>()?;
+                self.apply(*ufunc, &numbers, *types, Manner::Ufunc)?
+            }
+        };
+        known.push((Rc::as_ptr(&of.term), number));
+        Ok(number)
+    }
+
+    /// Zero along an axis of length 1, and otherwise `value`.
+    fn unstretched(&mut self, length: Value, value: Value) -> Value {
+        if self.known_int(length).is_none() && !self.path.state.may_stretch {
+            return value;
+        }
+        let (is_one, zero) = (self.compare_with(Comparison::Equal, length, 1), self.int(0));
+        self.select(is_one, zero, value)
+    }
+
+    fn address_in(&mut self, array: &Array, positions: &[Value]) -> Value {
+        let axes = array.lengths.iter().zip(&array.strides).zip(&positions[positions.len() - array.lengths.len()..]);
+        axes.fold(array.data, |address, ((&length, &stride), &position)| {
+            let stride = self.unstretched(length, stride);
+            self.moved(address, position, stride)
+        })
+    }
+
+    /// A new array in C's order. Its lengths are not negative.
+    pub(super) fn new_array(&mut self, element: Element, lengths: &[Value], is_zeroed: bool) -> Flow<Array> {
+        let args: Vec<_> = lengths.iter().map(|&length| self.wrap(length)).collect();
+        let owner = self.rebuild(Request::NewArray { element, is_zeroed }, &args, Tag::Object.into())?;
+        let owner = self.function.root(owner);
+        self.assume(owner.into(), Tag::Object);
+        self.newborn.insert(owner);
+        self.open(owner, Layout::dense(element, lengths.len()));
+        let is_writable = self.bool(true);
+        let array = self.path.state.facts.arrays.last_mut().expect("it was just opened");
+        (array.lengths, array.is_writable) = (lengths.to_vec(), is_writable);
+        Ok(array.clone())
+    }
+
+    pub(super) fn materialize(&mut self, expression: &Expression) -> Flow<Array> {
+        self.check_operands(expression)?;
+        let array = self.new_array(expression.class.element, &expression.lengths, false)?;
+        self.fill(&array, expression, Pass::Checking);
+        Ok(array)
+    }
+
+    /// With no items, nothing would be computed of an operand that has some, and that might warn.
+    pub(super) fn check_operands(&mut self, expression: &Expression) -> Flow {
+        let Term::Apply(_, _, operands) = &*expression.term else { return Ok(()) };
+        let is_computed = |operand: &&Expression| matches!(*operand.term, Term::Apply(..));
+        if operands.iter().any(|operand| is_computed(&operand)) {
+            let size = self.product(&expression.lengths);
+            self.expect_between(size, 1, i64::MAX)?;
+        }
+        Ok(())
+    }
+
+    fn fill(&mut self, target: &Array, expression: &Expression, pass: Pass) {
+        self.sweep(&target.lengths, pass, &[], &|this, positions, _| {
+            let (number, address) = (this.item_of(expression, positions)?, this.address_in(target, positions));
+            this.store(target, address, number);
+            Ok(Vec::new())
+        });
+    }
+
+    /// `target[...] = value`
+    pub(super) fn assign(&mut self, target: &Array, value: Item) -> Flow<Option<Item>> {
+        let Some(source) = self.expression(value)? else { return Ok(None) };
+        Ok(self.overwrite(target, source, &[value])?.then(|| self.none()))
+    }
+
+    /// `target[mask] = number`
+    pub(super) fn assign_where(&mut self, target: &Array, mask: Item, value: Item) -> Flow<Option<Item>> {
+        let (Some(chosen), Some(number)) = (self.expression(mask)?, self.number(value)?) else { return Ok(None) };
+        let number = self.cast(number, target.layout.element, false)?;
+        let Some(number) = number.filter(|_| chosen.lengths.len() == target.lengths.len()) else { return Ok(None) };
+        for (&own, &given) in target.lengths.iter().zip(&chosen.lengths) {
+            let fits = self.compare(Comparison::Equal, own, given);
+            self.require(fits)?;
+        }
+        let source = self.combine_expressions(Ufunc::Where, vec![chosen, number.into(), target.clone().into()])?;
+        let is_done = source.map_or(Ok(false), |source| self.overwrite(target, source, &[mask]))?;
+        Ok(is_done.then(|| self.none()))
+    }
+
+    /// `target += operand`, and its kin.
+    pub(super) fn update_array(&mut self, ufunc: Ufunc, items: &[Item]) -> Flow<Option<Item>> {
+        let Some(target) = self.array(items[0])?.filter(|array| self.may_write(array)) else { return Ok(None) };
+        let items = [self.current(items[0]), items[1]];
+        let result = self.combine(ufunc, &items)?;
+        let is_alike = |result: &Expression| result.class == target.layout.element.into();
+        let is_done = result.filter(is_alike).map_or(Ok(false), |result| self.overwrite(&target, result, &items))?;
+        Ok(is_done.then_some(items[0]))
+    }
+
+    /// Gives whether it could be compiled. Nothing is written until it is certain that nothing will warn.
+    pub(super) fn overwrite(&mut self, target: &Array, mut source: Expression, used_up: &[Item]) -> Flow<bool> {
+        let element = target.layout.element;
+        let converted = match *source.term {
+            _ if target.layout.container != Container::NumPy || source.lengths.len() > target.lengths.len() => None,
+            Term::Number(number) if source.lengths.is_empty() => self.cast(number, element, false)?.map(Expression::from),
+            _ if source.class.element == element => Some(source),
+            _ => self.combine_expressions(Ufunc::Cast(element), vec![source])?,
+        };
+        let Some(converted) = converted else { return Ok(false) };
+        source = converted;
+        let lengths = self.broadcast(&target.lengths, &source.lengths)?;
+        for (&own, needed) in target.lengths.iter().zip(lengths).filter(|&(&own, needed)| own != needed) {
+            let fits = self.compare(Comparison::Equal, own, needed);
+            self.require(fits)?;
+        }
+        self.require_order(target, true)?;
+        self.expect(target.is_writable)?;
+        let is_apart = self.is_apart(target, &source);
+        let needs_copy = self.site().is_slow.get() && self.known_bool(is_apart) != Some(true) && self.may_make_arrays();
+        if !needs_copy {
+            self.require(is_apart)?;
+        }
+        self.compute_all_but(used_up)?;
+        if needs_copy {
+            source = self.materialize(&source)?.into();
+        } else if matches!(*source.term, Term::Apply(..)) {
+            self.check_operands(&source)?;
+            self.sweep(&source.lengths, Pass::Checking, &[], &|this, at, _| this.item_of(&source, at).map(|_| Vec::new()));
+        }
+        self.fill(target, &source, Pass::Trusting);
+        self.drop_checkpoint();
+        Ok(true)
+    }
+
+    /// Whether each array that an expression reads is `target` itself, or shares no memory with it.
+    fn is_apart(&mut self, target: &Array, source: &Expression) -> Value {
+        let mut all = self.bool(true);
+        for term in source.terms() {
+            let Term::Array(array) = &**term else { continue };
+            let ([start, end], [own_start, own_end]) = (self.span(array), self.span(target));
+            let [is_before, is_after] = [(end, own_start), (own_end, start)].map(|(a, b)| self.compare(Comparison::LessOrEqual, a, b));
+            let words = |array: &Array| [&[array.data][..], &array.lengths, &array.strides].concat();
+            let is_alike = array.layout.element == target.layout.element && array.lengths.len() == target.lengths.len();
+            let mut is_same = self.bool(is_alike);
+            for (a, b) in words(array).into_iter().zip(words(target)).filter(|(a, b)| is_alike && a != b) {
+                let is_equal = self.compare(Comparison::Equal, a, b);
+                is_same = self.and(is_same, is_equal);
+            }
+            let is_apart = self.or(is_before, is_after);
+            let is_safe = self.or(is_apart, is_same);
+            all = self.and(all, is_safe);
+        }
+        all
+    }
+
+    /// The lowest address of an array's items, and that after the highest.
+    fn span(&mut self, array: &Array) -> [Value; 2] {
+        let mut ends = [array.data, self.add_int(array.data, array.layout.element.size())];
+        for (&length, &stride) in array.lengths.iter().zip(&array.strides) {
+            let (last, zero) = (self.add_int(length, -1), self.int(0));
+            let reach = self.int_op(IntOp::Multiply, last, stride);
+            for (end, beats) in ends.iter_mut().zip([Comparison::Less, Comparison::Greater]) {
+                let part = self.better(beats, reach, zero);
+                *end = self.int_op(IntOp::Add, *end, part);
+            }
+        }
+        ends
+    }
+}
