@@ -34,8 +34,9 @@ lint: $(VENV)/.has-lint
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 
-fuzz: build
+fuzz: build $(VENV)/.has-test
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS)
+	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind arrays
 
 bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_kernels.py

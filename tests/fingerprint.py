@@ -27,7 +27,8 @@ def _contents(value, describe):
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         data = [describe(item) for item in value.flat] if value.dtype.hasobject else value.tobytes()
-        return (str(value.dtype), value.shape, data)
+        strides = [stride for stride, length in zip(value.strides, value.shape) if length > 1 and value.size]
+        return (str(value.dtype), value.shape, strides, value.flags.writeable, value.flags.owndata, data)
     if isinstance(value, float):
         return (repr(value), struct.pack(">d", value).hex())
     if isinstance(value, complex):

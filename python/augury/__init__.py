@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from augury._errors import FailedRowsWarning, MalformedRow, NotNative
 from augury._jit import Jit, Stats, jit
-from augury._native import Vec4
+from augury._native import Vec4, prange
 from augury._settings import configure
 
 # Pipelines take longer to import than all the rest, so they wait for their first use.
@@ -41,6 +41,7 @@ __all__ = [
     "from_items",
     "from_table",
     "jit",
+    "prange",
     "read_csv",
     "read_jsonl",
     "read_parquet",

@@ -14,9 +14,12 @@ LABELS = {
     "generic": "calls CPython",
     "vectorized": "vectorized",
     "scalar": "not vectorized",
+    "parallel": "prange",
+    "serial": "on one thread",
 }
 # Mid tones, which read on a light page and on a dark one.
-COLOURS = {"types": "#2e8b57", "exit": "#d9534f", "generic": "#c77c00", "vectorized": "#2e8b57", "scalar": "#808080"}
+COLOURS = {"types": "#2e8b57", "exit": "#d9534f", "generic": "#c77c00", "scalar": "#808080", "serial": "#c77c00"}
+COLOURS |= dict.fromkeys(["vectorized", "parallel"], COLOURS["types"])
 
 
 class Line(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, NamedTuple, ParamSpec, Self, TypeVar, overload
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, NamedTuple
 from augury import _native
 
 if TYPE_CHECKING:
+    from augury._arrays import ArrayMapper
     from augury._explain import Explanation
 
 Params = ParamSpec("Params")
@@ -70,6 +71,7 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     __qualname__: str
     __wrapped__: Callable[Params, Result]
     _options: tuple[bool, bool, bool]
+    _array_mapper: ArrayMapper | None = None
 
     def __new__(cls, function: Callable[Params, Result], eager: bool, strict: bool, reassociate: bool) -> Self:
         self = super().__new__(cls, function, eager, strict, reassociate)
@@ -82,23 +84,34 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
 
         def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result: ...
 
-    @overload
-    def map(self, *columns: Iterable[Any], errors: Literal["raise"] = "raise") -> list[Result]: ...
-    @overload
-    def map(self, *columns: Iterable[Any], errors: Literal["null"]) -> list[Result | None]: ...
-    def map(self, *columns: Iterable[Any], errors: str = "raise") -> list[Any]:
-        """`list(map(f, *columns))`, in batches, on all cores. With `errors="null"`, a row that raises gives None."""
+    def map(self, *columns: Iterable[Any], errors: Literal["raise", "null"] = "raise") -> Any:
+        """`list(map(f, *columns))`, in batches, on all cores. If a column is a NumPy array, so is the result.
+
+        With `errors="null"`, a row that raises gives None.
+        """
         if errors not in ("raise", "null"):
             raise ValueError(f"errors must be 'raise' or 'null', not {errors!r}")
         if not columns:
             raise TypeError("map needs at least one column: an iterable for each argument")
+        array = getattr(sys.modules.get("numpy"), "ndarray", ())
+        if not any(isinstance(column, array) for column in columns):
+            return self._map_rows(columns, errors == "null")
+        from augury._arrays import ArrayMapper, as_array
+
+        if errors == "null":
+            return as_array(self._map_rows(columns, True))
+        if self._array_mapper is None:
+            self._array_mapper = ArrayMapper(self.__wrapped__, lambda loop: Jit(loop, *self._options))
+        return self._array_mapper.map(columns, self._map_rows)
+
+    def _map_rows(self, columns: Sequence[Iterable[Any]], null_errors: bool = False) -> list[Any]:
         lists = [column for column in columns if type(column) is list]
         if len(lists) < len(columns):
-            return self._map_in_batches(columns, errors == "null")
+            return self._map_in_batches(columns, null_errors)
         length = min(map(len, lists))
-        return self._map([column if len(column) == length else column[:length] for column in lists], errors == "null")
+        return self._map([column if len(column) == length else column[:length] for column in lists], null_errors)
 
-    def _map_in_batches(self, columns: tuple[Iterable[Any], ...], null_errors: bool) -> list[Any]:
+    def _map_in_batches(self, columns: Sequence[Iterable[Any]], null_errors: bool) -> list[Any]:
         rows = iter(columns[0]) if len(columns) == 1 else zip(*columns)
         results: list[Any] = []
         size = FIRST_BATCH
@@ -120,27 +133,38 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
 
     def stats(self) -> Stats:
         """How the calls and rows so far were run."""
-        return Stats(*self._counts())
+        native, mixed, interpreted, _ = self._counts()
+        rows = self._array_mapper.rows if self._array_mapper else [0, 0, 0]
+        deopts = sum(part._counts()[3] for part in self._parts())
+        return Stats(native + rows[0], mixed + rows[1], interpreted + rows[2], deopts)
+
+    def _parts(self) -> list[_native.Dispatcher]:
+        """This, and the loops that `map` has compiled it into."""
+        return [self, *(self._array_mapper.loops.values() if self._array_mapper else ())]
 
     def explain(self) -> Explanation:
-        """A report by source line: types, guards that failed, and calls into CPython."""
+        """A report by source line: types, guards that failed, calls into CPython, and loops."""
         from augury._explain import explain
 
-        return explain(self.__qualname__, self.stats(), *self._report())
+        notes = [note for part in self._parts() for note in part._report()[1]]
+        return explain(self.__qualname__, self.stats(), self._report()[0], notes)
 
     def ir(self) -> str:
         """Each compiled version, in Augury's typed SSA. Empty until there is one."""
-        return "\n".join(self._ir())
+        return "\n".join(text for part in self._parts() for text in part._ir())
 
     def llvm_ir(self) -> str:
         """Each compiled version, as it was given to LLVM."""
-        return "\n".join(self._llvm_ir())
+        return "\n".join(self._modules())
 
     def assembly(self) -> str:
         """Each compiled version, in this CPU's assembly language."""
         from augury import _backend
 
-        return "\n".join(_backend.assembly(ir, thorough=not ir.startswith("; quick")) for ir in self._llvm_ir())
+        return "\n".join(_backend.assembly(ir, thorough=not ir.startswith("; quick")) for ir in self._modules())
+
+    def _modules(self) -> list[str]:
+        return [text for part in self._parts() for text in part._llvm_ir()]
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...

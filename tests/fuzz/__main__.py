@@ -6,13 +6,13 @@ import sys
 import time
 from pathlib import Path
 
-from fuzz.campaign import PASSES, Judge, run_campaign
-from fuzz.generate import generate
+from fuzz.campaign import PASSES, WRITERS, Judge, run_campaign
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the first program; the next has the next number")
+    parser.add_argument("--kind", choices=WRITERS, default="programs", help="any Python, or loops over arrays")
     parser.add_argument("--seconds", type=float, default=60, help="start no program after this long")
     parser.add_argument("--shrink", type=float, default=60, metavar="SECONDS", help="the time for each finding")
     parser.add_argument("--findings", type=int, default=3, help="stop after this many")
@@ -21,7 +21,7 @@ def main():
     options = parser.parse_args()
 
     if options.show:
-        print(generate(options.seed) or "# This seed gives no valid program.")
+        print(WRITERS[options.kind](options.seed) or "# This seed gives no valid program.")
         return 0
     if options.replay:
         with Judge() as judge:
@@ -31,7 +31,7 @@ def main():
 
     deadline = time.monotonic() + options.seconds
     seeds = itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count(options.seed))
-    campaign = run_campaign(seeds, options.shrink, options.findings)
+    campaign = run_campaign(seeds, options.shrink, options.findings, options.kind)
     print(*campaign.findings, f"From seed {options.seed}, {campaign.summary()}", sep="\n")
     return int(bool(campaign.findings))
 

@@ -10,10 +10,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fuzz.generate import generate
+from fuzz import generate, kernels
 from fuzz.shrink import shrink
 
-PASSES = "native", "mixed", "interpreted"
+WRITERS = {"programs": generate.generate, "arrays": kernels.generate}
+PASSES = "vectorized", "native", "mixed", "interpreted"
 SECONDS_TO_HANG = 60
 
 
@@ -23,9 +24,10 @@ class Campaign:
     findings: list = field(default_factory=list)
 
     def summary(self):
-        ran, compiled = self.ran(), self.outcomes["native"] + self.outcomes["mixed"]
+        ran, compiled = self.ran(), self.ran() - self.outcomes["interpreted"] - len(self.findings)
         return (
-            f"{ran} programs: {compiled} ran as machine code, {self.outcomes['native']} with no call into CPython; "
+            f"{ran} programs: {compiled} ran as machine code, {compiled - self.outcomes['mixed']} with no call into "
+            f"CPython, {self.outcomes['vectorized']} in vectors; "
             f"{len(self.findings)} failed; {self.outcomes['unfit']} more were dropped as unfit"
         )
 
@@ -33,11 +35,11 @@ class Campaign:
         return self.outcomes.total() - self.outcomes["unfit"]
 
 
-def run_campaign(seeds, seconds_to_shrink=60, most_findings=1):
+def run_campaign(seeds, seconds_to_shrink=60, most_findings=1, kind="programs"):
     campaign = Campaign()
     with Judge() as judge:
         for seed in seeds:
-            source = generate(seed)
+            source = WRITERS[kind](seed)
             outcome, details = judge(source) if source else ("unfit", "")
             campaign.outcomes[outcome] += 1
             if outcome not in (*PASSES, "unfit"):

@@ -48,7 +48,7 @@ def judge(source):
     try:
         eager = Program(source, lambda function: augury.jit(function, eager=True))
         compare(plain, eager, plain.cases * 2)
-        stats = eager.function.stats()
+        stats, explanation = eager.function.stats(), eager.function.explain()
         mode = "under stress"
         stress(plain, eager, plain.cases, GUARDS, dispatcher=eager.function)
         for operations in HEATS:
@@ -61,6 +61,8 @@ def judge(source):
         return "error", f"{mode}\n{traceback.format_exc()}"
     if _native.model_panics() > panics:
         return "error", "a model panicked"
+    if stats.native and "^ vectorized" in explanation:
+        return "vectorized", ""
     return "native" if stats.native else "mixed" if stats.mixed else "interpreted", ""
 
 

@@ -11,8 +11,10 @@ mod lifetimes;
 mod lift;
 mod normalize;
 mod order;
+mod split;
 
 use augury_ir::generic::Graph;
+pub use split::{Reduction, Split};
 
 /// The parts of a code object.
 pub struct Source<'a> {

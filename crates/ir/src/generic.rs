@@ -21,7 +21,7 @@ pub type Register = u16;
 pub type Name = u32;
 
 /// A function. Its first block takes the arguments, and then the cells of the free variables.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub instructions: Vec<Instruction>,
     pub names: Vec<String>,
@@ -30,7 +30,7 @@ pub struct Graph {
     pub is_generator: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Instruction {
     pub op: Op,
     pub args: Vec<Register>,

@@ -135,6 +135,8 @@ pub enum Cause {
     Callee,
     /// The instruction raises, and nothing in this code catches it.
     Raise,
+    /// A round that was handed to another thread has raised. Its line is in the traceback already.
+    Rounds,
     /// A global, or the like, has changed.
     Assumption,
     /// A signal came, or the work was cancelled.
@@ -156,7 +158,7 @@ impl Cause {
             Cause::Check => "a value was outside the fast path",
             Cause::Model => "the native operation failed, or did not cover the values",
             Cause::Callee => "another function was called than before",
-            Cause::Raise => "an exception was raised",
+            Cause::Raise | Cause::Rounds => "an exception was raised",
             Cause::Assumption => "a global had changed",
             Cause::Interrupt => "a signal came",
             Cause::Depth => "the recursion was too deep for the native stack",
@@ -211,6 +213,8 @@ pub enum Request {
     Rebuild(Form),
     /// Add these frames to the traceback of an exception.
     Trace(Vec<Place>),
+    /// Run rounds of this loop on several threads. So many of its variables are the cells of its home.
+    Spread { place: Place, cells: u16 },
     /// Make an array with these lengths.
     NewArray { element: Element, is_zeroed: bool },
 }
@@ -221,7 +225,7 @@ impl Request {
         match self {
             Request::Rebuild(form) => form.is_made_quietly(),
             Request::NewArray { .. } => true,
-            Request::Perform(_) | Request::Trace(_) => false,
+            Request::Perform(_) | Request::Trace(_) | Request::Spread { .. } => false,
         }
     }
 }
@@ -240,4 +244,6 @@ pub enum Remark {
     Vectorized(u8),
     /// The loop does one round at a time, for this reason.
     Scalar(String),
+    /// A loop over `prange` runs on all cores, or else on one for this reason.
+    Parallel(Result<(), String>),
 }

@@ -28,6 +28,7 @@ mod merge;
 mod models;
 mod operations;
 mod paths;
+mod prange;
 mod recursion;
 mod state;
 mod virtuals;
@@ -57,6 +58,8 @@ pub struct Options<'a> {
     pub is_stressed: bool,
     /// Whether floats may be added up in any order.
     pub may_reassociate: bool,
+    /// Whether a loop over `prange` may use other threads.
+    pub may_spread: bool,
     /// Whether a global or a cell has changed too often to be compiled in.
     pub is_volatile: &'a dyn Fn(&Source) -> bool,
 }
@@ -73,6 +76,8 @@ pub struct Specialized {
     pub has_effects: bool,
     /// Whether it calls a model that uses the interpreter's state.
     pub needs_gil: bool,
+    /// Whether it stores in an array that was there before the call.
+    pub writes_arrays: bool,
 }
 
 /// What earlier passes have found out.

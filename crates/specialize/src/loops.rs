@@ -87,6 +87,9 @@ impl Specializer<'_, '_> {
         };
         let lesson = self.lesson().clone();
         self.compute_expressions()?;
+        if self.open_loop().is_none() && !self.is_unseen() {
+            self.spread_rounds()?;
+        }
         lesson.real.iter().try_for_each(|route| self.realize_at(route))?;
         self.recast_variables(&lesson)?;
         self.narrow_variables(&lesson)?;

@@ -262,7 +262,7 @@ impl Specializer<'_, '_> {
         Ok(self.alias(result, tags))
     }
 
-    fn request(&mut self, request: Request, values: &[Value]) -> Flow<Value> {
+    pub(crate) fn request(&mut self, request: Request, values: &[Value]) -> Flow<Value> {
         if self.options.is_restartable {
             return self.leave(Cause::Interpreter);
         }

@@ -26,8 +26,8 @@ impl Specializer<'_, '_> {
             Err(reason) => return Ok(self.out.remarks.push((self.place(), Remark::Parallel(Err(reason.into()))))),
         };
         self.out.remarks.push((self.place(), Remark::Parallel(Ok(()))));
-        let inputs = split.inputs.iter().map(|&register| self.register(register));
-        let args: Vec<_> = [self.absent()].into_iter().chain(bounds.iter().copied()).chain(inputs).collect();
+        let (absent, inputs) = (self.absent(), split.inputs.iter().map(|&register| self.register(register)));
+        let args: Vec<_> = [absent].into_iter().chain(bounds.iter().copied()).chain(inputs).collect();
         let values = self.all_real(&args)?;
         let result = self.request(Request::Spread { place: self.place(), cells: self.own_cells() }, &values)?;
         self.on_failure(result, |this, _| this.leave_with(augury_ir::unit::Cause::Rounds, Some(result)));

@@ -52,6 +52,8 @@ struct Raised<'py> {
 type Step<'py> = Result<Option<Pause<'py>>, Raised<'py>>;
 
 const STEPS_BETWEEN_POLLS: u64 = 4096;
+/// NumPy works through about this many items of an array in the time of one traced instruction.
+const ITEMS_PER_STEP: u64 = 64;
 
 /// A waiting thread asks for the GIL after 5 ms without a switch, and an earlier offer would restart its clock.
 const TIME_BETWEEN_OFFERS: Duration = Duration::from_millis(8);
@@ -116,6 +118,11 @@ impl<'py> Tracer<'py> {
         self.unwind(Raised { exception, is_reraised: false })
     }
 
+    /// As `raise`, for an exception whose traceback has the top frame already.
+    pub fn reraise(&mut self, exception: Bound<'py, PyAny>) -> PyResult<Option<Pause<'py>>> {
+        self.unwind(Raised { exception, is_reraised: true })
+    }
+
     /// Gives the result of a frame that has ended to the frame that waits for it.
     pub fn deliver(&mut self, result: Slot<'py>) -> Option<Pause<'py>> {
         let Some(frame) = self.frames.last_mut() else { return Some(Pause::Done(result)) };
@@ -155,6 +162,9 @@ impl<'py> Tracer<'py> {
                 context.widen(seen, tags);
                 if let Some(object) = object.filter(|_| tags.has(Tag::Object)) {
                     context.note_species(site, operand, object);
+                    if matches!(instruction.op, Op::Binary { .. } | Op::Unary(_) | Op::Compare(_)) {
+                        self.steps += augury_objects::species::size_of_array(object) / ITEMS_PER_STEP;
+                    }
                 }
             }
         }

@@ -19,6 +19,7 @@ pub mod origins;
 pub mod prelude;
 pub mod profile;
 pub mod rebuild;
+pub mod rounds;
 mod stand_in;
 pub mod twins;
 

@@ -59,6 +59,12 @@ pub fn layout_of(object: &Bound<'_, PyAny>) -> Option<Layout> {
     unsafe { extent(object.as_ptr()) }.map(|extent| extent.layout())
 }
 
+/// How many items an array has. Any other object has none.
+pub fn size_of_array(object: &Bound<'_, PyAny>) -> u64 {
+    // SAFETY: the object is alive.
+    unsafe { extent(object.as_ptr()) }.map_or(0, |extent| extent.lengths.iter().product::<isize>() as u64)
+}
+
 /// All that compiled code may have read of an array, but for its items.
 pub unsafe fn outline(object: *mut PyObject) -> Option<(Layout, usize, bool, Vec<isize>)> {
     // SAFETY: the object is alive.

@@ -28,7 +28,7 @@ pub struct Draft {
 pub enum Setback {
     /// For good.
     Refused(Refusal),
-    /// Python's stack is too deep to compile on.
+    /// Python's stack is too deep to compile on, or its builtins are patched.
     NotNow,
     Raised(PyErr),
 }
@@ -41,6 +41,12 @@ impl Draft {
             }
             probed => probed.map_err(Setback::Raised)?,
         };
+        // With another `len`, llvmlite would hand LLVM arrays of the wrong size.
+        let own_len = prelude::get(py, "__builtins__").and_then(|builtins| builtins.get_item("len"));
+        let len = py.import("builtins").and_then(|builtins| builtins.getattr("len"));
+        if !own_len.is_ok_and(|own| len.is_ok_and(|len| len.is(own))) {
+            return Err(Setback::NotNow);
+        }
         let news = start.contexts[0].profile.news();
         let attempt = || {
             let mut specialized = augury_specialize::specialize(py, start, options).map_err(Setback::Refused)?;
@@ -71,7 +77,7 @@ impl Draft {
 
     pub fn compile(self, py: Python<'_>) -> Result<(Rc<Unit>, Listing), Setback> {
         let Draft {
-            specialized: Specialized { program, tables, objects, contexts, remarks, has_effects, needs_gil },
+            specialized: Specialized { program, tables, objects, contexts, remarks, has_effects, needs_gil, writes_arrays },
             module,
             news,
         } = self;
@@ -92,6 +98,7 @@ impl Draft {
                 tables,
                 has_effects,
                 needs_gil,
+                writes_arrays,
                 is_recursive,
                 uses_argument,
             };

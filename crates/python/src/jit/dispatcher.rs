@@ -175,7 +175,7 @@ impl Target {
 impl Dispatcher {
     #[new]
     fn new(function: &Bound<'_, PyAny>, is_eager: bool, is_strict: bool, may_reassociate: bool) -> Dispatcher {
-        Dispatcher(UnderGil::new(Target::new(function, Manner { is_eager, is_strict, may_reassociate })))
+        Dispatcher(UnderGil::new(Target::new(function, Manner { is_eager, is_strict, may_reassociate, is_stretch: false })))
     }
 
     #[pyo3(signature = (*args, **kwargs))]

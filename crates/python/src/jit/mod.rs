@@ -12,6 +12,7 @@ mod options;
 mod parallel;
 mod pinned;
 mod poll;
+mod prange;
 mod report;
 mod run;
 mod speculation;
@@ -28,5 +29,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     augury_tracer::callee::set_unwrap(dispatcher::unwrap);
     module.add_class::<dispatcher::Dispatcher>()?;
     module.add_function(wrap_pyfunction!(options::set_options, module)?)?;
+    module.add_function(wrap_pyfunction!(prange::prange, module)?)?;
     testing::register(module)
 }

@@ -48,6 +48,7 @@ pub fn run_round<'py>(
     if threads < 2
         || count < 2
         || unit.image.needs_gil
+        || unit.image.writes_arrays
         || per_row < LEAST_PER_ROW
         || per_row * (count as u32) < LEAST_WORK
     {
@@ -115,16 +116,17 @@ fn compute(pinned: &Pinned, cells: &[usize], width: usize, threads: usize, deadl
         }
         parts
     };
-    let mut parts = std::thread::scope(|scope| {
+    let mut parts = on_threads(threads, work);
+    parts.sort_by_key(|part| part.index);
+    parts
+}
+
+/// What `work` gives on this thread and on as many more as can be started, up to `threads` in all.
+pub fn on_threads<T: Send>(threads: usize, work: impl Fn() -> Vec<T> + Send + Copy) -> Vec<T> {
+    std::thread::scope(|scope| {
         let helpers: Vec<_> =
             (1..threads).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
         let own = work();
-        helpers
-            .into_iter()
-            .flat_map(|helper| helper.join().expect("machine code does not panic"))
-            .chain(own)
-            .collect::<Vec<_>>()
-    });
-    parts.sort_by_key(|part| part.index);
-    parts
+        helpers.into_iter().flat_map(|helper| helper.join().expect("machine code does not panic")).chain(own).collect()
+    })
 }

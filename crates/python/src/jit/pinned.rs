@@ -89,8 +89,14 @@ impl Pinned {
 
     pub fn runner_until<'a>(&'a self, is_cancelled: &'a AtomicBool, deadline: Option<Instant>) -> Runner<'a> {
         let run =
-            Run::new(&self.code, Access::Pinned { is_cancelled, deadline }, self.table.as_ptr().cast(), self.depth);
+            Run::new(&self.code, Access::Pinned { is_cancelled, deadline, is_resumed: false }, self.table.as_ptr().cast(), self.depth);
         Runner { pinned: self, run, successes: Default::default() }
+    }
+
+    /// For calls that go on from where they leave machine code.
+    pub fn resumable_run<'a>(&'a self, is_cancelled: &'a AtomicBool, deadline: Instant) -> Run<'a> {
+        let access = Access::Pinned { is_cancelled, deadline: Some(deadline), is_resumed: true };
+        Run::new(&self.code, access, self.table.as_ptr().cast(), self.depth)
     }
 
     /// Whether all that the code reads is still as it was, after a call in CPython that had these effects.

@@ -61,6 +61,8 @@ impl Report {
             match remark {
                 Remark::Types(types) => add(spot, "types", types.iter().map(type_names).collect::<Vec<_>>().join(", "), 0),
                 Remark::Vectorized(lanes) => add(spot, "vectorized", format!("{lanes} rounds at a time"), 0),
+                Remark::Parallel(Ok(())) => add(spot, "parallel", "its rounds may be shared among threads".into(), 0),
+                Remark::Parallel(Err(reason)) => add(spot, "serial", reason.clone(), 0),
                 Remark::Scalar(reason) => add(spot, "scalar", reason.clone(), 0),
                 Remark::Generic { reason, is_usual } => {
                     add(spot, "generic", format!("{reason}{}", if *is_usual { "" } else { ", on some values" }), 0)

@@ -42,6 +42,8 @@ pub enum Access<'a> {
     Pinned {
         is_cancelled: &'a AtomicBool,
         deadline: Option<Instant>,
+        /// Whether a call that leaves machine code goes on from there, instead of being started over.
+        is_resumed: bool,
     },
 }
 
@@ -157,6 +159,12 @@ impl<'a> Run<'a> {
                 exceptions::while_handling(handled, || operations::perform(&unit.position(py, *place), args))
             }
             Request::Rebuild(form) => rebuild::object(py, unit, form, args).map(Some),
+            &Request::Spread { place, cells } => {
+                let loops = unit.loops.get_or_init(Default::default);
+                let (results, is_mixed) = loops.spread(&unit.position(py, place), cells, args)?;
+                self.has_called_python.update(|has| has || is_mixed);
+                Ok(Some(results))
+            }
             &Request::NewArray { element, is_zeroed } => {
                 let lengths: Vec<_> = values[1..].iter().map(|length| length.bits() as isize).collect();
                 numpy::new_array(py, element, &lengths, is_zeroed).map(Some)
@@ -228,7 +236,7 @@ unsafe extern "C" fn exit(run: &Run, words: *const u64) {
         });
     }
     match run.access {
-        Access::Gil(_) => run.departures.borrow_mut().push((id, values)),
+        Access::Gil(_) | Access::Pinned { is_resumed: true, .. } => run.departures.borrow_mut().push((id, values)),
         Access::Pinned { .. } => drop(run.code.exits[id].count.fetch_add(1, Relaxed)),
     }
 }
@@ -259,7 +267,7 @@ unsafe extern "C" fn request(
     if request.is_quiet() {
         return answer(py, augury_objects::without_collecting(py, || run.serve(py, unit, request, args)), out);
     }
-    run.has_called_python.set(true);
+    run.has_called_python.update(|has| has || !matches!(request, Request::Spread { .. }));
     run.note_python();
     answer(py, run.serve(py, unit, request, args), out)
 }
@@ -272,7 +280,7 @@ unsafe extern "C" fn poll(
     out: &mut MaybeUninit<Value>,
 ) -> u32 {
     let may_go_on = match run.access {
-        Access::Pinned { is_cancelled, deadline } => {
+        Access::Pinned { is_cancelled, deadline, .. } => {
             !is_cancelled.load(Relaxed) && deadline.is_none_or(|deadline| Instant::now() < deadline)
         }
         // SAFETY: machine code has written `count` arrays that it holds. A poll that fails has taken the GIL.

@@ -12,7 +12,7 @@ use augury_ir::unit::{Cause, ConstantId};
 use augury_objects::{Hold, to_python, unbox};
 use augury_specialize::{Options, Source, source_of};
 use augury_tracer::capture::Start;
-use augury_tracer::code::Refusal;
+use augury_tracer::code::{Code, Refusal};
 use augury_tracer::profile::{Context, Profile};
 use augury_tracer::{Effects, Frame, Pause, Tracer, binding, exceptions, rebuild};
 use pyo3::prelude::*;
@@ -21,6 +21,7 @@ use rustc_hash::FxHashMap;
 
 use super::compile::{Draft, Setback};
 use super::options;
+use super::prange::Loops;
 use super::report::{Report, Spot};
 use super::run::{Run, boxed, unboxed};
 use super::unit::Unit;
@@ -40,6 +41,8 @@ pub struct Manner {
     pub is_eager: bool,
     pub is_strict: bool,
     pub may_reassociate: bool,
+    /// Whether it is some rounds of a loop over `prange`, whose inner loops keep to their thread.
+    pub is_stretch: bool,
 }
 
 pub struct Speculation {
@@ -48,6 +51,7 @@ pub struct Speculation {
     /// The positions and the layouts of the arrays that it is called with.
     pub arrays: OnceCell<Vec<(usize, Layout)>>,
     manner: Manner,
+    loops: Rc<Loops>,
     pub unit: RefCell<Option<Rc<Unit>>>,
     /// The units that take over a frame in mid-call.
     takeovers: RefCell<Vec<(Start, Rc<Unit>)>>,
@@ -82,7 +86,12 @@ impl Speculation {
         if code.graph.is_generator {
             return Err("its generator goes to a caller that is not compiled".into());
         }
-        Ok(Speculation {
+        Ok(Speculation::of_code(function, profile, code, manner))
+    }
+
+    pub fn of_code(function: &Bound<'_, PyAny>, profile: Rc<Profile>, code: Rc<Code>, manner: Manner) -> Speculation {
+        Speculation {
+            loops: Rc::new(Loops::new(manner)),
             function: function.clone().unbind(),
             context: Context::root(profile, code),
             arrays: OnceCell::new(),
@@ -99,7 +108,7 @@ impl Speculation {
             compilations: Cell::default(),
             is_compiling: Cell::default(),
             changes: RefCell::default(),
-        })
+        }
     }
 
     pub fn call<'py>(&self, py: Python<'py>, parameters: &[Bound<'py, PyAny>]) -> Outcome<'py> {
@@ -201,6 +210,7 @@ impl Speculation {
                 is_blind,
                 is_stressed: self.is_stressed.get(),
                 may_reassociate: self.manner.may_reassociate,
+                may_spread: options::threads() > 1 && !self.manner.is_stretch && !is_restartable,
                 is_volatile: &is_volatile,
             },
         )
@@ -226,6 +236,7 @@ impl Speculation {
             Ok((unit, listing)) => {
                 self.compilations.set(self.compilations.get() + 1);
                 self.report.borrow_mut().listings.push(listing);
+                unit.loops.get_or_init(|| self.loops.clone());
                 return Ok(Some(unit));
             }
             Err(Setback::Refused(reason)) => drop(self.refusal.replace(Some(reason))),
@@ -308,7 +319,11 @@ impl Speculation {
             (tracer.handled, exception) = (handled, leaves.next().flatten());
         }
         tracer.pause_at = if exit.cause == Cause::Depth { tracer.steps } else { tracer.steps + CROSSING };
-        exception.filter(|_| exit.cause != Cause::Model).map_or(Ok(None), |exception| tracer.raise(exception))
+        match (exception, exit.cause) {
+            (None, _) | (_, Cause::Model) => Ok(None),
+            (Some(exception), Cause::Rounds) => tracer.reraise(exception),
+            (Some(exception), _) => tracer.raise(exception),
+        }
     }
 
     /// Traces to the end of the call. Machine code takes over each frame that gets hot on the way.
@@ -395,6 +410,7 @@ impl Speculation {
     pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.function)?;
         self.context.traverse(visit)?;
+        self.loops.traverse(visit)?;
         if let Ok(Some(unit)) = self.unit.try_borrow().as_deref() {
             unit.bindings.assumptions.traverse(visit)?;
         }

@@ -1,5 +1,6 @@
 //! Machine code that has been loaded, with all that it refers to.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use pyo3::types::{PyBytes, PyDict};
 use serde::{Deserialize, Serialize};
 
 use super::assumptions::{Assumptions, Bindings};
+use super::prange::Loops;
 use super::run;
 
 /// A unit that holds no address.
@@ -32,6 +34,7 @@ pub struct Image {
     pub is_recursive: bool,
     /// Whether it reads the items or the shape of an array in place.
     pub reads_arrays: bool,
+    pub writes_arrays: bool,
     /// For each argument, whether the code reads it.
     pub uses_argument: Vec<bool>,
 }
@@ -43,6 +46,8 @@ pub struct Unit {
     pub contexts: PrimaryMap<ContextId, Rc<Context>>,
     /// How much news the profile had when this was compiled.
     pub news: u64,
+    /// Its loops over `prange`, which it shares with the other units of its function.
+    pub loops: OnceCell<Rc<Loops>>,
 }
 
 /// The part of a unit that threads without the GIL need.
@@ -88,7 +93,7 @@ impl Unit {
         let entry = unsafe { std::mem::transmute::<usize, Entry>(address) };
         let code = Arc::new(MachineCode { entry, exits, is_recursive: image.is_recursive, _keeper: keeper });
         let bindings = Bindings::new(py, Assumptions::new(py, image.tables.constants.clone(), objects));
-        Ok(Unit { image, code, bindings, contexts, news })
+        Ok(Unit { image, code, bindings, contexts, news, loops: OnceCell::new() })
     }
 
     /// Tells the profile what the tracer cannot see for itself: which form of an operation was not enough.

@@ -98,8 +98,8 @@ impl Specializer<'_, '_> {
             let address = self.add_int(address, index * part.size());
             self.emit_statement(Op::Store(part, 0), vec![array.owner, address, value]);
         }
-        self.out.needs_gil = true;
-        self.out.has_effects |= !self.is_newborn(array.owner);
+        self.out.writes_arrays |= !self.is_newborn(array.owner);
+        self.out.has_effects |= self.out.writes_arrays;
     }
 
     pub(super) fn moved(&mut self, address: Value, count: Value, stride: Value) -> Value {

@@ -36,7 +36,7 @@ impl Specializer<'_, '_> {
             }
             _ if !keywords.is_empty() => Ok(None),
 
-            ("range", [_] | [_, _] | [_, _, _]) => self.range(items),
+            ("range" | "augury.prange", [_] | [_, _] | [_, _, _]) => self.range(items),
             ("iter", &[iterable]) => self.iterator_over(iterable),
             ("reversed", &[sequence]) => self.reversed(sequence),
             ("next", &[iterator, ref default @ ..]) if default.len() < 2 => {

@@ -20,6 +20,7 @@ _PUBLIC_MODULES = {
 }
 
 _PUBLIC_NAMES = {
+    "augury._native.prange": "augury.prange",
     "augury.prelude._all_matches": "re.all_matches",
     "augury.prelude._all_matches_within": "re.Pattern.all_matches",
     "augury.prelude._sorted_by": "list.sorted_by",

@@ -1,0 +1,106 @@
+"""`f.map` on NumPy arrays. Numbers go through one compiled loop, into which `f` is inlined, and which is vectorized."""
+
+from __future__ import annotations
+
+import dis
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+FILENAME = "<f.map>"
+SAMPLE = 32
+LARGEST_BATCH = 1 << 18
+EXACT = 2**53
+
+# It ends at the first result that the array cannot hold as it is.
+LOOP = """
+def rows(out, start, stop, {columns}):
+    for row in range(start, stop):
+        result = function({cells})
+        kind = type(result)
+        if not ({fits}):
+            return row, result
+        out[row] = result
+    return stop, None
+"""
+
+FITS = {
+    "bool": "kind is scalar or kind is bool",
+    "int64": f"kind is scalar or kind is int and {-(2**63)} <= result <= {2**63 - 1}",
+    "float64": f"kind is scalar or kind is float or kind is int and {-EXACT} <= result <= {EXACT}",
+    "complex128": "kind is scalar or kind is complex",
+}
+
+
+class ArrayMapper:
+    """The loops of one function, and how they have run its rows."""
+
+    def __init__(self, function: Any, compile_loop: Callable[[Any], Any]) -> None:
+        self._function, self._compile_loop = function, compile_loop
+        self.loops: dict[tuple[int, str], Any] = {}
+        self.rows = [0, 0, 0]
+        """Native, mixed and interpreted."""
+
+    def map(self, columns: Sequence[Any], map_rows: Callable[[Sequence[Any]], list[Any]]) -> NDArray[Any]:
+        """`map_rows` is `f.map` on any iterables."""
+        if not all(map(_has_numbers, columns)) or not _is_quick(self._function):
+            return as_array(map_rows(columns))
+        length = min(map(len, columns))
+        results = map_rows([column[: min(length, SAMPLE)] for column in columns])
+        sample, done = as_array(results), len(results)
+        if done < length and _has_numbers(sample):
+            out = np.empty(length, sample.dtype)
+            out[:done] = sample
+            done, misfit = self._fill(out, done, columns)
+            if done == length:
+                return out
+            results += [*out[len(results) : done], misfit]
+        return as_array(results + map_rows([column[len(results) : length] for column in columns]))
+
+    def _fill(self, out: NDArray[Any], done: int, columns: Sequence[Any]) -> tuple[int, Any]:
+        loop, stop, misfit = self._loop(len(columns), out.dtype), done, None
+        while done == stop < len(out):
+            before, start, stop = loop.stats(), done, min(len(out), done + min(3 * done, LARGEST_BATCH))
+            done, misfit = loop(out, start, stop, *columns)
+            path = next(path for path, count in enumerate(loop.stats()) if count > before[path])
+            self.rows[path] += min(done + 1, stop) - start
+        return done, misfit
+
+    def _loop(self, count: int, dtype: np.dtype[Any]) -> Any:
+        if (count, dtype.name) not in self.loops:
+            names = [f"column{index}" for index in range(count)]
+            cells = ", ".join(f"{name}[row]" for name in names)
+            source = LOOP.format(columns=", ".join(names), cells=cells, fits=FITS.get(dtype.name, "kind is scalar"))
+            namespace = {"function": self._function, "scalar": dtype.type}
+            exec(compile(source, FILENAME, "exec"), namespace)
+            self.loops[count, dtype.name] = self._compile_loop(namespace["rows"])
+        return self.loops[count, dtype.name]
+
+
+def _has_numbers(column: Any) -> bool:
+    return type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "biufc"
+
+
+def _is_quick(function: Any) -> bool:
+    """A function with a loop of its own gains more from several cores."""
+    code = getattr(function, "__code__", None)
+    return code is not None and not any("BACKWARD" in step.opname for step in dis.get_instructions(code))
+
+
+def as_array(results: list[Any]) -> NDArray[Any]:
+    """`numpy.array(results)`, or an array of the objects themselves where that would change a value."""
+    kinds = set(map(type, results))
+    if all(kind in (bool, int, float, complex) or issubclass(kind, np.number | np.bool_) for kind in kinds):
+        array = np.array(results)
+        ints = (result for result in results if isinstance(result, int | np.integer))
+        if array.dtype.kind not in "fc" or len(kinds) == 1 and kinds != {int} or all(-EXACT <= it <= EXACT for it in ints):
+            return array
+    elif kinds <= {str, np.str_} and not any(text.endswith("\0") for text in results):
+        return np.array(results)
+    elif kinds == {np.ndarray} and len({(result.shape, result.dtype) for result in results}) == 1:
+        return np.stack(results)
+    return np.fromiter(results, object, len(results))
