@@ -322,6 +322,11 @@ impl Instruction {
 }
 
 impl Graph {
+    /// Whether a loop that starts earlier holds this instruction.
+    pub fn is_in_inner_loop(&self, pc: Pc) -> bool {
+        self.instructions[..pc as usize].iter().any(|earlier| matches!(earlier.op, Op::Poll { end } if end >= pc))
+    }
+
     pub fn name(&self, name: Name) -> &str {
         &self.names[name as usize]
     }

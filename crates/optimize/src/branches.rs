@@ -38,11 +38,18 @@ fn arm(function: &Function, first: Block) -> Option<Arm> {
         let data = &function.blocks[*blocks.last()?];
         data.instructions.iter().all(|instruction| is_harmless(function, instruction)).then_some(())?;
         match &data.end {
+            // Where a guard has been removed, only this block leads to the next.
+            End::Jump(target, _) if is_continuation(function, *target) => blocks.push(*target),
             End::Jump(target, args) => return Some(Arm { blocks, target: *target, args: args.clone() }),
             End::Branch { yes, likely: Some(true), .. } => blocks.push(*yes),
             _ => return None,
         }
     }
+}
+
+fn is_continuation(function: &Function, block: Block) -> bool {
+    let entries = function.blocks.values().filter(|data| data.end.successors().any(|next| next == block));
+    function.blocks[block].params.is_empty() && entries.count() == 1
 }
 
 /// Whether it is quick, and is defined for any arguments.

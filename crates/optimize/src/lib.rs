@@ -6,6 +6,7 @@ mod exits;
 mod gil;
 mod graph;
 mod ownership;
+mod ranges;
 mod vectorize;
 
 use augury_ir::shape::Place;
@@ -30,6 +31,7 @@ pub fn optimize(program: &mut Program, tables: &mut Tables, options: &Options) -
             if options.is_verifying { verify(function).map_err(|fault| format!("after {name}: {fault}")) } else { Ok(()) }
         };
         run("specializing", &mut |_| {})?;
+        run("finding ranges", &mut ranges::remove_checks)?;
         run("removing dead code", &mut dead_code::remove)?;
         run("vectorizing", &mut |function| remarks.extend(vectorize::copy_loops(function, options)))?;
         run("removing dead code again", &mut dead_code::remove)?;

@@ -29,13 +29,10 @@ pub struct Bounds {
     pub last: Value,
 }
 
-/// The copy comes back to the loop's poll after this many rounds.
-pub const ROUNDS_PER_POLL: i64 = 1 << 16;
-
 impl Bounds {
     /// `starts` are the loop's parameters in the first round.
-    pub fn check(builder: &mut Builder, body: &Body, roles: &Roles, starts: &[Value]) -> Bounds {
-        let last = builder.int(if body.polls.is_empty() { 1 << 40 } else { ROUNDS_PER_POLL } - 1);
+    pub fn check(builder: &mut Builder, body: &Body, roles: &Roles, starts: &[Value], most_rounds: i64) -> Bounds {
+        let last = builder.int(most_rounds - 1);
         let mut this = Bounds { fixed: HashMap::new(), lines: HashMap::new(), is_done: Vec::new(), last };
         for step in body.steps.iter().filter(|step| roles.of_step(step) == Role::Fixed) {
             if let (Some(op), Some(result)) = (&step.op, step.result) {

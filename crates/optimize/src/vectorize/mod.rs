@@ -45,6 +45,8 @@ type Obstacle = String;
 
 /// The most steps in a loop that is copied.
 const MOST_STEPS: usize = 600;
+/// A loop that usually has no more rounds does not come back to its copy after a poll.
+const SHORT: u64 = 256;
 
 pub fn copy_loops(function: &mut Function, options: &Options) -> Vec<(Place, Remark)> {
     let mut remarks = Vec::new();
@@ -63,13 +65,18 @@ pub fn copy_loops(function: &mut Function, options: &Options) -> Vec<(Place, Rem
 fn copy(function: &mut Function, shape: &NaturalLoop, rounds: Option<u64>, options: &Options) -> Result<u8, Obstacle> {
     let mut body = straighten::straighten(function, shape)?;
     simplify::simplify(function, &mut body);
+    // A short loop is entered often, which is quicker if what it starts with is known.
+    let first = match shape.entries[..] {
+        [entry] if rounds.is_some_and(|rounds| rounds <= SHORT) => Some(function.blocks[entry].end.uses().to_vec()),
+        _ => None,
+    };
     if body.steps.len() > MOST_STEPS {
         return Err("it is too long".into());
     }
     let mut attempt = |lanes| {
         let roles = Roles::of(function, &body, lanes, options.may_reassociate)?;
-        let before = rounds::emit(Builder::new(function), &body, &roles, shape.header)?;
-        connect(function, shape, &body, before);
+        let before = rounds::emit(Builder::new(function), &body, &roles, shape.header, first.as_deref())?;
+        connect(function, shape, if first.is_none() { &body.polls } else { &[] }, before);
         Ok(lanes)
     };
     let vectorized = choose_lanes(&body, rounds, options).and_then(&mut attempt);
@@ -93,13 +100,12 @@ fn choose_lanes(body: &Body, rounds: Option<u64>, options: &Options) -> Result<u
 }
 
 /// Leads the loop's entries, and the ends of its polls, to the copy.
-fn connect(function: &mut Function, shape: &NaturalLoop, body: &Body, before: Block) {
+fn connect(function: &mut Function, shape: &NaturalLoop, polls: &[Block], before: Block) {
     for &entry in &shape.entries {
-        if let End::Jump(target, _) = &mut function.blocks[entry].end {
-            *target = before;
-        }
+        let args = function.blocks[entry].end.uses()[..function.blocks[before].params.len()].to_vec();
+        function.blocks[entry].end = End::Jump(before, args);
     }
-    for &poll in &body.polls {
+    for &poll in polls {
         let End::Branch { yes: polled, .. } = function.blocks[poll].end else { continue };
         let End::Jump(joined, _) = function.blocks[polled].end else { continue };
         let joined = &function.blocks[joined];

@@ -6,7 +6,7 @@ use augury_ir::generic::Comparison;
 use augury_ir::typed::{Block, End, FloatOp, IntOp, Kind, Op, Value};
 use augury_ir::unit::Literal;
 
-use super::bounds::{Bounds, ROUNDS_PER_POLL, is_positional};
+use super::bounds::{Bounds, is_positional};
 use super::builder::Builder;
 use super::roles::{Reduction, Role, Roles};
 use super::straighten::{Body, Step};
@@ -14,6 +14,8 @@ use super::{Obstacle, cost, dependences};
 
 /// While each lane's part of a sum is less, and what it started from less than 32 times that, no order overflows.
 const LARGEST_PART: i64 = 1 << 57;
+/// The copy comes back to the loop's poll after this many rounds.
+const ROUNDS_PER_POLL: i64 = 1 << 16;
 /// Lanes that are further apart are loaded one by one.
 const WIDEST_DISTANCE: i64 = 4;
 
@@ -32,12 +34,24 @@ struct Rounds<'a> {
     stores: Vec<(Op, Vec<Value>)>,
 }
 
-/// Gives the block at which the copy starts. It takes what the loop's header takes.
-pub fn emit<'a>(mut builder: Builder<'a>, body: &'a Body, roles: &'a Roles, header: Block) -> Result<Block, Obstacle> {
-    let kinds: Vec<_> = body.params.iter().map(|&param| builder.function.kind(param)).collect();
-    let (before, starts) = builder.new_block(kinds);
+/// Gives the block at which the copy starts. It takes what the loop's header takes, unless that is always `first`.
+pub fn emit<'a>(
+    mut builder: Builder<'a>,
+    body: &'a Body,
+    roles: &'a Roles,
+    header: Block,
+    first: Option<&[Value]>,
+) -> Result<Block, Obstacle> {
+    let params = body.params.iter().filter(|_| first.is_none());
+    let (before, params) = builder.new_block(params.map(|&param| builder.function.kind(param)).collect::<Vec<_>>());
+    let starts = first.map_or(params, <[_]>::to_vec);
     (builder.block, builder.way_out) = (before, (header, starts.clone()));
-    let bounds = Bounds::check(&mut builder, body, roles, &starts);
+    let most = match first {
+        _ if body.polls.is_empty() => 1 << 40,
+        Some(_) => 64 * ROUNDS_PER_POLL,
+        None => ROUNDS_PER_POLL,
+    };
+    let bounds = Bounds::check(&mut builder, body, roles, &starts, most);
     if roles.lanes > 1 {
         dependences::check(&mut builder, body, roles, &bounds)?;
     }

@@ -116,7 +116,7 @@ fn passable_blocks(function: &Function, shape: &NaturalLoop) -> Result<BTreeSet<
             End::Branch { yes, no, likely: Some(likely), .. } if inside.len() == 2 => vec![if likely { yes } else { no }],
             _ => inside,
         };
-        let own = data.instructions.iter().find_map(|instruction| obstacle(function, instruction));
+        let own = data.instructions.iter().rev().find_map(|instruction| obstacle(function, instruction));
         let found = own.or_else(|| usual.into_iter().find_map(ahead));
         obstacles.extend(found.map(|found| (block, found)));
     }

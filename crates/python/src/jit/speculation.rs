@@ -361,6 +361,12 @@ impl Speculation {
         if frame.generator.is_some() || tracer.handled.is_some() && tracer.frames.len() > 1 {
             return Ok(None);
         }
+        // From an inner loop, the rest of it and of each outer one would be compiled besides the whole nest.
+        let is_inner = frame.context.code.graph.is_in_inner_loop(frame.pc);
+        if is_inner && self.takeovers.borrow().is_empty() && self.waste.get() < self.patience().max(options::heat()) * 4 {
+            tracer.pause_at = tracer.steps;
+            return Ok(None);
+        }
         let is_root = Rc::ptr_eq(&frame.context, &self.context);
         let (start, arguments) = Start::of_frame(py, frame, &tracer.handled);
         let unit = match self.takeover_for(py, start) {

@@ -80,10 +80,12 @@ impl Specializer<'_, '_> {
             return Ok(Some(self.expressions[index as usize].clone()));
         }
         match self.species(item)? {
-            Some(Species::Array(Layout { container: Container::NumPy, rank, dense_axis, .. }))
-                if rank == 1 || dense_axis != Some(0) =>
-            {
+            Some(Species::Array(Layout { container: Container::NumPy, rank, dense_axis, .. })) => {
                 let array = self.array(item)?.expect("it is one");
+                let has_new_axis = array.lengths.iter().any(|&length| self.known_int(length) == Some(1));
+                if rank > 1 && dense_axis == Some(0) && !has_new_axis {
+                    return Ok(None);
+                }
                 self.require_order(&array, false)?;
                 Ok(Some(array.into()))
             }
@@ -139,6 +141,13 @@ impl Specializer<'_, '_> {
         let (mut lengths, mut converted) = (Vec::new(), Vec::new());
         for (index, operand) in operands.into_iter().enumerate() {
             lengths = self.broadcast(&lengths, &operand.lengths)?;
+            // Where the steps go backwards or far, NumPy's loop hands the work to the C library.
+            if let (Ufunc::Loop(_), Term::Array(array)) = (ufunc, &*operand.term) {
+                for &stride in &array.strides {
+                    let is_plain = self.is_between(stride, 0, 1 << 26);
+                    self.require(is_plain)?;
+                }
+            }
             // A number that does not fit is an error even if there are no items.
             converted.push(match *operand.term {
                 Term::Number(number) if operand.lengths.is_empty() && (ufunc != Ufunc::Where || index > 0) => {

@@ -55,6 +55,8 @@ impl Ufunc {
             "isnan" => IsNan,
             "isinf" => IsInf,
             "isfinite" => IsFinite,
+            // Which exponents it has shortcuts for differs between versions.
+            "power" => return None,
             "where" => return Some((Where, 3)),
             _ => return Ufunc::of_two(name).map(|ufunc| (ufunc, 2)).or_else(|| Ufunc::own_loop(name)),
         };
@@ -72,7 +74,6 @@ impl Ufunc {
             "subtract" => Ufunc::Binary(Binary::Subtract),
             "multiply" => Ufunc::Binary(Binary::Multiply),
             "divide" => Ufunc::Binary(Binary::Divide),
-            "power" => Ufunc::Binary(Binary::Power),
             "logical_and" => Ufunc::Logical(Binary::And),
             "logical_or" => Ufunc::Logical(Binary::Or),
             "logical_xor" => Ufunc::Logical(Binary::Xor),
