@@ -45,3 +45,10 @@ def test_shrinking():
 
     source = "a = [1, 2]\nfor b in a:\n    if b:\n        print(end='')\n        c = max(3, 50 // 0)"
     assert shrink(source, fails, seconds=60) == "c = 1 // 0"
+
+
+@pytest.mark.parametrize("first", [0, 15])
+def test_seeded_loops_over_arrays(first):
+    campaign = run_campaign(range(first, first + 15), seconds_to_shrink=20, kind="arrays")
+    assert not campaign.findings, campaign.findings[0]
+    assert campaign.outcomes["vectorized"] >= 3, campaign.summary()

@@ -97,7 +97,12 @@ def as_array(results: list[Any]) -> NDArray[Any]:
     if all(kind in (bool, int, float, complex) or issubclass(kind, np.number | np.bool_) for kind in kinds):
         array = np.array(results)
         ints = (result for result in results if isinstance(result, int | np.integer))
-        if array.dtype.kind not in "fc" or len(kinds) == 1 and kinds != {int} or all(-EXACT <= it <= EXACT for it in ints):
+        if (
+            array.dtype.kind not in "fc"
+            or len(kinds) == 1
+            and kinds != {int}
+            or all(-EXACT <= it <= EXACT for it in ints)
+        ):
             return array
     elif kinds <= {str, np.str_} and not any(text.endswith("\0") for text in results):
         return np.array(results)

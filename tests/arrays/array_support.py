@@ -13,7 +13,9 @@ def sample(dtype="f8", shape=40, seed=0):
     kind, ints = np.dtype(dtype).kind, np.random.default_rng(seed).integers(-9, 12, shape)
     if kind == "b":
         return ints > 0
-    return {"u": abs(ints) | 1, "i": ints | 1, "f": ints * 0.37 + 0.1, "c": ints * (0.37 - 0.2j) + 0.1}[kind].astype(dtype)
+    return {"u": abs(ints) | 1, "i": ints | 1, "f": ints * 0.37 + 0.1, "c": ints * (0.37 - 0.2j) + 0.1}[kind].astype(
+        dtype
+    )
 
 
 def edges(dtype):
@@ -45,4 +47,7 @@ class Views:
 def assert_vectorized(fast):
     """The compiler says so, and the machine code has an instruction on several lanes."""
     assert "^ vectorized" in fast.explain(), fast.explain()
-    assert re.search(r"\b(v?(add|sub|mul|div|cmp\w*|max|min|sqrt)p[sd]|v?p(add|sub|cmp|mul|sll)\w+)\b|\bv\d+\.\d+[bhsd]", fast.assembly())
+    assert re.search(
+        r"\b(v?(add|sub|mul|div|cmp\w*|max|min|sqrt)p[sd]|v?p(add|sub|cmp|mul|sll)\w+)\b|\bv\d+\.\d+[bhsd]",
+        fast.assembly(),
+    )

@@ -35,7 +35,9 @@ def test_types(dtype):
         check(f, (sample(dtype), sample(other, seed=1)), (edges(dtype)[:2], edges(other)[-2:]))
 
 
-@pytest.mark.parametrize("name", "sqrt exp log log1p sin cos tan tanh arctan floor rint abs square isnan negative".split())
+@pytest.mark.parametrize(
+    "name", "sqrt exp log log1p sin cos tan tanh arctan floor rint abs square isnan negative".split()
+)
 def test_ufuncs(name):
     x = np.random.default_rng(0).random(500) * 20
     check(function(f"return np.{name}(a) + 0.0"), (x, None), (Views(x, lambda it: it[::-1]), None), (edges("f8"), None))
@@ -71,10 +73,14 @@ def test_a_result_has_the_order_of_its_operands():
     check(function("return a + b"), (GRID, GRID), (GRID.T.copy().T, 1.0), (Views(GRID, lambda it: it.T[::2, ::2]), 1.0))
 
 
-@pytest.mark.parametrize("statement", ["a += b", "a[:] = b", "a[1:] = b[:-1] * 2", "a[a > b] = 0", "a[::2] -= b[::2]", "a.fill(b[0])"])
+@pytest.mark.parametrize(
+    "statement", ["a += b", "a[:] = b", "a[1:] = b[:-1] * 2", "a[a > b] = 0", "a[::2] -= b[::2]", "a.fill(b[0])"]
+)
 def test_writes_act_as_if_the_source_were_copied_first(statement):
     owner = sample(shape=80)
-    cases = [(Views(owner, lambda it: it[9:49]), Views(owner, lambda it, at=at: it[at : at + 40])) for at in (9, 8, 10, 1)]
+    cases = [
+        (Views(owner, lambda it: it[9:49]), Views(owner, lambda it, at=at: it[at : at + 40])) for at in (9, 8, 10, 1)
+    ]
     frozen = Views(A, lambda it: it[:], is_writable=False)
     check_under_stress(function(statement, "return a"), (A, B), *cases * 3, (frozen, B), (A, B[:5]))
 

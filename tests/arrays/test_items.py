@@ -43,7 +43,22 @@ def test_stores_convert_as_numpy_does(dtype):
         a[1] = value
         return a[1]
 
-    values = [True, 1, -1, 300, 2**63, 2.75, -1e30, 1e300, math.nan, 1j, None, np.int64(-5), np.float32(2.5), np.uint8(9)]
+    values = [
+        True,
+        1,
+        -1,
+        300,
+        2**63,
+        2.75,
+        -1e30,
+        1e300,
+        math.nan,
+        1j,
+        None,
+        np.int64(-5),
+        np.float32(2.5),
+        np.uint8(9),
+    ]
     check(store, *[(sample(dtype, 3), value) for value in values])
 
 
@@ -66,7 +81,20 @@ def test_an_index(a, i):
 
 @pytest.mark.parametrize(
     "key",
-    ["i", "i, j", "i:j", "j:i:-1", "::j", ":, i", "..., j", "None, i", "i, ..., None", "i:, ::-2", "-1, -j", "i, j, 0, 0"],
+    [
+        "i",
+        "i, j",
+        "i:j",
+        "j:i:-1",
+        "::j",
+        ":, i",
+        "..., j",
+        "None, i",
+        "i, ..., None",
+        "i:, ::-2",
+        "-1, -j",
+        "i, j, 0, 0",
+    ],
 )
 def test_views(key):
     f = define(f"def f(a, i, j):\n v = a[{key}]\n return v, v.shape, getattr(v, 'base', a) is a")

@@ -24,7 +24,12 @@ def test_plain():
 
 @pytest.mark.parametrize(
     ("action", "error"),
-    [(lambda: U / 0, ZeroDivisionError), (lambda: U[4], IndexError), (lambda: U + "a", TypeError), (lambda: setattr(U, "x", 1), AttributeError)],
+    [
+        (lambda: U / 0, ZeroDivisionError),
+        (lambda: U[4], IndexError),
+        (lambda: U + "a", TypeError),
+        (lambda: setattr(U, "x", 1), AttributeError),
+    ],
 )
 def test_errors(action, error):
     with pytest.raises(error):

@@ -49,10 +49,14 @@ def test_loop(name, lanes, monkeypatch):
     f, (a, b, c) = loop(body), arrays(dtype)
     fast = check(f, *[(a, b, c, n) for n in LENGTHS])
     assert_vectorized(fast)
-    compare(f, fast, [(with_item(a, lane, odd), b, c, 40) for lane in range(18)] + [(a, b[:21], c, 40), (a, b, c[:21], 40)])
+    compare(
+        f, fast, [(with_item(a, lane, odd), b, c, 40) for lane in range(18)] + [(a, b[:21], c, 40), (a, b, c[:21], 40)]
+    )
 
 
-@pytest.mark.parametrize("body", ["c[i] = a[i] + 1", "c[i] = i; total += a[i]", "a[i] = 1; c[i] = 2", "c[2 * i] = a[2 * i] - 1"])
+@pytest.mark.parametrize(
+    "body", ["c[i] = a[i] + 1", "c[i] = i; total += a[i]", "a[i] = 1; c[i] = 2", "c[2 * i] = a[2 * i] - 1"]
+)
 @pytest.mark.parametrize("step", [1, -1, 2])
 def test_overlapping_views(body, step):
     owner, f = sample("i8", 240), loop(body)
@@ -65,7 +69,10 @@ def test_overlapping_views(body, step):
 
 def test_views_of_different_widths_overlap():
     owner = sample("u1", 400)
-    cases = [(Views(owner, lambda it, at=at: it[at:]), None, Views(owner, lambda it: it.view("u4")), 36) for at in range(0, 200, 13)]
+    cases = [
+        (Views(owner, lambda it, at=at: it[at:]), None, Views(owner, lambda it: it.view("u4")), 36)
+        for at in range(0, 200, 13)
+    ]
     check(loop("c[i] = a[i]"), *cases)
 
 
@@ -134,7 +141,7 @@ def test_floats_are_reordered_only_on_request():
         ("c[int(abs(a[i]))] += 1", "an index comes from the data"),
         ("c[i] = math.exp(a[i])", "it calls exp"),
         ("c[0] += a[i]", "each round writes to the same item"),
-        ("total += len(str(i))", "it calls str"),
+        ("total += len(str(i))", "it calls len"),
     ],
 )
 def test_explain_names_the_obstacle(body, reason):

@@ -40,8 +40,8 @@ IN_LOOPS = {
     "divisor": "3 ; 8 ; -5 ; k ; (i + 1)",
     "condition": "$test ; $test ; i > 2 ; i + 1 < n ; k ; not math.isnan(@) ; $test and $test ; $test or $test",
     "simple": """$target[$index] = $number ; $target[i] = $number ; $target[i] = $number ; $target[i] += $number
-        ; m[i, $column] = $number ; s += $number ; s += $number ; t += $number ; t -= $number ; t = $number ; t ^= $number
-        ; s = max(s, $number) ; t = min(t, $number) ; s *= $number ; t += 1""",
+        ; m[i, $column] = $number ; s += $number ; s += $number ; t += $number ; t -= $number ; t = $number
+        ; t ^= $number ; s = max(s, $number) ; t = min(t, $number) ; s *= $number ; t += 1""",
     "statement": """$simple ; $simple ; $simple ; $simple ; if $condition: $simple ; if $condition: $jump
         ; if $condition: $simple|else: $simple ; v = @|if v > s: s = v""",
     "jump": "break ; continue ; return i, s",
@@ -52,10 +52,12 @@ IN_LOOPS = {
 IN_EXPRESSIONS = {
     "@": "$array[:n] ; $array[:n] ; $array[:n] ; $array[1 : n + 1] ; $array[:n][::-1] ; m[:n, 1] ; v",
     "own": """np.where($test, $number, $number) ; @.astype(np.$scalar) ; @.copy() ; (@ + $number).$reduction()
-        ; np.arange(n) ; np.ones(n) ; np.zeros_like(@) ; np.full(n, k) ; (m[:n] * @[:, None]).$reduction() ; $array[:1]""",
+        ; np.arange(n) ; np.ones(n) ; np.zeros_like(@) ; np.full(n, k) ; (m[:n] * @[:, None]).$reduction()
+        ; $array[:1]""",
     "scalar": IN_LOOPS["scalar"],
     "reduction": "sum ; sum ; min ; max ; any ; all ; mean",
-    "statement": """s = $number + @ ; t = @ * $number ; v = @ - $number ; $target[:n] = $number ; $target[1 : n + 1] += $number
+    "statement": """s = $number + @ ; t = @ * $number ; v = @ - $number ; $target[:n] = $number
+        ; $target[1 : n + 1] += $number
         ; $target[:n][@ $compare $constant] = $constant ; t = (@ * $number).$reduction() ; m[:n] *= $constant
         ; s = @.$reduction() ; $target[k] = $constant ; v *= $number ; t = m[:n] + @[:, None] ; $number / @""",
 }
@@ -112,12 +114,15 @@ class Writer:
         picks = [self.random.randint(-2 if number > 3 else 0, n) for _ in range(n + 1)]
         shared = self.random.choice([None, 0, 1, 2, 5, 9]) if number > 1 and self.dtypes[0] == self.dtypes[2] else None
         k = self.random.choice([1, 2, 3] if number < 4 else [0, -1, 1, 70, 2**40])
-        return f"({', '.join(arrays)}, {matrix}, np.array({picks}), {n}, {k}, {self.random.choice([0.25, -3.0])}, {shared})"
+        x = self.random.choice([0.25, -3.0])
+        return f"({', '.join(arrays)}, {matrix}, np.array({picks}), {n}, {k}, {x}, {shared})"
 
     def array(self, dtype, size, odd_within):
         """An expression for an array. One of its first `odd_within` items may be odd."""
         kind, seed = np.dtype(dtype).kind, self.random.randrange(1000)
-        numbers = f"np.random.default_rng({seed}).integers({0 if kind in 'ub' else -9}, {2 if kind == 'b' else 12}, {size})"
+        numbers = (
+            f"np.random.default_rng({seed}).integers({0 if kind in 'ub' else -9}, {2 if kind == 'b' else 12}, {size})"
+        )
         scale = {"f": " * 0.37 + 0.1", "c": " * (0.37 - 0.2j) + 0.1", "b": ""}.get(kind, " | 1")
         array = f"({numbers}{scale}).astype('{dtype}')"
         if not odd_within or kind == "b" or self.random.random() < 0.4:

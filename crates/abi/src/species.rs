@@ -177,7 +177,11 @@ impl Species {
             Species::Vec4 => 3,
             Species::Array(Layout { container, element, rank, dense_axis, width }) => {
                 let axis = dense_axis.map_or(0, |axis| i64::from(axis) + 1);
-                (4 + container as i64) | (element as i64) << 8 | i64::from(rank) << 16 | axis << 24 | i64::from(width) << 32
+                (4 + container as i64)
+                    | (element as i64) << 8
+                    | i64::from(rank) << 16
+                    | axis << 24
+                    | i64::from(width) << 32
             }
         }
     }

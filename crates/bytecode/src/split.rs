@@ -42,14 +42,20 @@ impl Split {
                 let instruction = &graph[pc];
                 held[usize::from(instruction.result)] = result_of(instruction, &held, callee(pc), &mut read);
                 let is_test = pc == header + 2;
-                for edge in lifetimes::edges(instruction).filter(|edge| !is_test || edge.target == graph[pc].op.edges().last().map_or(0, |it| it.target)) {
+                for edge in lifetimes::edges(instruction)
+                    .filter(|edge| !is_test || edge.target == graph[pc].op.edges().last().map_or(0, |it| it.target))
+                {
                     if !(header..=*end).contains(&edge.target) && !only_raises(graph, edge.target) {
                         return Err("it can be left in the middle");
                     }
-                    let known = if edge.target == header { &mut at_end } else { entries.entry(edge.target).or_default() };
+                    let known =
+                        if edge.target == header { &mut at_end } else { entries.entry(edge.target).or_default() };
                     let before = known.clone();
                     known.resize(edge.args.len(), Origins::new());
-                    known.iter_mut().zip(&edge.args).for_each(|(origins, &arg)| origins.extend(&held[usize::from(arg)]));
+                    known
+                        .iter_mut()
+                        .zip(&edge.args)
+                        .for_each(|(origins, &arg)| origins.extend(&held[usize::from(arg)]));
                     pending.extend((*known != before && edge.target != header).then_some(edge.target));
                 }
                 if instruction.op == Op::Return {
@@ -71,7 +77,11 @@ impl Split {
             } else if origins.iter().all(is_own) && kinds.len() == 1 && !is_read && !is_copied {
                 split.inputs.push(register);
                 split.reductions.extend(kinds.first().map(|&kind| (register, kind)));
-            } else if is_read || is_copied || read.contains(&(register, true)) || is_read_later[usize::from(register)] && origins.iter().any(is_own) {
+            } else if is_read
+                || is_copied
+                || read.contains(&(register, true))
+                || is_read_later[usize::from(register)] && origins.iter().any(is_own)
+            {
                 return Err("a variable passes from one round to the next");
             }
         }
@@ -116,7 +126,12 @@ impl Split {
 }
 
 /// Notes in `read` the variables that an instruction looks at, and whether it is only to add to them.
-fn result_of(instruction: &Instruction, held: &[Origins], callee: Option<String>, read: &mut BTreeSet<(Register, bool)>) -> Origins {
+fn result_of(
+    instruction: &Instruction,
+    held: &[Origins],
+    callee: Option<String>,
+    read: &mut BTreeSet<(Register, bool)>,
+) -> Origins {
     let args: Vec<_> = instruction.args.iter().map(|&arg| &held[usize::from(arg)]).collect();
     let (kind, candidates) = match (&instruction.op, callee.as_deref(), args.len()) {
         (Op::Keep, ..) => return [None].into(),
@@ -132,14 +147,18 @@ fn result_of(instruction: &Instruction, held: &[Origins], callee: Option<String>
         _ => (Reduction::Sum, 0..0),
     };
     let is_total = |&position: &usize| {
-        let is_kind = |origin: &Option<(Register, Option<Reduction>)>| origin.is_some_and(|it| it.1.is_none_or(|own| own == kind));
+        let is_kind = |origin: &Option<(Register, Option<Reduction>)>| {
+            origin.is_some_and(|it| it.1.is_none_or(|own| own == kind))
+        };
         args[position].iter().all(is_kind)
     };
     let total = candidates.into_iter().find(is_total);
     for (position, origins) in args.iter().enumerate() {
         read.extend(origins.iter().flatten().map(|origin| (origin.0, Some(position) == total)));
     }
-    total.map_or([None].into(), |total| args[total].iter().flatten().map(|origin| Some((origin.0, Some(kind)))).collect())
+    total.map_or([None].into(), |total| {
+        args[total].iter().flatten().map(|origin| Some((origin.0, Some(kind)))).collect()
+    })
 }
 
 fn only_raises(graph: &Graph, first: Pc) -> bool {

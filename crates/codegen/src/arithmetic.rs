@@ -12,7 +12,6 @@ impl Printer<'_> {
         let (kind, lanes) = (self.function.kind(args[0]), result.lanes());
         let (of, to, all) = (type_of(kind), type_of(result), words.join(", "));
         let typed: Vec<_> = words.iter().map(|word| format!("{of} {word}")).collect();
-        let constant = |number: &str| if lanes == 1 { number.into() } else { format!("splat ({} {number})", type_of(kind.scalar())) };
         match *op {
             Op::Int(op @ (IntOp::ShiftLeft | IntOp::ShiftRight | IntOp::ShiftRightUnsigned)) => {
                 format!("freeze {of} {}", self.temporary(format!("{} {of} {all}", int_mnemonic(op))))
@@ -31,7 +30,8 @@ impl Printer<'_> {
             // Under this name LLVM does not know the function, and so cannot replace it by one that rounds differently.
             Op::Libm(name) => {
                 let params = vec!["double"; args.len()].join(", ");
-                self.declarations.insert(format!("declare double @libm.{name}({params}) nounwind willreturn memory(none)"));
+                self.declarations
+                    .insert(format!("declare double @libm.{name}({params}) nounwind willreturn memory(none)"));
                 format!("call double @libm.{name}({})", typed.join(", "))
             }
             Op::Ufunc(index) => {
@@ -49,9 +49,9 @@ impl Printer<'_> {
                 format!("{instruction} {} {of} {all}", predicates[comparison as usize])
             }
             Op::Below => format!("icmp ult {of} {all}"),
+            // This needs no constants, and so no registers for them.
             Op::IsFinite => {
-                let size = self.intrinsic(&of, &format!("fabs.{}", suffix(kind)), &typed);
-                format!("fcmp olt {of} {}, {}", self.temporary(size), constant("0x7FF0000000000000"))
+                format!("fcmp ord {of} {}, zeroinitializer", self.temporary(format!("fsub {of} {all}, {all}")))
             }
             Op::FromStart => {
                 let is_negative = self.temporary(format!("icmp slt {}, zeroinitializer", typed[0]));
@@ -72,7 +72,9 @@ impl Printer<'_> {
             Op::Reinterpret => format!("bitcast {of} {all} to {to}"),
             Op::Pack => self.pack(&typed, &to, lanes),
             Op::Lane(lane) => format!("extractelement {of} {all}, i32 {lane}"),
-            Op::Combine(op) => self.intrinsic(&to, &format!("vector.reduce.{}.{}", int_mnemonic(op), suffix(kind)), &typed),
+            Op::Combine(op) => {
+                self.intrinsic(&to, &format!("vector.reduce.{}.{}", int_mnemonic(op), suffix(kind)), &typed)
+            }
             _ => unreachable!("{op:?} is not an expression"),
         }
     }
@@ -86,7 +88,11 @@ impl Printer<'_> {
     /// A call of `llvm.<name>`, on words that have their types.
     pub fn intrinsic(&mut self, result: &str, name: &str, args: &[String]) -> String {
         fn type_in(arg: &str) -> &str {
-            &arg[..if arg.starts_with('<') { arg.find('>').map_or(0, |end| end + 1) } else { arg.find(' ').unwrap_or(0) }]
+            &arg[..if arg.starts_with('<') {
+                arg.find('>').map_or(0, |end| end + 1)
+            } else {
+                arg.find(' ').unwrap_or(0)
+            }]
         }
         let params: Vec<_> = args.iter().map(|arg| type_in(arg)).collect();
         self.declarations.insert(format!("declare {result} @llvm.{name}({})", params.join(", ")));

@@ -44,7 +44,8 @@ impl Printer<'_> {
             Op::Poll { detaches } => {
                 let owners: Vec<_> = args.iter().map(|&array| format!("ptr {}", self.words(array)[2])).collect();
                 self.spill(0, &owners);
-                let call = format!("@augury.poll(ptr %machine, ptr %scratch, i64 {}, i1 {detaches}, ptr %out)", args.len());
+                let call =
+                    format!("@augury.poll(ptr %machine, ptr %scratch, i64 {}, i1 {detaches}, ptr %out)", args.len());
                 line!(self, "store i64 {FUEL}, ptr %fuel\n  %{}.status = call i32 {call}", result());
                 self.load(result(), "%out");
             }
@@ -99,7 +100,8 @@ impl Printer<'_> {
             Op::Species => format!("call i64 @host.species(i64 {}, ptr {})", words[0], words[2]),
             Op::Field(field) => {
                 let range = if matches!(field, Field::Length(_)) { "range(i64 0, u0x1000000000000000)" } else { "" };
-                let word = self.temporary(format!("call {range} i64 @host.field(ptr {}, i32 {})", words[2], field.code()));
+                let word =
+                    self.temporary(format!("call {range} i64 @host.field(ptr {}, i32 {})", words[2], field.code()));
                 match result {
                     Kind::Bool => format!("icmp ne i64 {word}, 0"),
                     _ => format!("bitcast i64 {word} to {}", type_of(result)),
@@ -148,7 +150,11 @@ impl Printer<'_> {
 
     fn wrap(&mut self, tag: Tag, raw: Value, result: Value) {
         let word = self.typed_words(&[raw]).concat();
-        line!(self, "%{result}.b = {} {word} to i64", if self.function.kind(raw) == Kind::Bool { "zext" } else { "bitcast" });
+        line!(
+            self,
+            "%{result}.b = {} {word} to i64",
+            if self.function.kind(raw) == Kind::Bool { "zext" } else { "bitcast" }
+        );
         let both = if self.function.kind(raw) == Kind::Float {
             self.temporary(format!("call {{i64, ptr}} @wrap.float({word}, i64 {})", tag as u8))
         } else {

@@ -35,8 +35,11 @@ pub struct Module {
 /// `host_routines` defines how the interpreter's objects are read in place, in the form of `routines.ll`.
 pub fn print(program: &Program, host_routines: &str) -> Module {
     let blocks: usize = program.values().map(|function| function.reverse_postorder().len()).sum();
-    let is_heavy =
-        blocks <= MOST_THOROUGH_BLOCKS && (program.len() > 1 || program.values().any(|function| function.has_loop()));
+    // Code that takes over in mid-call is waited for, and mostly runs just once.
+    let is_lasting = program.values().all(|function| !function.owns_arguments) || program.len() > 1;
+    let is_heavy = is_lasting
+        && blocks <= MOST_THOROUGH_BLOCKS
+        && (program.len() > 1 || program.values().any(|function| function.has_loop()));
     let mut text = String::from(if is_heavy { "; thorough\n" } else { "; quick\n" });
     let mut declarations = BTreeSet::new();
     for id in program.keys() {

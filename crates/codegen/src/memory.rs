@@ -21,7 +21,8 @@ impl Printer<'_> {
     /// Lanes that lie some elements apart are read with all that is between them.
     pub fn load_element(&mut self, element: Element, distance: i8, args: &[Value], result: Value) {
         let lanes = self.function.kind(result).lanes();
-        let Place { pointers, of, suffix, mask, is_scattered } = self.place(element, distance, lanes, args[0], args.get(1));
+        let Place { pointers, of, suffix, mask, is_scattered } =
+            self.place(element, distance, lanes, args[0], args.get(1));
         let load = match mask {
             Some(mask) => {
                 let name = format!("masked.{}.{suffix}", if is_scattered { "gather" } else { "load" });
@@ -39,7 +40,8 @@ impl Printer<'_> {
     /// The distance is 1 or -1, unless each lane has an address.
     pub fn store_element(&mut self, element: Element, distance: i8, args: &[Value]) {
         let (lanes, word) = (self.function.kind(args[1]).lanes(), self.words(args[1]).concat());
-        let Place { pointers, of, suffix, mask, is_scattered } = self.place(element, distance, lanes, args[0], args.get(2));
+        let Place { pointers, of, suffix, mask, is_scattered } =
+            self.place(element, distance, lanes, args[0], args.get(2));
         let mut word = self.narrow(element, lanes, &word);
         if distance < 0 {
             word = self.temporary(shuffle(&of, &word, positions(distance, lanes)));

@@ -234,10 +234,7 @@ impl Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Remark {
     /// It calls into CPython, for this reason. `is_usual` is false where it does so only when its model declines.
-    Generic {
-        reason: String,
-        is_usual: bool,
-    },
+    Generic { reason: String, is_usual: bool },
     /// For each operand, its tags and its species.
     Types(Vec<(Tags, Vec<Species>)>),
     /// The loop does this many rounds at once.

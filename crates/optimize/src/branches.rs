@@ -3,9 +3,7 @@
 //! LLVM does this too, but not to an arm that has a guard in it, as all checked arithmetic has. Here such a guard is
 //! kept, and made to pass whenever its arm is not the one that was chosen.
 
-use augury_ir::typed::{
-    Block, BlockData, End, FloatOp, Function, Instruction, IntOp, Kind, Op, Value,
-};
+use augury_ir::typed::{Block, BlockData, End, FloatOp, Function, Instruction, IntOp, Kind, Op, Value};
 use augury_ir::unit::Literal;
 
 /// The most instructions in both arms together. A checked addition is three.
@@ -55,7 +53,9 @@ fn is_continuation(function: &Function, block: Block) -> bool {
 /// Whether it is quick, and is defined for any arguments.
 fn is_harmless(function: &Function, Instruction { op, args, .. }: &Instruction) -> bool {
     match op {
-        Op::Int(IntOp::ShiftLeft | IntOp::ShiftRight | IntOp::ShiftRightUnsigned) => matches!(function.literal(args[1]), Some(Literal::Int(0..64))),
+        Op::Int(IntOp::ShiftLeft | IntOp::ShiftRight | IntOp::ShiftRightUnsigned) => {
+            matches!(function.literal(args[1]), Some(Literal::Int(0..64)))
+        }
         Op::Int(IntOp::Divide | IntOp::Remainder | IntOp::DivideUnsigned) => false,
         Op::Convert => function.kind(args[0]) != Kind::Float,
         Op::Int(_) | Op::Overflows(_) | Op::Compare(_) | Op::Below | Op::Select | Op::Bits => true,

@@ -15,7 +15,9 @@ pub fn release_in_loops(function: &mut Function) {
         has(block, |op| matches!(op, Op::Poll { .. }))
             && is_free(block)
             && reach(function, after(block), is_free).contains(&block)
-            && !reach(function, [block], |_| true).into_iter().any(|later| has(later, |op| matches!(op, Op::LoadSlot(_))))
+            && !reach(function, [block], |_| true)
+                .into_iter()
+                .any(|later| has(later, |op| matches!(op, Op::LoadSlot(_))))
     };
     let polls: Vec<_> = function.reverse_postorder().into_iter().filter(may_detach).collect();
     let ends: Vec<_> = reach(function, polls.clone(), is_free).into_iter().filter(|&block| !is_free(block)).collect();
@@ -32,6 +34,7 @@ pub fn release_in_loops(function: &mut Function) {
 }
 
 fn needs_gil(op: &Op) -> bool {
-    let is_free = matches!(op, Op::Load(..) | Op::Store(..) | Op::PairwiseSum(_) | Op::Spend(_) | Op::Poll { .. } | Op::Status);
+    let is_free =
+        matches!(op, Op::Load(..) | Op::Store(..) | Op::PairwiseSum(_) | Op::Spend(_) | Op::Poll { .. } | Op::Status);
     !is_free && !op.is_pure()
 }

@@ -5,7 +5,11 @@ use std::collections::BTreeSet;
 use augury_ir::typed::{Block, Function};
 
 /// The blocks that `starts` lead to through those that `is_open`, and the first closed one on each way.
-pub fn reach(function: &Function, starts: impl IntoIterator<Item = Block>, is_open: impl Fn(Block) -> bool) -> BTreeSet<Block> {
+pub fn reach(
+    function: &Function,
+    starts: impl IntoIterator<Item = Block>,
+    is_open: impl Fn(Block) -> bool,
+) -> BTreeSet<Block> {
     let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(starts));
     while let Some(block) = pending.pop() {
         if found.insert(block) && is_open(block) {
@@ -26,7 +30,8 @@ pub struct NaturalLoop {
 
 impl NaturalLoop {
     pub fn of(function: &Function, header: Block) -> Option<NaturalLoop> {
-        let (order, outside) = (function.reverse_postorder(), reach(function, [function.entry()], |block| block != header));
+        let (order, outside) =
+            (function.reverse_postorder(), reach(function, [function.entry()], |block| block != header));
         let successors = |block: Block| function.blocks[block].end.successors();
         let mut inside = BTreeSet::new();
         let mut count = usize::MAX;
@@ -39,6 +44,10 @@ impl NaturalLoop {
         }
         let is_entry = |&block: &Block| block != header && successors(block).any(|next| next == header);
         let blocks = order.into_iter().filter(|block| inside.contains(block)).collect();
-        inside.contains(&header).then(|| NaturalLoop { header, blocks, entries: outside.into_iter().filter(is_entry).collect() })
+        inside.contains(&header).then(|| NaturalLoop {
+            header,
+            blocks,
+            entries: outside.into_iter().filter(is_entry).collect(),
+        })
     }
 }

@@ -28,7 +28,11 @@ pub fn optimize(program: &mut Program, tables: &mut Tables, options: &Options) -
     for (index, function) in program.values_mut().enumerate() {
         let mut run = |name: &str, pass: &mut dyn FnMut(&mut Function)| {
             pass(function);
-            if options.is_verifying { verify(function).map_err(|fault| format!("after {name}: {fault}")) } else { Ok(()) }
+            if options.is_verifying {
+                verify(function).map_err(|fault| format!("after {name}: {fault}"))
+            } else {
+                Ok(())
+            }
         };
         run("specializing", &mut |_| {})?;
         run("finding ranges", &mut ranges::remove_checks)?;

@@ -58,7 +58,9 @@ impl Counter {
     fn new(function: &Function, order: &[Block]) -> Counter {
         let mut uncounted = EntitySet::new();
         for instruction in order.iter().flat_map(|&block| &function.blocks[block].instructions) {
-            if let (Op::Wrap(Tag::Int | Tag::Bool | Tag::Int64 | Tag::NumpyBool), Some(result)) = (&instruction.op, instruction.result) {
+            if let (Op::Wrap(Tag::Int | Tag::Bool | Tag::Int64 | Tag::NumpyBool), Some(result)) =
+                (&instruction.op, instruction.result)
+            {
                 uncounted.insert(result);
             }
         }

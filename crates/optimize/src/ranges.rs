@@ -52,8 +52,10 @@ pub fn remove_checks(function: &mut Function) {
         function.values[value].source = Source::Literal(Literal::Bool(truth));
     }
     for block in order {
-        let is_computed = |it: &Instruction| it.result.is_none_or(|result| function.values[result].source == Source::Computed);
-        function.blocks[block].instructions = function.blocks[block].instructions.iter().filter(|it| is_computed(it)).cloned().collect();
+        let is_computed =
+            |it: &Instruction| it.result.is_none_or(|result| function.values[result].source == Source::Computed);
+        function.blocks[block].instructions =
+            function.blocks[block].instructions.iter().filter(|it| is_computed(it)).cloned().collect();
         fold_branch(function, block);
     }
 }
@@ -107,7 +109,9 @@ impl Ranges<'_> {
         let is_step = |range| matches!(range, Range::Between(-1.., ..=1));
         let ((w, x), (y, z)) = (a.bounds(), b.bounds());
         let ends = match op {
-            IntOp::Add | IntOp::Subtract if a == Range::Slow && is_step(b) || b == Range::Slow && is_step(a) => return Some(Range::Slow),
+            IntOp::Add | IntOp::Subtract if a == Range::Slow && is_step(b) || b == Range::Slow && is_step(a) => {
+                return Some(Range::Slow);
+            }
             IntOp::Add => [w + y, w + y, x + z, x + z],
             IntOp::Subtract => [w - z, w - z, x - y, x - y],
             IntOp::Multiply => [w * y, w * z, x * y, x * z],
@@ -117,7 +121,9 @@ impl Ranges<'_> {
     }
 
     fn result_of(&self, Instruction { op, args, .. }: &Instruction) -> Range {
-        let at = |index: usize| if let Range::Between(low, high) = self.of(args[index]) { (low, high) } else { (i64::MIN, i64::MAX) };
+        let at = |index: usize| {
+            if let Range::Between(low, high) = self.of(args[index]) { (low, high) } else { (i64::MIN, i64::MAX) }
+        };
         let (low, high) = match *op {
             _ if args.iter().any(|&arg| self.of(arg) == Range::Empty) => return Range::Empty,
             Op::Select => return self.of(args[1]).or(self.of(args[2])),
@@ -128,7 +134,9 @@ impl Ranges<'_> {
                 (0, [at(0), at(1)].into_iter().filter(|it| it.0 >= 0).map(|it| it.1).min().unwrap_or(i64::MAX))
             }
             Op::Int(IntOp::Remainder) if at(1).0 > 0 => (if at(0).0 < 0 { 1 - at(1).1 } else { 0 }, at(1).1 - 1),
-            Op::Int(IntOp::ShiftRight) if at(1).0 == at(1).1 && (0..64).contains(&at(1).0) => (at(0).0 >> at(1).0, at(0).1 >> at(1).0),
+            Op::Int(IntOp::ShiftRight) if at(1).0 == at(1).1 && (0..64).contains(&at(1).0) => {
+                (at(0).0 >> at(1).0, at(0).1 >> at(1).0)
+            }
             Op::Int(op) => return self.exact(op, args).unwrap_or(ANY),
             _ => return ANY,
         };
@@ -136,7 +144,8 @@ impl Ranges<'_> {
     }
 
     fn truth_of(&self, Instruction { op, args, .. }: &Instruction) -> Option<bool> {
-        let [a, b] = args[..].try_into().ok().filter(|it: &[Value; 2]| it.iter().all(|&arg| self.0.kind(arg) == Kind::Int))?;
+        let [a, b] =
+            args[..].try_into().ok().filter(|it: &[Value; 2]| it.iter().all(|&arg| self.0.kind(arg) == Kind::Int))?;
         let ((w, x), (y, z)) = (self.of(a).bounds(), self.of(b).bounds());
         match *op {
             Op::Overflows(op) => self.exact(op, args).map(|_| false),

@@ -31,7 +31,11 @@ fn each(a: [f64; 4], b: [f64; 4], operate: fn(f64, f64) -> f64) -> Vec4 {
 }
 
 fn divide(a: [f64; 4], b: [f64; 4]) -> PyResult<Vec4> {
-    if b.contains(&0.0) { Err(PyZeroDivisionError::new_err("Vec4 division by zero")) } else { Ok(each(a, b, |a, b| a / b)) }
+    if b.contains(&0.0) {
+        Err(PyZeroDivisionError::new_err("Vec4 division by zero"))
+    } else {
+        Ok(each(a, b, |a, b| a / b))
+    }
 }
 
 #[pymethods]

@@ -189,7 +189,8 @@ impl<'py> Specializer<'_, 'py> {
     pub(crate) fn load(&mut self, origin: Origin) -> Flow<Option<Item>> {
         let source = source_of(&origin, |id| self.object(id));
         let is_named = matches!(origin, Origin::Global(..) | Origin::CellContents(_));
-        if let Some(slot) = self.path.state.facts.slots.iter().find(|slot| is_named && Some(&slot.0) == source.as_ref()) {
+        if let Some(slot) = self.path.state.facts.slots.iter().find(|slot| is_named && Some(&slot.0) == source.as_ref())
+        {
             return Ok(Some(slot.1.into()));
         }
         let is_volatile = source.as_ref().is_some_and(self.options.is_volatile);

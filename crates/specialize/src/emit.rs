@@ -151,7 +151,9 @@ impl Specializer<'_, '_> {
         match (self.leaf(item), self.parts(item)) {
             _ if !tags.overlaps(wanted) || tags.is_within(wanted) => self.bool(tags.is_within(wanted)),
             (Some(value), _) => self.emit(Op::HasTag(wanted & tags), &[value], Kind::Bool),
-            (_, Some((_, Form::Scalar { or: Some(plain), .. }, fields))) => self.unsure_scalar_has(&fields, plain, wanted),
+            (_, Some((_, Form::Scalar { or: Some(plain), .. }, fields))) => {
+                self.unsure_scalar_has(&fields, plain, wanted)
+            }
             _ => unreachable!("any other virtual object has one tag"),
         }
     }

@@ -152,13 +152,16 @@ impl Specializer<'_, '_> {
     pub(crate) fn open_earlier(&mut self, object: Value, species: Species) {
         let slot = self.path.state.facts.slots.iter().find(|slot| slot.1 == object);
         let open = self.path.state.frames.iter().flat_map(|frame| frame.loops.iter().map(|&it| (it, frame.place.pc)));
-        for (open, _) in open.map(|(index, pc)| (&self.loops[index], pc)).filter(|(it, pc)| it.may_open && *pc <= it.end) {
+        for (open, _) in
+            open.map(|(index, pc)| (&self.loops[index], pc)).filter(|(it, pc)| it.may_open && *pc <= it.end)
+        {
             let route = open.available.iter().position(|&root| root == object).map(|index| open.routes[index].clone());
             let Lesson { opened, recast, .. } = self.lessons.loops.entry(open.key.clone()).or_default();
             let count = opened.len() + recast.len();
             if let Species::Array(layout) = species {
                 let found = route.map(Whereabouts::State).or(slot.map(|slot| Whereabouts::Slot(slot.0.clone())));
-                opened.extend(found.filter(|found| opened.iter().all(|known| known.0 != *found)).map(|it| (it, layout)));
+                opened
+                    .extend(found.filter(|found| opened.iter().all(|known| known.0 != *found)).map(|it| (it, layout)));
             } else {
                 let route = route.filter(|route| recast.iter().all(|known| known.0 != *route));
                 recast.extend(route.map(|route| (route, form_of(species))));
@@ -180,7 +183,9 @@ impl Specializer<'_, '_> {
             if !self.can_recast(item, form) {
                 self.bet_on_form(item, form, self.seen_at(route))?;
             }
-            if self.can_recast(item, form) && !(self.is(item, Tag::Object) && self.leaf(item).is_some() && self.site().has_declined.get()) {
+            if self.can_recast(item, form)
+                && !(self.is(item, Tag::Object) && self.leaf(item).is_some() && self.site().has_declined.get())
+            {
                 self.recast(route, form)?;
             }
         }
@@ -221,7 +226,8 @@ impl Specializer<'_, '_> {
         let arrays = self.arrays_in_use();
         let is_due = self.emit(typed::Op::Spend(cost.clamp(1, 1000)), &[], Kind::Bool);
         let (mut onward, joined) = (self.fork(is_due, Some(false)), self.function.blocks.push(Default::default()));
-        let exception = self.emit(typed::Op::Poll { detaches: false }, &arrays, Kind::Tagged(Tag::Object | Tag::Absent));
+        let exception =
+            self.emit(typed::Op::Poll { detaches: false }, &arrays, Kind::Tagged(Tag::Object | Tag::Absent));
         self.on_failure(exception, |this, _| this.leave_with(Cause::Interrupt, Some(exception)));
         self.emit_statement(typed::Op::Forget, vec![exception]);
         self.end(End::Jump(joined, Vec::new()));

@@ -68,7 +68,8 @@ impl Specializer<'_, '_> {
             };
             let is_virtual = |path: &Path| matches!(path.state.follow(&self.function, &route), Some(Item::Virtual(_)));
             assert!(paths.iter().any(is_virtual), "paths differ in a register that is in use");
-            let mut form = self.common_form(&paths.iter().map(|path| &path.state).collect::<Vec<_>>(), &route, Tags::ALL);
+            let mut form =
+                self.common_form(&paths.iter().map(|path| &path.state).collect::<Vec<_>>(), &route, Tags::ALL);
             self.on_each(&mut paths, |this| {
                 let item = this.path.state.follow(&this.function, &route).unwrap_or_default();
                 form.take_if(|form| !this.can_recast(item, form));

@@ -44,7 +44,15 @@ const MOST_GUESSES: u32 = 8;
 
 impl Path {
     pub fn new(block: Block, state: State) -> Path {
-        Path { block, state, has_turn: false, is_past_inline: false, has_acted: false, species: Vec::new(), sweep: None }
+        Path {
+            block,
+            state,
+            has_turn: false,
+            is_past_inline: false,
+            has_acted: false,
+            species: Vec::new(),
+            sweep: None,
+        }
     }
 }
 

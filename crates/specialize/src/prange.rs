@@ -15,10 +15,12 @@ impl Specializer<'_, '_> {
         let (context, header) = (self.context(), self.pc());
         let last = context.code.graph[header].result.wrapping_sub(1);
         let is_over_prange = |call: Pc| {
-            context.code.graph[call + 1].op == Op::GetIter && rounds::callee_name(self.py, &context, call).is_some_and(|it| it == "augury.prange")
+            context.code.graph[call + 1].op == Op::GetIter
+                && rounds::callee_name(self.py, &context, call).is_some_and(|it| it == "augury.prange")
         };
         let is_wanted = self.options.may_spread && header.checked_sub(3).is_some_and(is_over_prange);
-        let Some((iterator, Form::RangeIterator, bounds)) = self.parts(self.register(last)).filter(|_| is_wanted) else {
+        let Some((iterator, Form::RangeIterator, bounds)) = self.parts(self.register(last)).filter(|_| is_wanted)
+        else {
             return Ok(());
         };
         let split = match rounds::split(self.py, &context, header) {

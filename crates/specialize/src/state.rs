@@ -137,7 +137,9 @@ impl State {
     /// Puts another item at the end of a route that can be followed.
     pub fn replace(&mut self, function: &Function, route: &[u16], item: Item) {
         let (&last, before) = route.split_last().expect("a route is not empty");
-        if let Some(Item::Virtual(node)) = Some(before).filter(|it| !it.is_empty()).and_then(|it| self.follow(function, it)) {
+        if let Some(Item::Virtual(node)) =
+            Some(before).filter(|it| !it.is_empty()).and_then(|it| self.follow(function, it))
+        {
             return self[node].fields[usize::from(last)] = item;
         }
         let of_frames = self.frames.iter_mut().flat_map(|frame| {
@@ -189,7 +191,8 @@ impl State {
 
     /// The state that has this shape and these leaves, and is in the same loops as this one.
     pub fn rebuilt(&self, shape: &Shape, leaves: &[Value]) -> State {
-        let mut state = State { is_checked: self.is_checked, guesses: self.guesses, facts: self.facts.clone(), ..State::default() };
+        let mut state =
+            State { is_checked: self.is_checked, guesses: self.guesses, facts: self.facts.clone(), ..State::default() };
         let (mut leaves, mut made) = (leaves.iter().copied(), Vec::new());
         let mut items =
             shape.parts.iter().map(|part| state.item(part, &mut leaves, &mut made)).collect::<Vec<_>>().into_iter();

@@ -42,7 +42,8 @@ pub fn unwrapped<'py>(callee: &Bound<'py, PyAny>) -> Slot<'py> {
 pub fn describe<'py>(callee: &Bound<'py, PyAny>) -> Callee<'py> {
     let named = |name: Option<Rc<str>>| name.map(|name| Callee::Named { name, receiver: None });
     if let Some(code) = binding::code(callee) {
-        let is_modelled = |name: &Rc<str>| has_model(name) || twins::exists(callee.py(), name) || INLINED.contains(&&**name);
+        let is_modelled =
+            |name: &Rc<str>| has_model(name) || twins::exists(callee.py(), name) || INLINED.contains(&&**name);
         return named(name_of(callee, &code, 0).filter(is_modelled))
             .unwrap_or_else(|| Callee::Function(callee.clone()));
     }

@@ -1,7 +1,7 @@
 //! The rounds of a loop over `prange`, as a function of their own.
 
-use augury_bytecode::Split;
 pub use augury_bytecode::Reduction;
+use augury_bytecode::Split;
 use augury_ir::generic::Pc;
 use pyo3::prelude::*;
 

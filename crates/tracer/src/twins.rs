@@ -7,8 +7,8 @@
 use std::rc::Rc;
 
 use augury_abi::{Container, Tag, Tags};
-use augury_objects::species::layout_of;
 use augury_ir::generic::{Consumer, Display, Lookup, Op, Register, Reuse, Use};
+use augury_objects::species::layout_of;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use rustc_hash::FxHashMap;

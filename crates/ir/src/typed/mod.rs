@@ -168,7 +168,14 @@ impl Function {
     pub fn new(name: String) -> Function {
         let mut blocks = PrimaryMap::new();
         blocks.push(BlockData::default());
-        Function { name, values: PrimaryMap::new(), blocks, owns_arguments: false, result: Kind::ANY, loops: Vec::new() }
+        Function {
+            name,
+            values: PrimaryMap::new(),
+            blocks,
+            owns_arguments: false,
+            result: Kind::ANY,
+            loops: Vec::new(),
+        }
     }
 
     pub fn entry(&self) -> Block {

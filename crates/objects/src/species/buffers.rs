@@ -83,7 +83,8 @@ pub(super) unsafe fn extent<'a>(object: *mut PyObject) -> Option<Extent<'a>> {
             class if class == &raw mut ffi::PyMemoryView_Type => {
                 let MemoryView { manager, flags, view, .. } = &*object.cast::<MemoryView>();
                 let is_plain = (flags | (**manager).flags) & RELEASED == 0 && view.ndim == 1;
-                (is_plain && view.suboffsets.is_null() && *view.format != 0 && *view.format.add(1) == 0).then_some(())?;
+                (is_plain && view.suboffsets.is_null() && *view.format != 0 && *view.format.add(1) == 0)
+                    .then_some(())?;
                 Some(Extent {
                     container: Container::MemoryView,
                     element: element(*view.format)?,

@@ -66,6 +66,9 @@ pub fn size_of_array(object: &Bound<'_, PyAny>) -> u64 {
 }
 
 /// All that compiled code may have read of an array, but for its items.
+///
+/// # Safety
+/// The object must be alive.
 pub unsafe fn outline(object: *mut PyObject) -> Option<(Layout, usize, bool, Vec<isize>)> {
     // SAFETY: the object is alive.
     let extent = unsafe { extent(object) }?;

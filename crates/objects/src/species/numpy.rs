@@ -160,8 +160,16 @@ pub unsafe fn new_view<'py>(
     strides: &[isize],
 ) -> PyResult<Bound<'py, PyAny>> {
     type Object = *mut PyObject;
-    type Make =
-        unsafe extern "C" fn(*mut PyTypeObject, Object, c_int, *const isize, *const isize, usize, c_int, Object) -> Object;
+    type Make = unsafe extern "C" fn(
+        *mut PyTypeObject,
+        Object,
+        c_int,
+        *const isize,
+        *const isize,
+        usize,
+        c_int,
+        Object,
+    ) -> Object;
     let (Interface { table, array, descriptors, .. }, py) = (interface(), owner.py());
     // SAFETY: the functions have these signatures, and each takes over the new reference that it is given.
     unsafe {

@@ -47,7 +47,10 @@ impl Bounds {
         }
         for step in &body.steps {
             let is_done = match (&step.op, step.result, roles.of_step(step)) {
-                (None, ..) => !step.when.is_some_and(|when| is_positional(body, roles, when)) && this.hoist(builder, body, roles, step),
+                (None, ..) => {
+                    !step.when.is_some_and(|when| is_positional(body, roles, when))
+                        && this.hoist(builder, body, roles, step)
+                }
                 (Some(op), Some(result), Role::Linear) => {
                     let line = this.derive(builder, op, &step.args);
                     this.lines.insert(result, line);
@@ -115,7 +118,8 @@ impl Bounds {
                 [a, b].into_iter().for_each(|line| self.keep_small(builder, line, low, limit));
             }
             (Op::Below, true) if of_b == Role::Fixed => {
-                let (is_below, is_huge) = (builder.compute(Op::Below, &[a.start, b.start], Kind::Bool), builder.is_negative(b.start));
+                let (is_below, is_huge) =
+                    (builder.compute(Op::Below, &[a.start, b.start], Kind::Bool), builder.is_negative(b.start));
                 builder.check(is_below, true);
                 builder.check(is_huge, false);
                 let (low, high) = (builder.int(0), builder.with(IntOp::Subtract, b.start, 1));
@@ -130,7 +134,8 @@ impl Bounds {
                 };
                 let holds = builder.compare(comparison, a.start, b.start);
                 builder.check(holds, wanted);
-                let (line, bound, is_under) = if of_a == Role::Linear { (a, b.start, is_less) } else { (b, a.start, !is_less) };
+                let (line, bound, is_under) =
+                    if of_a == Role::Linear { (a, b.start, is_less) } else { (b, a.start, !is_less) };
                 let near = builder.with(if is_under { IntOp::Subtract } else { IntOp::Add }, bound, is_strict.into());
                 let far = builder.int(if is_under { i64::MIN } else { i64::MAX });
                 if is_under { self.limit(builder, line, far, near) } else { self.limit(builder, line, near, far) }
@@ -142,8 +147,14 @@ impl Bounds {
 
     fn keep_small(&mut self, builder: &mut Builder, line: Line, low: i64, high: i64) {
         // A short step does not get far in the rounds that there can be.
-        let is_slow = builder.known_int(line.step).is_some_and(|step| step == 0 || high == 1 << 62 && step.unsigned_abs() < 1 << 20);
-        let is_within = if is_slow { builder.is_within(line.start, low / 2, high / 2) } else { builder.is_within(line.start, low, high) };
+        let is_slow = builder
+            .known_int(line.step)
+            .is_some_and(|step| step == 0 || high == 1 << 62 && step.unsigned_abs() < 1 << 20);
+        let is_within = if is_slow {
+            builder.is_within(line.start, low / 2, high / 2)
+        } else {
+            builder.is_within(line.start, low, high)
+        };
         builder.check(is_within, true);
         if !is_slow {
             let [low, high] = [low, high - 1].map(|end| builder.int(end));
@@ -153,8 +164,10 @@ impl Bounds {
 
     /// Stops the copy before a line that starts between two bounds has passed one.
     fn limit(&mut self, builder: &mut Builder, line: Line, low: Value, high: Value) {
-        let (falls, stride, zero, one) = (builder.is_negative(line.step), builder.absolute(line.step), builder.int(0), builder.int(1));
-        let (below, above) = (builder.op(IntOp::Subtract, line.start, low), builder.op(IntOp::Subtract, high, line.start));
+        let (falls, stride, zero, one) =
+            (builder.is_negative(line.step), builder.absolute(line.step), builder.int(0), builder.int(1));
+        let (below, above) =
+            (builder.op(IntOp::Subtract, line.start, low), builder.op(IntOp::Subtract, high, line.start));
         let (room, stands) = (builder.select(falls, below, above), builder.compare(Comparison::Equal, stride, zero));
         let stride = builder.select(stands, one, stride);
         let last = builder.op(IntOp::DivideUnsigned, room, stride);

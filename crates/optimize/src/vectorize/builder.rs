@@ -13,6 +13,8 @@ pub struct Builder<'a> {
     pub way_out: (Block, Vec<Value>),
     /// Whether one is sure to fail.
     pub is_doomed: bool,
+    /// While it is set, checks are gathered here. LLVM moves those that it can out of the loops around.
+    pub gathered: Option<Value>,
     /// What has been computed on the way to the current block.
     pub known: HashMap<(Op, Vec<Value>, Kind), Value>,
     literals: HashMap<Literal, Value>,
@@ -24,7 +26,16 @@ impl<'a> Builder<'a> {
     pub fn new(function: &'a mut Function) -> Self {
         let block = function.blocks.push(BlockData::default());
         let (known, literals, sums) = Default::default();
-        Builder { function, block, way_out: (block, Vec::new()), is_doomed: false, known, literals, sums }
+        Builder {
+            function,
+            block,
+            way_out: (block, Vec::new()),
+            is_doomed: false,
+            gathered: None,
+            known,
+            literals,
+            sums,
+        }
     }
 
     pub fn new_block(&mut self, kinds: impl IntoIterator<Item = Kind>) -> (Block, Vec<Value>) {
@@ -38,8 +49,12 @@ impl<'a> Builder<'a> {
 
     /// Goes on where `condition` is `wanted`.
     pub fn check(&mut self, condition: Value, wanted: bool) {
-        match self.function.literal(condition) {
-            Some(Literal::Bool(truth)) => self.is_doomed |= truth != wanted,
+        match (self.function.literal(condition), self.gathered) {
+            (Some(Literal::Bool(truth)), _) => self.is_doomed |= truth != wanted,
+            (_, Some(all)) => {
+                let holds = if wanted { condition } else { self.not(condition) };
+                self.gathered = Some(self.op(IntOp::And, all, holds));
+            }
             _ => self.leave_unless(condition, wanted, self.way_out.clone(), Some(wanted)),
         }
     }
@@ -149,7 +164,9 @@ impl<'a> Builder<'a> {
                 [a < b, a <= b, a == b, a != b, a > b, a >= b][*comparison as usize]
             }
             (Op::Int(IntOp::DivideUnsigned), &[_, Some(Literal::Int(1))]) => return Some(args[0]),
-            (&Op::Int(op @ (IntOp::Add | IntOp::Subtract | IntOp::Multiply)), _) if self.function.kind(args[0]) == Kind::Int => {
+            (&Op::Int(op @ (IntOp::Add | IntOp::Subtract | IntOp::Multiply)), _)
+                if self.function.kind(args[0]) == Kind::Int =>
+            {
                 return self.fold_sum(op, args[0], args[1]);
             }
             _ => return None,
@@ -169,7 +186,9 @@ impl<'a> Builder<'a> {
             (IntOp::Add, Some(a), Some(b)) => (emit(op, a.min(b), a.max(b)), x.wrapping_add(y)),
             (IntOp::Add, ..) => (a.or(b), x.wrapping_add(y)),
             (IntOp::Subtract, _, None) => (a, x.wrapping_sub(y)),
-            (IntOp::Subtract, _, Some(b)) => (if a == Some(b) { None } else { emit(op, a.unwrap_or(zero), b) }, x.wrapping_sub(y)),
+            (IntOp::Subtract, _, Some(b)) => {
+                (if a == Some(b) { None } else { emit(op, a.unwrap_or(zero), b) }, x.wrapping_sub(y))
+            }
             (_, Some(_), Some(_)) => return None,
             _ => {
                 let rest = match (a.or(b), if a.is_some() { y } else { x }) {

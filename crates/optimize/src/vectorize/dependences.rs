@@ -25,13 +25,18 @@ pub fn check(builder: &mut Builder, body: &Body, roles: &Roles, bounds: &Bounds)
         if roles.role(step.args[1]) > Role::Linear {
             return Err("an index comes from the data, so two rounds may touch the same item".into());
         }
-        accesses.push(Access { address: bounds.line(builder, step.args[1]), size: element.size(), is_store: step.is_store() });
+        accesses.push(Access {
+            address: bounds.line(builder, step.args[1]),
+            size: element.size(),
+            is_store: step.is_store(),
+        });
     }
     for (position, &store) in accesses.iter().enumerate().filter(|(_, access)| access.is_store) {
         if builder.known_int(store.address.step) == Some(0) {
             return Err("each round writes to the same item".into());
         }
-        for (index, &other) in accesses.iter().enumerate().filter(|(index, other)| *index < position || !other.is_store) {
+        for (index, &other) in accesses.iter().enumerate().filter(|(index, other)| *index < position || !other.is_store)
+        {
             let is_safe = is_safe(builder, store, other, index < position, roles.lanes, bounds.last);
             builder.check(is_safe, true);
         }
@@ -74,6 +79,7 @@ fn is_apart(builder: &mut Builder, a: Access, b: Access, last: Value) -> Value {
         let (lowest, highest) = (builder.select(falls, end, start), builder.select(falls, start, end));
         (lowest, builder.with(IntOp::Add, highest, size))
     });
-    let [is_before, is_after] = [(a.1, b.0), (b.1, a.0)].map(|(end, start)| builder.compare(Comparison::LessOrEqual, end, start));
+    let [is_before, is_after] =
+        [(a.1, b.0), (b.1, a.0)].map(|(end, start)| builder.compare(Comparison::LessOrEqual, end, start));
     builder.op(IntOp::Or, is_before, is_after)
 }

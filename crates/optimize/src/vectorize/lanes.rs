@@ -15,7 +15,8 @@ impl Builder<'_> {
         let Op::Int(division @ (IntOp::Divide | IntOp::Remainder | IntOp::DivideUnsigned)) = *op else {
             return self.compute(op.clone(), args, kind);
         };
-        let (could_trap, one) = (self.is_within(args[1], if division == IntOp::DivideUnsigned { 0 } else { -1 }, 1), self.int(1));
+        let (could_trap, one) =
+            (self.is_within(args[1], if division == IntOp::DivideUnsigned { 0 } else { -1 }, 1), self.int(1));
         let divisor = self.select(could_trap, one, args[1]);
         self.op(division, args[0], divisor)
     }
@@ -25,7 +26,8 @@ impl Builder<'_> {
         match (op, self.function.kind(args[0]).scalar()) {
             (Op::Convert, Kind::Int) => self.as_float(args[0], needs),
             (Op::Convert, Kind::Float) => {
-                let (size, limit) = (self.float(FloatOp::Abs, args), self.literal(Literal::Float((EXACT as f64).to_bits())));
+                let (size, limit) =
+                    (self.float(FloatOp::Abs, args), self.literal(Literal::Float((EXACT as f64).to_bits())));
                 needs.push(self.compare(augury_ir::generic::Comparison::Less, size, limit));
                 let whole = self.float(FloatOp::Truncate, args);
                 self.as_int(whole)
@@ -49,8 +51,15 @@ impl Builder<'_> {
                 self.is_negative(both)
             }
             (&Op::Overflows(op), _) => {
-                for (&factor, &other) in args.iter().zip(args.iter().rev()).filter(|(it, _)| self.known_int(**it).is_none()).collect::<Vec<_>>() {
-                    let most = |other: i64| if other < 0 && op != IntOp::Multiply { 1 } else { i64::MAX / other.saturating_abs().max(2) };
+                for (&factor, &other) in args
+                    .iter()
+                    .zip(args.iter().rev())
+                    .filter(|(it, _)| self.known_int(**it).is_none())
+                    .collect::<Vec<_>>()
+                {
+                    let most = |other: i64| {
+                        if other < 0 && op != IntOp::Multiply { 1 } else { i64::MAX / other.saturating_abs().max(2) }
+                    };
                     let most = self.known_int(other).map_or(1 << 31, most);
                     needs.push(self.is_within(factor, if op == IntOp::Multiply { 1 - most } else { 0 }, most));
                 }
@@ -66,7 +75,8 @@ impl Builder<'_> {
 
     fn as_float(&mut self, int: Value, needs: &mut Vec<Value>) -> Value {
         needs.push(self.is_within(int, -EXACT, EXACT));
-        let (bits, shifter) = (self.with(IntOp::Add, int, SHIFTER.to_bits() as i64), self.literal(Literal::Float(SHIFTER.to_bits())));
+        let (bits, shifter) =
+            (self.with(IntOp::Add, int, SHIFTER.to_bits() as i64), self.literal(Literal::Float(SHIFTER.to_bits())));
         let shifted = self.compute(Op::Reinterpret, &[bits], Kind::Float);
         self.float(FloatOp::Subtract, &[shifted, shifter])
     }

@@ -53,7 +53,8 @@ impl Roles {
                 false if lanes == 1 || reductions.contains_key(&body.params[index]) => Role::Varying,
                 false => Role::Serial,
             });
-            let is_serial = |&param: &Value| dependents(body, param).into_iter().any(|it| this.role(it) == Role::Serial);
+            let is_serial =
+                |&param: &Value| dependents(body, param).into_iter().any(|it| this.role(it) == Role::Serial);
             let Some(param) = reductions.into_keys().find(is_serial) else { break };
             this.reductions.remove(&param);
         }
@@ -69,7 +70,10 @@ impl Roles {
 
     pub fn of_step(&self, step: &Step) -> Role {
         let of_inputs = || step.inputs().map(|input| self.role(input)).max().unwrap_or(Role::Fixed);
-        step.result.map_or_else(|| of_inputs().max(if step.is_store() { Role::Varying } else { Role::Fixed }), |it| self.role(it))
+        step.result.map_or_else(
+            || of_inputs().max(if step.is_store() { Role::Varying } else { Role::Fixed }),
+            |it| self.role(it),
+        )
     }
 
     fn assign(&mut self, function: &Function, body: &Body, of_param: impl Fn(usize) -> Role) {
@@ -109,10 +113,14 @@ impl Roles {
     fn obstacle(&self, step: &Step) -> Option<Obstacle> {
         let is_serial = |value| self.role(value) == Role::Serial;
         Some(match (&step.op, self.of_step(step)) {
-            (Some(Op::Libm(name)), Role::Varying | Role::Serial) => format!("it calls {name}, whose bits only the C library gives"),
+            (Some(Op::Libm(name)), Role::Varying | Role::Serial) => {
+                format!("it calls {name}, whose bits only the C library gives")
+            }
             (Some(Op::Int(IntOp::DivideUnsigned)), Role::Varying) => "it divides unsigned ints".into(),
             (Some(Op::Select), _) if is_serial(step.args[0]) => "a branch depends on the round before".into(),
-            (_, Role::Serial) if step.is_access() || step.when.is_some_and(is_serial) => "each round needs the one before".into(),
+            (_, Role::Serial) if step.is_access() || step.when.is_some_and(is_serial) => {
+                "each round needs the one before".into()
+            }
             _ => return None,
         })
     }
@@ -170,12 +178,17 @@ fn extreme(function: &Function, body: &Body, index: usize) -> Option<Reduction> 
     let is_flag = |other: usize| match body.definition(body.next[other]) {
         Some((Op::Int(IntOp::Or), args)) => args == [body.params[other], wins],
         Some((Op::Int(IntOp::And), &[flag, loses])) => {
-            let is_opposite = |(op, args): (&Op, &[Value])| *op == Op::Int(IntOp::Xor) && args[0] == wins && function.literal(args[1]).is_some();
+            let is_opposite = |(op, args): (&Op, &[Value])| {
+                *op == Op::Int(IntOp::Xor) && args[0] == wins && function.literal(args[1]).is_some()
+            };
             flag == body.params[other] && body.definition(loses).is_some_and(is_opposite)
         }
         _ => false,
     };
-    let is_alone = body.steps.iter().all(|step| step.result.is_some() && !step.is_access() || !step.inputs().any(|it| chain.contains(&it)))
+    let is_alone = body
+        .steps
+        .iter()
+        .all(|step| step.result.is_some() && !step.is_access() || !step.inputs().any(|it| chain.contains(&it)))
         && (0..body.next.len()).all(|other| other == index || !chain.contains(&body.next[other]) || is_flag(other));
     (kept == best && is_alone && !chain.contains(&rival)).then_some(Reduction::Extreme(beats, rival))
 }

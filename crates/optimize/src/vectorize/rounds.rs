@@ -46,6 +46,7 @@ pub fn emit<'a>(
     let (before, params) = builder.new_block(params.map(|&param| builder.function.kind(param)).collect::<Vec<_>>());
     let starts = first.map_or(params, <[_]>::to_vec);
     (builder.block, builder.way_out) = (before, (header, starts.clone()));
+    builder.gathered = Some(builder.literal(Literal::Bool(true)));
     let most = match first {
         _ if body.polls.is_empty() => 1 << 40,
         Some(_) => 64 * ROUNDS_PER_POLL,
@@ -74,7 +75,8 @@ impl Rounds<'_> {
             let (for_one, for_all) = cost(step, role, self.roles.lanes, is_scattered);
             if !self.bounds.is_done[index] && !self.is_only_tested(step) {
                 (one, all) = (one + for_one, all + for_all);
-                extracted.extend(step.inputs().filter(|&it| role == Role::Serial && self.roles.role(it) == Role::Varying));
+                extracted
+                    .extend(step.inputs().filter(|&it| role == Role::Serial && self.roles.role(it) == Role::Varying));
             }
         }
         5 * (all + lanes * extracted.len()) < 4 * lanes * one
@@ -89,7 +91,10 @@ impl Rounds<'_> {
 
     /// A total that is not finite in one lane is not in the last either.
     fn is_checked_once(&self, guard: &Step) -> bool {
-        let total = self.body.checked_float(guard).filter(|_| guard.when.is_none() && self.roles.of_step(guard) == Role::Serial);
+        let total = self
+            .body
+            .checked_float(guard)
+            .filter(|_| guard.when.is_none() && self.roles.of_step(guard) == Role::Serial);
         let mut variables = self.body.params.iter().zip(&self.body.next);
         variables.any(|(&param, &next)| total == Some(next) && self.body.taints(param, next, None))
     }
@@ -99,11 +104,14 @@ impl Rounds<'_> {
         let most = self.builder.with(IntOp::Add, self.bounds.last, 1);
         let count = self.builder.with(IntOp::And, most, -i64::from(lanes));
         let has_block = self.builder.compare(Comparison::Less, self.done, count);
-        self.builder.leave_unless(has_block, true, self.builder.way_out.clone(), None);
+        self.builder.check(has_block, true);
 
-        let carried: Vec<_> = (0..params.len()).filter(|&index| self.roles.role(params[index]) != Role::Linear).collect();
+        let carried: Vec<_> =
+            (0..params.len()).filter(|&index| self.roles.role(params[index]) != Role::Linear).collect();
         let mut first = vec![self.done];
         first.extend(carried.iter().map(|&index| self.first_part(params[index], starts[index])));
+        let all = self.builder.gathered.take().expect("the checks so far are gathered");
+        self.builder.check(all, true);
         let kinds: Vec<_> = first.iter().map(|&value| self.builder.function.kind(value)).collect();
         let ((block, state), (after, last)) = (self.builder.new_block(kinds.clone()), self.builder.new_block(kinds));
         self.builder.end(End::Jump(block, first));
@@ -129,7 +137,7 @@ impl Rounds<'_> {
         });
         let args = args.collect();
         if !self.body.polls.is_empty() {
-            let fuel = self.body.fuel.max((augury_abi::FUEL / ROUNDS_PER_POLL) as u32);
+            let fuel = (augury_abi::FUEL / ROUNDS_PER_POLL) as u32;
             self.builder.perform(Op::Spend(fuel), vec![self.done], Some(Kind::Bool));
         }
         self.builder.end(End::Jump(header, args));
@@ -194,11 +202,14 @@ impl Rounds<'_> {
 
     fn emit_block(&mut self) {
         let open = self.body.steps.iter().zip(&self.bounds.is_done).filter(|(_, is_done)| !**is_done);
-        let (serial, varying): (Vec<_>, Vec<_>) = open.map(|it| it.0).partition(|it| self.roles.of_step(it) == Role::Serial);
+        let (serial, varying): (Vec<_>, Vec<_>) =
+            open.map(|it| it.0).partition(|it| self.roles.of_step(it) == Role::Serial);
         varying.into_iter().for_each(|step| self.emit_in_lanes(step));
         for &param in &self.body.params {
             // Of two zeros, the earlier would have to win.
-            if let (Some(&Reduction::Extreme(_, rival)), Kind::Float) = (self.roles.reductions.get(&param), self.builder.function.kind(param)) {
+            if let (Some(&Reduction::Extreme(_, rival)), Kind::Float) =
+                (self.roles.reductions.get(&param), self.builder.function.kind(param))
+            {
                 let (rival, zero) = (self.in_lanes(rival), self.builder.int(i64::MIN));
                 let bits = self.builder.compute(Op::Reinterpret, &[rival], Kind::Int);
                 self.needs.push(self.builder.compare(Comparison::NotEqual, bits, zero));
@@ -207,8 +218,13 @@ impl Rounds<'_> {
         self.check_needs();
         for lane in 0..self.roles.lanes {
             serial.iter().for_each(|step| self.emit_in_lane(step, lane));
-            let variables = self.body.params.iter().zip(&self.body.next).filter(|it| self.roles.role(*it.0) == Role::Serial);
-            let next: Vec<_> = variables.collect::<Vec<_>>().into_iter().map(|(&param, &next)| (param, self.in_lane(next, lane))).collect();
+            let variables =
+                self.body.params.iter().zip(&self.body.next).filter(|it| self.roles.role(*it.0) == Role::Serial);
+            let next: Vec<_> = variables
+                .collect::<Vec<_>>()
+                .into_iter()
+                .map(|(&param, &next)| (param, self.in_lane(next, lane)))
+                .collect();
             self.values.extend(next);
         }
         for (op, args) in std::mem::take(&mut self.stores) {
@@ -239,7 +255,8 @@ impl Rounds<'_> {
 
     fn in_lane(&mut self, value: Value, lane: u8) -> Value {
         if self.roles.role(value) == Role::Linear {
-            let (line, round) = (self.bounds.line(&mut self.builder, value), self.builder.with(IntOp::Add, self.done, lane.into()));
+            let (line, round) =
+                (self.bounds.line(&mut self.builder, value), self.builder.with(IntOp::Add, self.done, lane.into()));
             let distance = self.builder.op(IntOp::Multiply, round, line.step);
             return self.builder.op(IntOp::Add, line.start, distance);
         }
@@ -255,7 +272,10 @@ impl Rounds<'_> {
         if let (Some(op), Some(result)) = (&step.op, step.result) {
             self.values.insert(result, self.builder.compute_safely(op, &args, self.builder.function.kind(result)));
         } else if lane + 1 == self.roles.lanes || !self.is_checked_once(step) {
-            let (holds, when) = (if step.wanted { args[0] } else { self.builder.not(args[0]) }, step.when.map(|it| self.in_lane(it, lane)));
+            let (holds, when) = (
+                if step.wanted { args[0] } else { self.builder.not(args[0]) },
+                step.when.map(|it| self.in_lane(it, lane)),
+            );
             let holds = when.map_or(holds, |when| self.builder.compare(Comparison::LessOrEqual, when, holds));
             self.builder.check(holds, true);
         }
@@ -267,7 +287,8 @@ impl Rounds<'_> {
         }
         let args: Vec<_> = step.args.iter().map(|&arg| self.operand(arg)).collect();
         let (Some(op), Some(result)) = (&step.op, step.result) else {
-            let (holds, when) = (if step.wanted { args[0] } else { self.builder.not(args[0]) }, step.when.map(|it| self.operand(it)));
+            let (holds, when) =
+                (if step.wanted { args[0] } else { self.builder.not(args[0]) }, step.when.map(|it| self.operand(it)));
             self.needs.push(when.map_or(holds, |when| self.builder.compare(Comparison::LessOrEqual, when, holds)));
             return;
         };
@@ -280,7 +301,9 @@ impl Rounds<'_> {
                 self.builder.not(is_moderate)
             }
             _ if self.is_needless(result) => return,
-            _ if args.iter().all(|&arg| self.builder.function.kind(arg).lanes() == 1) => self.builder.compute_safely(op, &args, kind),
+            _ if args.iter().all(|&arg| self.builder.function.kind(arg).lanes() == 1) => {
+                self.builder.compute_safely(op, &args, kind)
+            }
             _ => self.builder.compute_in_lanes(op, &args, kind, &mut self.needs),
         };
         self.values.insert(result, value);
@@ -289,13 +312,15 @@ impl Rounds<'_> {
     /// Whether only guards that were checked beforehand use a value.
     fn is_needless(&self, value: Value) -> bool {
         let mut steps = self.body.steps.iter().zip(&self.bounds.is_done);
-        !self.body.next.contains(&value) && steps.all(|(user, &is_done)| is_done || user.inputs().all(|input| input != value))
+        !self.body.next.contains(&value)
+            && steps.all(|(user, &is_done)| is_done || user.inputs().all(|input| input != value))
     }
 
     /// How many elements lie from one lane of a load or a store to the next, if one instruction can reach them all.
     fn distance(&mut self, access: &Step) -> Option<i8> {
         let size = access.element()?.size();
-        let line = (self.roles.role(access.args[1]) <= Role::Linear).then(|| self.bounds.line(&mut self.builder, access.args[1]))?;
+        let line = (self.roles.role(access.args[1]) <= Role::Linear)
+            .then(|| self.bounds.line(&mut self.builder, access.args[1]))?;
         let distance = self.builder.known_int(line.step).filter(|step| step % size == 0)? / size;
         let is_plain = !access.is_store() && !self.needs_mask(access);
         (distance.abs() == 1 || is_plain && distance.abs() <= WIDEST_DISTANCE).then_some(distance as i8)
@@ -304,7 +329,9 @@ impl Rounds<'_> {
     /// A load whose bounds have been checked for all rounds does no harm in a lane that skips it.
     fn needs_mask(&self, access: &Step) -> bool {
         access.when.is_some_and(|when| {
-            access.is_store() || self.roles.role(access.args[1]) > Role::Linear || is_positional(self.body, self.roles, when)
+            access.is_store()
+                || self.roles.role(access.args[1]) > Role::Linear
+                || is_positional(self.body, self.roles, when)
         })
     }
 
@@ -315,9 +342,13 @@ impl Rounds<'_> {
         let mut args = vec![step.args[0], address];
         args.extend(step.args.get(2).map(|&value| self.in_lanes(value)));
         args.extend(step.when.filter(|_| self.needs_mask(step)).map(|when| self.in_lanes(when)));
-        let Some(result) = step.result else { return self.stores.push((Op::Store(element, distance.unwrap_or(0)), args)) };
+        let Some(result) = step.result else {
+            return self.stores.push((Op::Store(element, distance.unwrap_or(0)), args));
+        };
         for (op, store) in self.stores.iter().filter(|_| lanes == 1) {
-            let (&Op::Store(stored, _), gap) = (op, self.builder.op(IntOp::Subtract, address, store[1])) else { continue };
+            let (&Op::Store(stored, _), gap) = (op, self.builder.op(IntOp::Subtract, address, store[1])) else {
+                continue;
+            };
             let overlaps = self.builder.is_within(gap, 1 - element.size(), stored.size());
             self.needs.push(self.builder.not(overlaps));
         }
@@ -325,12 +356,15 @@ impl Rounds<'_> {
             self.check_needs();
         }
         let kind = Kind::of(element).times(if distance == Some(0) { 1 } else { lanes });
-        self.values.extend(self.builder.perform(Op::Load(element, distance.unwrap_or(0)), args, Some(kind)).map(|it| (result, it)));
+        self.values.extend(
+            self.builder.perform(Op::Load(element, distance.unwrap_or(0)), args, Some(kind)).map(|it| (result, it)),
+        );
     }
 
     fn check_needs(&mut self) {
         let builder = &mut self.builder;
-        let (single, several): (Vec<_>, Vec<_>) = self.needs.drain(..).partition(|&it| builder.function.kind(it).lanes() == 1);
+        let (single, several): (Vec<_>, Vec<_>) =
+            self.needs.drain(..).partition(|&it| builder.function.kind(it).lanes() == 1);
         let all = several.into_iter().reduce(|all, need| builder.op(IntOp::And, all, need));
         let all = all.map(|all| builder.emit(Op::Combine(IntOp::And), vec![all], Kind::Bool));
         single.into_iter().chain(all).for_each(|need| builder.check(need, true));

@@ -53,9 +53,13 @@ impl Body {
 fn select_terms(function: &mut Function, body: &mut Body) {
     for index in (0..body.steps.len()).rev() {
         let step = body.steps[index].clone();
-        let (Some(Op::Select), &[condition, sum, total], Some(result)) = (step.op, &step.args[..], step.result) else { continue };
+        let (Some(Op::Select), &[condition, sum, total], Some(result)) = (step.op, &step.args[..], step.result) else {
+            continue;
+        };
         let (op, term, nothing) = match body.definition(sum) {
-            Some((Op::Float(FloatOp::Add), &[a, b])) if [a, b].contains(&total) => (FloatOp::Add, if a == total { b } else { a }, -0.0),
+            Some((Op::Float(FloatOp::Add), &[a, b])) if [a, b].contains(&total) => {
+                (FloatOp::Add, if a == total { b } else { a }, -0.0)
+            }
             Some((Op::Float(FloatOp::Subtract), &[a, b])) if a == total => (FloatOp::Subtract, b, 0.0),
             _ => continue,
         };
@@ -77,7 +81,8 @@ fn select_terms(function: &mut Function, body: &mut Body) {
 fn remove_implied_checks(body: &mut Body) {
     let checks: Vec<_> = body.steps.iter().map(|step| Some((body.checked_float(step)?, step.when))).collect();
     let is_implied = |(input, when): (Value, Option<Value>)| {
-        let mut others = checks.iter().flatten().filter(|other| other.0 != input && (other.1.is_none() || other.1 == when));
+        let mut others =
+            checks.iter().flatten().filter(|other| other.0 != input && (other.1.is_none() || other.1 == when));
         others.any(|other| body.taints(input, other.0, when))
     };
     let mut are_kept = checks.iter().map(|check| !check.is_some_and(is_implied)).collect::<Vec<_>>().into_iter();

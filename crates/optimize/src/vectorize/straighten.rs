@@ -15,9 +15,7 @@ pub struct Body {
     /// What each parameter is in the next round.
     pub next: Vec<Value>,
     pub steps: Vec<Step>,
-    /// The blocks that poll, and the fuel that a round spends.
     pub polls: Vec<Block>,
-    pub fuel: u32,
     pub has_branches: bool,
 }
 
@@ -93,7 +91,8 @@ pub fn straighten(function: &mut Function, shape: &NaturalLoop) -> Result<Body, 
                 }
                 for (target, outcome) in [(yes, true), (no, false)].into_iter().filter(|it| passable.contains(&it.0)) {
                     let mut ways = ways.clone();
-                    ways.iter_mut().for_each(|way| way.extend((are_passable == [true; 2]).then_some((condition, outcome))));
+                    ways.iter_mut()
+                        .for_each(|way| way.extend((are_passable == [true; 2]).then_some((condition, outcome))));
                     this.edges.entry(target).or_default().push((ways, Vec::new()));
                 }
                 this.body.has_branches |= are_passable == [true; 2];
@@ -113,7 +112,9 @@ fn passable_blocks(function: &Function, shape: &NaturalLoop) -> Result<BTreeSet<
         let ahead = |next: Block| obstacles.get(&next).filter(|_| next != shape.header).cloned();
         let inside: Vec<_> = data.end.successors().filter(|next| shape.blocks.contains(next)).collect();
         let usual = match data.end {
-            End::Branch { yes, no, likely: Some(likely), .. } if inside.len() == 2 => vec![if likely { yes } else { no }],
+            End::Branch { yes, no, likely: Some(likely), .. } if inside.len() == 2 => {
+                vec![if likely { yes } else { no }]
+            }
             _ => inside,
         };
         let own = data.instructions.iter().rev().find_map(|instruction| obstacle(function, instruction));
@@ -165,7 +166,8 @@ impl Straightener<'_> {
     fn condition(&mut self, ways: &Ways) -> Option<Value> {
         let mut any = None;
         for way in ways {
-            let tests: Vec<_> = way.iter().map(|&(test, outcome)| if outcome { test } else { self.not(test) }).collect();
+            let tests: Vec<_> =
+                way.iter().map(|&(test, outcome)| if outcome { test } else { self.not(test) }).collect();
             let all = tests.into_iter().reduce(|all, test| self.logic(IntOp::And, all, test))?;
             any = Some(any.map_or(all, |any| self.logic(IntOp::Or, any, all)));
         }
@@ -208,8 +210,7 @@ impl Straightener<'_> {
         let args = args.iter().map(|&arg| self.name(arg)).collect();
         let mut step = Step { op: Some(op.clone()), args, result: *result, wanted: true, when: None };
         match *op {
-            Op::Spend(fuel) => return self.body.fuel = fuel,
-            Op::Keep => return,
+            Op::Spend(_) | Op::Keep => return,
             _ if step.is_access() => step.when = self.condition(ways),
             _ => {}
         }
@@ -255,8 +256,12 @@ impl Straightener<'_> {
 
 /// Two ways that differ only in their last outcome are one.
 fn merged(mut ways: Ways) -> Ways {
-    let twin_of = |way: &Vec<(Value, bool)>| way.split_last().map(|(&(test, outcome), rest)| [rest, &[(test, !outcome)]].concat());
-    while let Some((index, twin)) = ways.iter().map(twin_of).enumerate().find_map(|(at, twin)| Some((at, twin.filter(|it| ways.contains(it))?))) {
+    let twin_of = |way: &Vec<(Value, bool)>| {
+        way.split_last().map(|(&(test, outcome), rest)| [rest, &[(test, !outcome)]].concat())
+    };
+    while let Some((index, twin)) =
+        ways.iter().map(twin_of).enumerate().find_map(|(at, twin)| Some((at, twin.filter(|it| ways.contains(it))?)))
+    {
         ways[index].pop();
         ways.retain(|way| *way != twin);
     }

@@ -58,7 +58,8 @@ impl Target {
             _ => {}
         }
         let speculation = Speculation::new(self.callable.bind(py), self.manner).map(Rc::new);
-        let _outdated = (self.known.replace(Some((code.map(Bound::unbind), speculation.clone()))), self.siblings.take());
+        let _outdated =
+            (self.known.replace(Some((code.map(Bound::unbind), speculation.clone()))), self.siblings.take());
         speculation
     }
 
@@ -175,7 +176,10 @@ impl Target {
 impl Dispatcher {
     #[new]
     fn new(function: &Bound<'_, PyAny>, is_eager: bool, is_strict: bool, may_reassociate: bool) -> Dispatcher {
-        Dispatcher(UnderGil::new(Target::new(function, Manner { is_eager, is_strict, may_reassociate, is_stretch: false })))
+        Dispatcher(UnderGil::new(Target::new(
+            function,
+            Manner { is_eager, is_strict, may_reassociate, is_stretch: false },
+        )))
     }
 
     #[pyo3(signature = (*args, **kwargs))]
@@ -202,12 +206,7 @@ impl Dispatcher {
     fn _counts(&self, py: Python<'_>) -> (u64, u64, u64, u64) {
         let target = self.0.get(py);
         let [native, mixed, interpreted] = target.counts.each_ref().map(Cell::get);
-        (
-            native,
-            mixed,
-            interpreted,
-            target.speculations().iter().map(|speculation| speculation.deopts.get()).sum(),
-        )
+        (native, mixed, interpreted, target.speculations().iter().map(|speculation| speculation.deopts.get()).sum())
     }
 
     fn _ir(&self, py: Python<'_>) -> Vec<String> {

@@ -88,8 +88,12 @@ impl Pinned {
     }
 
     pub fn runner_until<'a>(&'a self, is_cancelled: &'a AtomicBool, deadline: Option<Instant>) -> Runner<'a> {
-        let run =
-            Run::new(&self.code, Access::Pinned { is_cancelled, deadline, is_resumed: false }, self.table.as_ptr().cast(), self.depth);
+        let run = Run::new(
+            &self.code,
+            Access::Pinned { is_cancelled, deadline, is_resumed: false },
+            self.table.as_ptr().cast(),
+            self.depth,
+        );
         Runner { pinned: self, run, successes: Default::default() }
     }
 

@@ -37,7 +37,8 @@ impl Run<'_> {
         }
         self.attach();
         // SAFETY: the GIL has just been taken, and the arrays are alive.
-        let (py, outlines) = unsafe { (Python::assume_attached(), || arrays.iter().map(|&it| outline(it)).collect::<Vec<_>>()) };
+        let (py, outlines) =
+            unsafe { (Python::assume_attached(), || arrays.iter().map(|&it| outline(it)).collect::<Vec<_>>()) };
         let slots = || if arrays.is_empty() { Vec::new() } else { unit.bindings.slots() };
         let (before, mut last_offer) = ((outlines(), slots()), self.clock.last_offer.get());
         Tracer::poll(py, &mut last_offer)?;

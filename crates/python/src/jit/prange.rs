@@ -71,16 +71,23 @@ impl Loops {
 
     /// Takes the first value, the count and the step of the range, and then the inputs. Gives the tuple of how many
     /// rounds were run and of the reductions, and whether CPython has helped.
-    pub fn spread<'py>(&self, at: &Position<'_, 'py>, cells: Register, args: &[Slot<'py>]) -> PyResult<(Bound<'py, PyAny>, bool)> {
+    pub fn spread<'py>(
+        &self,
+        at: &Position<'_, 'py>,
+        cells: Register,
+        args: &[Slot<'py>],
+    ) -> PyResult<(Bound<'py, PyAny>, bool)> {
         let py = at.home.py();
         let split = self.find(at, cells)?;
-        let mut inputs: Vec<_> = args[3..].iter().map(|input| input.clone().unwrap_or(py.None().into_bound(py))).collect();
+        let mut inputs: Vec<_> =
+            args[3..].iter().map(|input| input.clone().unwrap_or(py.None().into_bound(py))).collect();
         let bounds = args[..3].iter().flatten().map(|bound| bound.extract()).collect::<PyResult<Vec<i64>>>()?;
         let is_number = |input: &Bound<'py, PyAny>| {
             matches!(tag_of(Some(input)), Tag::Int | Tag::Big | Tag::Float | Tag::Int64 | Tag::Float64)
                 || callee::has_type_named(input, &["complex", "numpy.complex128"])
         };
-        let mut job = Job { split: &split, bounds: [bounds[0], bounds[2]], inputs: &mut inputs, done: 0, is_mixed: false };
+        let mut job =
+            Job { split: &split, bounds: [bounds[0], bounds[2]], inputs: &mut inputs, done: 0, is_mixed: false };
         let count = bounds[1] as usize;
         if args.iter().all(Option::is_some) && split.reductions.iter().all(|&(at, _)| is_number(&job.inputs[at])) {
             job.run(py, count.saturating_sub(1))?;
@@ -103,7 +110,12 @@ impl Loops {
         let position = |register| split.inputs.iter().position(|&input| input == register).expect("it is an input");
         let known = Rc::new(Loop {
             place: (at.context.clone(), at.pc),
-            speculation: Speculation::of_code(at.home, Rc::default(), Rc::new(code), Manner { is_stretch: true, ..self.manner }),
+            speculation: Speculation::of_code(
+                at.home,
+                Rc::default(),
+                Rc::new(code),
+                Manner { is_stretch: true, ..self.manner },
+            ),
             reductions: split.reductions.iter().map(|&(register, kind)| (position(register), kind)).collect(),
             pace: Cell::new(None),
         });
@@ -195,19 +207,29 @@ impl<'py> Job<'_, 'py> {
     }
 
     /// Gives whether most stretches have stayed in machine code.
-    fn run_together(&mut self, py: Python<'py>, unit: &Unit, count: usize, threads: usize, pace: Duration) -> PyResult<bool> {
+    fn run_together(
+        &mut self,
+        py: Python<'py>,
+        unit: &Unit,
+        count: usize,
+        threads: usize,
+        pace: Duration,
+    ) -> PyResult<bool> {
         let Some(pinned) = Pinned::new(py, unit, Sharing::InPlace) else { return Ok(false) };
         let length = count.div_ceil(STRETCHES_PER_THREAD * threads);
         let stretch = |skipped| self.parameters(py, skipped, length.min(count - skipped));
         let stretches = (0..count).step_by(length).map(stretch).collect::<PyResult<Vec<_>>>()?;
-        let addresses: Vec<Vec<_>> = stretches.iter().map(|it| it.iter().map(|arg| arg.as_ptr() as usize).collect()).collect();
+        let addresses: Vec<Vec<_>> =
+            stretches.iter().map(|it| it.iter().map(|arg| arg.as_ptr() as usize).collect()).collect();
         let start = Instant::now();
         let endings = compute(&pinned, &addresses, threads, start + (5 * TURN).max(8 * pace));
         let busy = start.elapsed().mul_f64(threads.min(stretches.len()) as f64);
         self.split.pace.set(Some(busy.div_f64(count as f64).max(Duration::from_nanos(1))));
 
         // What the threads have left points at objects without holding them, so it is boxed before any Python runs.
-        let own = |values: &[Value]| PyResult::Ok(boxed(py, values)?.iter().map(|it| unboxed(it.as_ref())).collect::<Vec<_>>());
+        let own = |values: &[Value]| {
+            PyResult::Ok(boxed(py, values)?.iter().map(|it| unboxed(it.as_ref())).collect::<Vec<_>>())
+        };
         let mut outcomes = Vec::new();
         for Ending(_, result, exits) in endings {
             let exits = exits.iter().map(|(id, values)| Ok((*id, own(values)?))).collect::<PyResult<Vec<_>>>()?;
@@ -238,7 +260,8 @@ fn compute(pinned: &Pinned, stretches: &[Vec<usize>], threads: usize, deadline: 
             && let Some(objects) = stretches.get(index)
         {
             // SAFETY: the caller keeps the objects alive and unchanged, and they are the function's parameters.
-            let result = unsafe { run.call(&objects.iter().map(|&it| unbox(it as *mut _, Hold::Pinned)).collect::<Vec<_>>()) };
+            let result =
+                unsafe { run.call(&objects.iter().map(|&it| unbox(it as *mut _, Hold::Pinned)).collect::<Vec<_>>()) };
             endings.push(Ending(index, result, run.departures.take()));
         }
         endings

@@ -59,7 +59,9 @@ impl Report {
         };
         for (spot, remark) in self.listings.last().iter().flat_map(|listing| &listing.remarks) {
             match remark {
-                Remark::Types(types) => add(spot, "types", types.iter().map(type_names).collect::<Vec<_>>().join(", "), 0),
+                Remark::Types(types) => {
+                    add(spot, "types", types.iter().map(type_names).collect::<Vec<_>>().join(", "), 0)
+                }
                 Remark::Vectorized(lanes) => add(spot, "vectorized", format!("{lanes} rounds at a time"), 0),
                 Remark::Parallel(Ok(())) => add(spot, "parallel", "its rounds may be shared among threads".into(), 0),
                 Remark::Parallel(Err(reason)) => add(spot, "serial", reason.clone(), 0),
@@ -79,7 +81,8 @@ impl Report {
 
 fn type_names((tags, species): &(Tags, Vec<Species>)) -> String {
     let others = if species.is_empty() { *tags } else { *tags - Tag::Object };
-    let mut names: Vec<_> = species.iter().map(Species::to_string).chain((!others.is_empty()).then(|| format!("{others:?}"))).collect();
+    let mut names: Vec<_> =
+        species.iter().map(Species::to_string).chain((!others.is_empty()).then(|| format!("{others:?}"))).collect();
     names.dedup();
     names.join(" | ")
 }

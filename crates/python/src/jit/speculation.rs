@@ -363,7 +363,8 @@ impl Speculation {
         }
         // From an inner loop, the rest of it and of each outer one would be compiled besides the whole nest.
         let is_inner = frame.context.code.graph.is_in_inner_loop(frame.pc);
-        if is_inner && self.takeovers.borrow().is_empty() && self.waste.get() < self.patience().max(options::heat()) * 4 {
+        if is_inner && self.takeovers.borrow().is_empty() && self.waste.get() < self.patience().max(options::heat()) * 4
+        {
             tracer.pause_at = tracer.steps;
             return Ok(None);
         }

@@ -9,7 +9,11 @@ const LONGEST_RUN: usize = 128;
 
 /// # Safety
 /// There must be `count` floats, `stride` bytes apart, from `first` on.
-pub unsafe extern "C" fn sum<T: Copy + Default + Add<Output = T> + Into<f64>>(first: *const T, count: usize, stride: isize) -> f64 {
+pub unsafe extern "C" fn sum<T: Copy + Default + Add<Output = T> + Into<f64>>(
+    first: *const T,
+    count: usize,
+    stride: isize,
+) -> f64 {
     let total = match stride {
         _ if count == 0 => T::default(),
         // SAFETY: as the caller promises.

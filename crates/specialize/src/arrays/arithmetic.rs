@@ -23,7 +23,12 @@ impl Specializer<'_, '_> {
         silence(self.py) != Some(Silence::All)
     }
 
-    pub(super) fn apply_to_numbers(&mut self, ufunc: Ufunc, numbers: &[Number], manner: Manner) -> Flow<Option<Number>> {
+    pub(super) fn apply_to_numbers(
+        &mut self,
+        ufunc: Ufunc,
+        numbers: &[Number],
+        manner: Manner,
+    ) -> Flow<Option<Number>> {
         let classes: Vec<_> = numbers.iter().map(|number| number.class).collect();
         match ufunc.types(&classes) {
             Some(types) if self.trusts_numpy()? => self.apply(ufunc, numbers, types, manner).map(Some),
@@ -50,7 +55,9 @@ impl Specializer<'_, '_> {
             Ufunc::Cast(_) => self.copy_of(a),
             Ufunc::Compare(comparison) => self.compare_as(element, comparison, a, b),
             _ if element == Element::Bool => self.on_bools(ufunc, a, b),
-            _ if element.is_int() => self.on_ints(ufunc, element, a, b, manner == Manner::Operator && self.may_warn())?,
+            _ if element.is_int() => {
+                self.on_ints(ufunc, element, a, b, manner == Manner::Operator && self.may_warn())?
+            }
             _ => self.on_floats(ufunc, element, &args)?,
         };
         Ok(Number::new(result, value))
@@ -161,7 +168,13 @@ impl Specializer<'_, '_> {
             Ufunc::Binary(operator @ (Binary::ShiftLeft | Binary::ShiftRight)) => {
                 self.expect_between(b, 0, 8 * element.size() - 1)?;
                 let right = if element.is_unsigned() { IntOp::ShiftRightUnsigned } else { IntOp::ShiftRight };
-                self.wrapping(element, if operator == Binary::ShiftLeft { IntOp::ShiftLeft } else { right }, a, b, false)?
+                self.wrapping(
+                    element,
+                    if operator == Binary::ShiftLeft { IntOp::ShiftLeft } else { right },
+                    a,
+                    b,
+                    false,
+                )?
             }
             Ufunc::Binary(Binary::And) => self.int_op(IntOp::And, a, b),
             Ufunc::Binary(Binary::Or) => self.int_op(IntOp::Or, a, b),
@@ -268,7 +281,9 @@ impl Specializer<'_, '_> {
         let mut is_silent = self.is_finite(result);
         if self.site().is_slow.get() {
             let (mut is_passed_on, mut is_alone) = (self.bool(false), self.bool(true));
-            for &operand in operands.iter().filter(|&&operand| self.function.literal(operand).is_none()).collect::<Vec<_>>() {
+            for &operand in
+                operands.iter().filter(|&&operand| self.function.literal(operand).is_none()).collect::<Vec<_>>()
+            {
                 let (is_same, is_nan) = (self.has_same_bits(result, operand), self.is_nan(operand));
                 let is_harmless = self.compare(Comparison::LessOrEqual, is_nan, is_same);
                 (is_passed_on, is_alone) = (self.or(is_passed_on, is_same), self.and(is_alone, is_harmless));
@@ -290,7 +305,10 @@ impl Specializer<'_, '_> {
             }
             _ if is_double && self.trusts_numpy()? => {
                 let [base, exponent] = [base, exponent].map(|number| (number.real, number.class.element));
-                let args = [self.cast_to_float(base.0, base.1, element)?, self.cast_to_float(exponent.0, exponent.1, element)?];
+                let args = [
+                    self.cast_to_float(base.0, base.1, element)?,
+                    self.cast_to_float(exponent.0, exponent.1, element)?,
+                ];
                 let power = self.emit(Op::Libm("pow"), &args, Kind::Float);
                 self.expect_silence(power, &args).map(|()| Some(Number::new(element, power)))
             }

@@ -44,7 +44,8 @@ impl Specializer<'_, '_> {
                 let mut array = self.array(owner)?.expect("it is one");
                 array.lengths.reverse();
                 array.strides.reverse();
-                array.layout = Layout { dense_axis: layout.dense_axis.map(|axis| layout.rank - 1 - axis), width: 0, ..layout };
+                array.layout =
+                    Layout { dense_axis: layout.dense_axis.map(|axis| layout.rank - 1 - axis), width: 0, ..layout };
                 self.view(array)
             }
             _ if METHODS.contains(&name) => {

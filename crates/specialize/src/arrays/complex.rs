@@ -33,7 +33,9 @@ impl Specializer<'_, '_> {
         let single = |element, real| Ok(Some(Number { class: Class { element, is_weak }, real, imag: None }));
         let result = match ufunc {
             Ufunc::Binary(Binary::Add) => [0, 1].map(|half| self.step_in(part, FloatOp::Add, a[half], b[half])),
-            Ufunc::Binary(Binary::Subtract) => [0, 1].map(|half| self.step_in(part, FloatOp::Subtract, a[half], b[half])),
+            Ufunc::Binary(Binary::Subtract) => {
+                [0, 1].map(|half| self.step_in(part, FloatOp::Subtract, a[half], b[half]))
+            }
             Ufunc::Binary(Binary::Multiply) if IS_UNFUSED => self.complex_product(part, a, b),
             Ufunc::Binary(Binary::Divide) if IS_UNFUSED => self.complex_quotient(part, a, b, is_weak)?,
             // Python squares, and then multiplies one by that.
@@ -76,7 +78,8 @@ impl Specializer<'_, '_> {
     }
 
     fn complex_product(&mut self, part: Element, a: Pair, b: Pair) -> Pair {
-        let [ac, bd, ad, bc] = [(0, 0), (1, 1), (0, 1), (1, 0)].map(|(i, j)| self.step_in(part, FloatOp::Multiply, a[i], b[j]));
+        let [ac, bd, ad, bc] =
+            [(0, 0), (1, 1), (0, 1), (1, 0)].map(|(i, j)| self.step_in(part, FloatOp::Multiply, a[i], b[j]));
         [self.step_in(part, FloatOp::Subtract, ac, bd), self.step_in(part, FloatOp::Add, ad, bc)]
     }
 
@@ -88,12 +91,16 @@ impl Specializer<'_, '_> {
         let mut ordered = |pair: Pair| [self.select(is_flat, pair[0], pair[1]), self.select(is_flat, pair[1], pair[0])];
         let ([first, second], [large, small]) = (ordered(a), ordered(b));
         let ratio = self.step_in(part, Divide, small, large);
-        let [less_small, less_first, less_second] = [small, first, second].map(|it| self.step_in(part, Multiply, it, ratio));
-        let (denominator, real) = (self.step_in(part, Add, large, less_small), self.step_in(part, Add, first, less_second));
-        let either = [self.step_in(part, Subtract, second, less_first), self.step_in(part, Subtract, less_first, second)];
+        let [less_small, less_first, less_second] =
+            [small, first, second].map(|it| self.step_in(part, Multiply, it, ratio));
+        let (denominator, real) =
+            (self.step_in(part, Add, large, less_small), self.step_in(part, Add, first, less_second));
+        let either =
+            [self.step_in(part, Subtract, second, less_first), self.step_in(part, Subtract, less_first, second)];
         let (imag, one) = (self.select(is_flat, either[0], either[1]), self.float(1.0));
         self.require_finite(&[denominator])?;
-        let (op, by) = if is_python { (Divide, denominator) } else { (Multiply, self.step_in(part, Divide, one, denominator)) };
+        let (op, by) =
+            if is_python { (Divide, denominator) } else { (Multiply, self.step_in(part, Divide, one, denominator)) };
         Ok([real, imag].map(|half| self.step_in(part, op, half, by)))
     }
 }

@@ -18,7 +18,11 @@ pub(super) const METHODS: &[&str] = &["all", "any", "astype", "copy", "fill", "m
 
 impl Specializer<'_, '_> {
     /// The result of a call of `name`, if it has an inline form for these arguments.
-    pub(crate) fn call_on_species(&mut self, name: &str, Arguments { items, keywords }: &Arguments) -> Flow<Option<Item>> {
+    pub(crate) fn call_on_species(
+        &mut self,
+        name: &str,
+        Arguments { items, keywords }: &Arguments,
+    ) -> Flow<Option<Item>> {
         if self.path.is_past_inline {
             return Ok(None);
         }
@@ -78,7 +82,9 @@ impl Specializer<'_, '_> {
                 let imag = number.imag.map(|imag| self.float_op(FloatOp::Negate, &[imag]));
                 Ok(Some(self.number_as_item(Number { imag, ..number })))
             }
-            ("copy", &[array], Some(Species::Array(layout))) => self.apply_to_arrays(Ufunc::Cast(layout.element), &[array]),
+            ("copy", &[array], Some(Species::Array(layout))) => {
+                self.apply_to_arrays(Ufunc::Cast(layout.element), &[array])
+            }
             ("astype", &[array, dtype], Some(Species::Array(_))) => match self.element_named_by(dtype) {
                 Some(element) => self.apply_to_arrays(Ufunc::Cast(element), &[array]),
                 None => Ok(None),
@@ -87,7 +93,9 @@ impl Specializer<'_, '_> {
                 let array = self.array(array)?.filter(|array| self.may_write(array));
                 array.map_or(Ok(None), |array| self.assign(&array, value))
             }
-            ("all" | "any" | "max" | "mean" | "min" | "sum", &[array], Some(Species::Array(_))) => self.reduce(name, array),
+            ("all" | "any" | "max" | "mean" | "min" | "sum", &[array], Some(Species::Array(_))) => {
+                self.reduce(name, array)
+            }
             _ => Ok(None),
         }
     }
@@ -161,7 +169,9 @@ impl Specializer<'_, '_> {
             let lengths = self.fixed_items(items[0]).unwrap_or(vec![items[0]]);
             lengths.into_iter().map(|length| self.index(length)).collect::<Flow<_>>()?
         };
-        let Some(lengths) = lengths.filter(|lengths: &Vec<_>| (1..32).contains(&lengths.len())) else { return Ok(None) };
+        let Some(lengths) = lengths.filter(|lengths: &Vec<_>| (1..32).contains(&lengths.len())) else {
+            return Ok(None);
+        };
         lengths.iter().try_for_each(|&length| self.expect_between(length, 0, i64::MAX))?;
         let value = match items {
             &[_, value] => self.number(value)?,
@@ -177,7 +187,10 @@ impl Specializer<'_, '_> {
 
     /// Of ints.
     fn arange(&mut self, items: &[Item]) -> Flow<Option<Item>> {
-        if !(1..=3).contains(&items.len()) || self.numbers(items)?.is_none() || !items.iter().all(|&it| self.is(it, Tag::Int)) {
+        if !(1..=3).contains(&items.len())
+            || self.numbers(items)?.is_none()
+            || !items.iter().all(|&it| self.is(it, Tag::Int))
+        {
             return Ok(None);
         }
         let range = self.range(items)?.expect("they are ints");
@@ -202,7 +215,9 @@ impl Specializer<'_, '_> {
         };
         let own = || numbers.iter().map(|number| number.class.element).reduce(Element::promoted);
         let element = element.or_else(own).expect("there is a number");
-        let Some(numbers) = numbers.iter().map(|&it| self.cast(it, element, false)).collect::<Flow<Option<Vec<_>>>>()? else {
+        let Some(numbers) =
+            numbers.iter().map(|&it| self.cast(it, element, false)).collect::<Flow<Option<Vec<_>>>>()?
+        else {
             return Ok(None);
         };
         let length = self.int(numbers.len() as i64);

@@ -46,7 +46,9 @@ impl Specializer<'_, '_> {
             container == Container::NumPy || given.is_int() || given == Element::Bool && is_weak || element.is_float()
         };
         let number = self.number_like(value, element)?.filter(is_taken);
-        let Some(number) = number.map_or(Ok(None), |number| self.cast(number, element, false))? else { return Ok(None) };
+        let Some(number) = number.map_or(Ok(None), |number| self.cast(number, element, false))? else {
+            return Ok(None);
+        };
         self.expect(array.is_writable)?;
         self.compute_expressions()?;
         self.store(&array, part.data, number);

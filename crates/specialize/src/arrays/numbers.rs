@@ -81,13 +81,17 @@ impl Specializer<'_, '_> {
 
     pub(super) fn number_of_class(&mut self, item: Item, class: Class) -> Number {
         let constant = self.constant(item).and_then(|(_, object)| object.cast_into_exact::<PyComplex>().ok());
-        let constant = constant.map(|number| [number.real(), number.imag()]).filter(|parts| !parts.iter().any(|part| part.is_nan()));
+        let constant = constant
+            .map(|number| [number.real(), number.imag()])
+            .filter(|parts| !parts.iter().any(|part| part.is_nan()));
         let kind = Kind::of(class.element);
         let mut part = |index: u8| match (self.parts(item), self.leaf(item), constant) {
             (Some((_, _, fields)), ..) => self.unwrap(fields[usize::from(index)]),
             (.., Some(parts)) => self.float(parts[usize::from(index)]),
             (_, Some(value), _) if self.is(item, Tag::Object) => self.field(value, Field::Number(index), kind),
-            (_, Some(value), _) if !self.is(item, Tag::Bool | Tag::Int | Tag::Float) => self.emit(Op::Bits, &[value], kind),
+            (_, Some(value), _) if !self.is(item, Tag::Bool | Tag::Int | Tag::Float) => {
+                self.emit(Op::Bits, &[value], kind)
+            }
             _ => self.unwrap(item),
         };
         Number { class, real: part(0), imag: class.element.is_complex().then(|| part(1)) }

@@ -124,7 +124,9 @@ impl Specializer<'_, '_> {
 
     pub(super) fn has_species(&mut self, object: Value, species: Species) -> Value {
         let mut code = self.emit(Op::Species, &[object], Kind::Int);
-        if matches!(species, Species::Array(Layout { dense_axis: None, .. })) && self.seen_species(object.into()).len() < 2 {
+        if matches!(species, Species::Array(Layout { dense_axis: None, .. }))
+            && self.seen_species(object.into()).len() < 2
+        {
             let mask = self.int(Species::WITHOUT_STRIDES);
             code = self.int_op(IntOp::And, code, mask);
         }
@@ -157,7 +159,8 @@ impl Specializer<'_, '_> {
     /// The array that an iterator is over. A view's strides may turn out more regular than its layout says.
     pub(crate) fn array_with(&mut self, item: Item, layout: Layout) -> Flow<Array> {
         if let Some(owner) = self.leaf(item).filter(|_| self.known_species(item).is_none()) {
-            let layout = if self.site().is_slow.get() { Layout { dense_axis: None, width: 0, ..layout } } else { layout };
+            let layout =
+                if self.site().is_slow.get() { Layout { dense_axis: None, width: 0, ..layout } } else { layout };
             self.bet_on_array(owner, layout, Cause::Check)?;
             self.open_earlier(self.function.root(owner), Species::Array(layout));
         }
@@ -221,9 +224,8 @@ impl Specializer<'_, '_> {
     /// How the top frame reaches a global or a cell, if it does.
     fn origin_of(&self, source: &Source) -> Option<Origin> {
         let cells = self.path.state.top().registers.iter().filter_map(|&item| self.constant(item));
-        let mut origins = cells
-            .map(|(id, _)| Origin::CellContents(id))
-            .chain([Origin::Global(self.place().home, source.1.clone())]);
+        let mut origins =
+            cells.map(|(id, _)| Origin::CellContents(id)).chain([Origin::Global(self.place().home, source.1.clone())]);
         origins.find(|origin| source_of(origin, |id| self.object(id)).as_ref() == Some(source))
     }
 

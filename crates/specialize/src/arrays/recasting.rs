@@ -61,14 +61,18 @@ impl Specializer<'_, '_> {
         let item = self.path.state.follow(&self.function, route).expect("it was just looked at");
         let mut fields: Vec<Value> = match *form {
             _ if self.form(item) == Some(form) => return Ok(()),
-            Form::Scalar { element, or: Some(tag) } if self.is(item, tag) => vec![self.convert(item, Kind::of(element))],
+            Form::Scalar { element, or: Some(tag) } if self.is(item, tag) => {
+                vec![self.convert(item, Kind::of(element))]
+            }
             Form::Scalar { element, .. } => self.number_of_class(item, element.into()).parts().collect(),
             Form::Vec4 => vec![self.lanes_of(item)],
             _ => self.number_of_class(item, Class { element: Element::Complex128, is_weak: true }).parts().collect(),
         };
         if self.loses_identity(item) {
-            let floats: Vec<_> = fields.iter().copied().filter(|&field| self.function.kind(field) == Kind::Float).collect();
-            for field in floats.into_iter().filter(|&field| self.function.literal(field).is_none()).collect::<Vec<_>>() {
+            let floats: Vec<_> =
+                fields.iter().copied().filter(|&field| self.function.kind(field) == Kind::Float).collect();
+            for field in floats.into_iter().filter(|&field| self.function.literal(field).is_none()).collect::<Vec<_>>()
+            {
                 let is_number = self.compare(Comparison::Equal, field, field);
                 self.guard(is_number, if self.is(item, Tag::Object) { Cause::Entry } else { Cause::Check })?;
             }
@@ -146,7 +150,8 @@ impl Specializer<'_, '_> {
         if matches!(form, Form::Scalar { element, .. } if *element < Element::Float32) {
             return Ok(value);
         }
-        let current = |this: &Self, fields: &[Item]| fields.iter().map(|&field| this.current(field)).collect::<Vec<_>>();
+        let current =
+            |this: &Self, fields: &[Item]| fields.iter().map(|&field| this.current(field)).collect::<Vec<_>>();
         for node in self.path.state.nodes().collect::<Vec<_>>() {
             let object = &self.path.state[node];
             if object.form == *form && object.real.is_none() && current(self, &object.fields) == current(self, fields) {

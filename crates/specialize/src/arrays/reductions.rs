@@ -51,7 +51,12 @@ impl Specializer<'_, '_> {
         Ok(Some(self.number_as_item(result)))
     }
 
-    fn fold(&mut self, source: &Expression, start: Value, step: &dyn Fn(&mut Self, Value, Number) -> Flow<Value>) -> Value {
+    fn fold(
+        &mut self,
+        source: &Expression,
+        start: Value,
+        step: &dyn Fn(&mut Self, Value, Number) -> Flow<Value>,
+    ) -> Value {
         self.sweep(&source.lengths, Pass::Checking, &[start], &|this, positions, total| {
             let number = this.item_of(source, positions)?;
             Ok(vec![step(this, total[0], number)?])

@@ -26,7 +26,13 @@ type Body<'b, 'a, 'py> = &'b dyn Fn(&mut Specializer<'a, 'py>, &[Value], &[Value
 
 impl<'a, 'py> Specializer<'a, 'py> {
     /// Runs `body` at each position of a shape, in C's order. As in NumPy, no signal is handled meanwhile.
-    pub(super) fn sweep(&mut self, lengths: &[Value], pass: Pass, start: &[Value], body: Body<'_, 'a, 'py>) -> Vec<Value> {
+    pub(super) fn sweep(
+        &mut self,
+        lengths: &[Value],
+        pass: Pass,
+        start: &[Value],
+        body: Body<'_, 'a, 'py>,
+    ) -> Vec<Value> {
         let size = self.product(lengths);
         self.emit(Op::Spend(4), &[size], Kind::Bool);
         self.path.sweep = Some(pass);
@@ -35,7 +41,13 @@ impl<'a, 'py> Specializer<'a, 'py> {
         results
     }
 
-    fn sweep_axis(&mut self, lengths: &[Value], outer: &[Value], start: &[Value], body: Body<'_, 'a, 'py>) -> Vec<Value> {
+    fn sweep_axis(
+        &mut self,
+        lengths: &[Value],
+        outer: &[Value],
+        start: &[Value],
+        body: Body<'_, 'a, 'py>,
+    ) -> Vec<Value> {
         let (header, zero) = (self.function.blocks.push(Default::default()), self.int(0));
         let position = self.parameter(header, Kind::Int);
         let carried: Vec<_> = start.iter().map(|&value| self.parameter(header, self.function.kind(value))).collect();
@@ -61,19 +73,27 @@ impl<'a, 'py> Specializer<'a, 'py> {
         self.evaluate(expression, positions, &mut Vec::new())
     }
 
-    fn evaluate(&mut self, of: &Expression, positions: &[Value], known: &mut Vec<(*const Term, Number)>) -> Flow<Number> {
+    fn evaluate(
+        &mut self,
+        of: &Expression,
+        positions: &[Value],
+        known: &mut Vec<(*const Term, Number)>,
+    ) -> Flow<Number> {
         if let Some(&(_, number)) = known.iter().find(|(term, _)| *term == Rc::as_ptr(&of.term)) {
             return Ok(number);
         }
         let number = match &*of.term {
             Term::Number(number) => *number,
-            Term::Position => Number::new(Element::Int64, self.unstretched(of.lengths[0], positions[positions.len() - 1])),
+            Term::Position => {
+                Number::new(Element::Int64, self.unstretched(of.lengths[0], positions[positions.len() - 1]))
+            }
             Term::Array(array) => {
                 let address = self.address_in(array, positions);
                 self.load_number(array, address)
             }
             Term::Apply(ufunc, types, operands) => {
-                let numbers = operands.iter().map(|it| self.evaluate(it, positions, known)).collect::<Flow<Vec<_>>>()?;
+                let numbers =
+                    operands.iter().map(|it| self.evaluate(it, positions, known)).collect::<Flow<Vec<_>>>()?;
                 self.apply(*ufunc, &numbers, *types, Manner::Ufunc)?
             }
         };
@@ -173,7 +193,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
         let element = target.layout.element;
         let converted = match *source.term {
             _ if target.layout.container != Container::NumPy || source.lengths.len() > target.lengths.len() => None,
-            Term::Number(number) if source.lengths.is_empty() => self.cast(number, element, false)?.map(Expression::from),
+            Term::Number(number) if source.lengths.is_empty() => {
+                self.cast(number, element, false)?.map(Expression::from)
+            }
             _ if source.class.element == element => Some(source),
             _ => self.combine_expressions(Ufunc::Cast(element), vec![source])?,
         };
@@ -196,7 +218,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
             source = self.materialize(&source)?.into();
         } else if matches!(*source.term, Term::Apply(..)) {
             self.check_operands(&source)?;
-            self.sweep(&source.lengths, Pass::Checking, &[], &|this, at, _| this.item_of(&source, at).map(|_| Vec::new()));
+            self.sweep(&source.lengths, Pass::Checking, &[], &|this, at, _| {
+                this.item_of(&source, at).map(|_| Vec::new())
+            });
         }
         self.fill(target, &source, Pass::Trusting);
         self.drop_checkpoint();
@@ -209,7 +233,8 @@ impl<'a, 'py> Specializer<'a, 'py> {
         for term in source.terms() {
             let Term::Array(array) = &**term else { continue };
             let ([start, end], [own_start, own_end]) = (self.span(array), self.span(target));
-            let [is_before, is_after] = [(end, own_start), (own_end, start)].map(|(a, b)| self.compare(Comparison::LessOrEqual, a, b));
+            let [is_before, is_after] =
+                [(end, own_start), (own_end, start)].map(|(a, b)| self.compare(Comparison::LessOrEqual, a, b));
             let words = |array: &Array| [&[array.data][..], &array.lengths, &array.strides].concat();
             let is_alike = array.layout.element == target.layout.element && array.lengths.len() == target.lengths.len();
             let mut is_same = self.bool(is_alike);

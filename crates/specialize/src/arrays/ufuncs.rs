@@ -106,7 +106,9 @@ impl Ufunc {
                 Some((Int64, Bool))
             }
             Ufunc::Compare(_) => Some((common, Bool)),
-            Ufunc::Logical(_) | Ufunc::LogicalNot => operands.iter().all(|class| !class.is_weak).then_some((Bool, Bool)),
+            Ufunc::Logical(_) | Ufunc::LogicalNot => {
+                operands.iter().all(|class| !class.is_weak).then_some((Bool, Bool))
+            }
             Ufunc::SquareRoot => real.map(|real| (real, real)),
             Ufunc::Loop(_) => real.filter(|&real| real == Float64).map(|real| (real, real)),
             Ufunc::Round(_) => same(common.is_float()),

@@ -36,7 +36,9 @@ impl Specializer<'_, '_> {
     }
 
     pub(super) fn lane_of_vector(&mut self, vector: Item, key: Item) -> Flow<Option<Item>> {
-        let (Some(index), lanes, count) = (self.index(key)?, self.lanes_of(vector), self.int(4)) else { return Ok(None) };
+        let (Some(index), lanes, count) = (self.index(key)?, self.lanes_of(vector), self.int(4)) else {
+            return Ok(None);
+        };
         let position = self.position_within(index, count)?;
         let mut chosen = self.emit(Op::Lane(0), &[lanes], Kind::Float);
         for lane in 1..4 {
