@@ -48,6 +48,6 @@ def assert_vectorized(fast):
     """The compiler says so, and the machine code has an instruction on several lanes."""
     assert "^ vectorized" in fast.explain(), fast.explain()
     assert re.search(
-        r"\b(v?(add|sub|mul|div|cmp\w*|max|min|sqrt)p[sd]|v?p(add|sub|cmp|mul|sll)\w+)\b|\bv\d+\.\d+[bhsd]",
+        r"\b(v?(add|sub|mul|div|cmp\w*|max|min|sqrt)p[sd]|v?p(add|sub|cmp|mul|madd|sll|srl)\w+)\b|\bv\d+\.\d+[bhsd]",
         fast.assembly(),
     )

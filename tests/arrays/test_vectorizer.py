@@ -141,7 +141,7 @@ def test_floats_are_reordered_only_on_request():
         ("c[int(abs(a[i]))] += 1", "an index comes from the data"),
         ("c[i] = math.exp(a[i])", "it calls exp"),
         ("c[0] += a[i]", "each round writes to the same item"),
-        ("total += len(str(i))", "it calls len"),
+        ("total += len(str(i))", "it calls str"),
     ],
 )
 def test_explain_names_the_obstacle(body, reason):

@@ -23,11 +23,9 @@ impl Specializer<'_, '_> {
         else {
             return Ok(());
         };
-        let split = match rounds::split(self.py, &context, header) {
-            Ok(split) => split,
-            Err(reason) => return Ok(self.out.remarks.push((self.place(), Remark::Parallel(Err(reason.into()))))),
-        };
-        self.out.remarks.push((self.place(), Remark::Parallel(Ok(()))));
+        let split = rounds::split(self.py, &context, header);
+        self.out.remarks.push((self.place(), Remark::Parallel(split.as_ref().map(drop).map_err(|it| it.to_string()))));
+        let Ok(split) = split else { return Ok(()) };
         let (absent, inputs) = (self.absent(), split.inputs.iter().map(|&register| self.register(register)));
         let args: Vec<_> = [absent].into_iter().chain(bounds.iter().copied()).chain(inputs).collect();
         let values = self.all_real(&args)?;

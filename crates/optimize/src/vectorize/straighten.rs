@@ -106,10 +106,10 @@ pub fn straighten(function: &mut Function, shape: &NaturalLoop) -> Result<Body, 
 
 /// The blocks that the copy can go through. It may avoid those that the loop seldom does.
 fn passable_blocks(function: &Function, shape: &NaturalLoop) -> Result<BTreeSet<Block>, Obstacle> {
-    let mut obstacles: HashMap<Block, Obstacle> = HashMap::new();
+    let mut obstacles: HashMap<Block, &Op> = HashMap::new();
     for &block in shape.blocks.iter().rev() {
         let data = &function.blocks[block];
-        let ahead = |next: Block| obstacles.get(&next).filter(|_| next != shape.header).cloned();
+        let ahead = |next: Block| obstacles.get(&next).filter(|_| next != shape.header).copied();
         let inside: Vec<_> = data.end.successors().filter(|next| shape.blocks.contains(next)).collect();
         let usual = match data.end {
             End::Branch { yes, no, likely: Some(likely), .. } if inside.len() == 2 => {
@@ -117,26 +117,31 @@ fn passable_blocks(function: &Function, shape: &NaturalLoop) -> Result<BTreeSet<
             }
             _ => inside,
         };
-        let own = data.instructions.iter().rev().find_map(|instruction| obstacle(function, instruction));
-        let found = own.or_else(|| usual.into_iter().find_map(ahead));
+        let own = data.instructions.iter().filter(|instruction| !is_passable(function, instruction)).map(|it| &it.op);
+        // A call tells the user more than what prepares it.
+        let is_call = |op: &&Op| matches!(op, Op::Model { .. } | Op::Request(_) | Op::Call { .. });
+        let found = own.chain(usual.into_iter().filter_map(ahead)).min_by_key(|op| !is_call(op));
         obstacles.extend(found.map(|found| (block, found)));
     }
     let passable = shape.blocks.iter().copied().filter(|block| !obstacles.contains_key(block)).collect();
-    obstacles.remove(&shape.header).map_or(Ok(passable), Err)
+    obstacles.remove(&shape.header).map_or(Ok(passable), |op| Err(describe(op)))
 }
 
-fn obstacle(function: &Function, Instruction { op, result, .. }: &Instruction) -> Option<Obstacle> {
-    Some(match op {
-        _ if result.is_some_and(|result| function.kind(result).lanes() > 1) => "it works on vectors already".into(),
+fn is_passable(function: &Function, Instruction { op, result, .. }: &Instruction) -> bool {
+    let is_single = result.is_none_or(|result| function.kind(result).lanes() == 1);
+    is_single && (op.is_pure() || matches!(op, Op::Load(..) | Op::Store(..) | Op::Spend(_) | Op::Keep))
+}
+
+fn describe(op: &Op) -> Obstacle {
+    match op {
         Op::Model { name, .. } => format!("it calls {}", name.trim_start_matches("operator.")),
         Op::Request(_) => "it makes an object, or calls into CPython".into(),
         Op::Call { .. } => "it calls a recursive function".into(),
         Op::PairwiseSum(_) => "it adds up an array".into(),
-        Op::Wrap(_) | Op::Species | Op::Field(_) | Op::IsText(_) => "it works on objects".into(),
-        Op::Load(..) | Op::Store(..) | Op::Spend(_) | Op::Keep => return None,
-        _ if op.is_pure() => return None,
-        _ => "it reads a global that may change".into(),
-    })
+        Op::LoadSlot(_) | Op::Recheck => "it reads a global that may change".into(),
+        _ if op.is_pure() => "it works on vectors already".into(),
+        _ => "it works on objects".into(),
+    }
 }
 
 impl Straightener<'_> {
