@@ -71,7 +71,9 @@ def to_parquet(run: Run, file: _native.OutputFile, folder: str) -> None:
 
         _gather(run, keep)
         spool.seek(0)
-        with pyarrow.parquet.ParquetWriter(_Stream(file), schema.schema) as writer:
+        # pyarrow's own pool keeps some 50 MB that it has no use for.
+        pool = pa.system_memory_pool()
+        with pyarrow.parquet.ParquetWriter(_Stream(file), schema.schema, memory_pool=pool) as writer:
             for start, end in zip(ends, ends[1:]):
                 if table := pa.ipc.open_stream(spool.read(end - start)).read_all():
                     writer.write_table(schema.conform(table))
@@ -112,7 +114,7 @@ class _Schema:
     def table(self, batch: Batch) -> Any:
         arrays = {}
         for name, cells in batch.items():
-            self._check_alike((name,), cells if isinstance(cells, list) else cells.drop_null()[:1].to_pylist())
+            self._check_alike((name,), cells if isinstance(cells, list) else _first(cells))
             with _blaming(name):
                 array = arrays[name] = _array(cells) if isinstance(cells, list) else cells
                 self._widen(pa.field(name, array.type))
@@ -123,7 +125,8 @@ class _Schema:
             with _blaming(field.name):
                 if field.name not in table.schema.names:
                     return pa.nulls(len(table), field.type)
-                return table[field.name].cast(field.type)
+                cells = table[field.name]
+                return cells if cells.type == field.type else cells.cast(field.type)
 
         return pa.table(list(map(column, self.schema)), schema=self.schema)
 
@@ -152,6 +155,11 @@ class _Schema:
                 self._check_alike((*path, key), values)
         elif any(_family(cell) is list for cell in examples.values()):
             self._check_alike((*path, ...), [item for cell in cells if cell is not None for item in cell])
+
+
+def _first(array: Any) -> list[Any]:
+    """The first cell that is not null, if there is one."""
+    return [] if array.null_count == len(array) else [next(cell for cell in array if cell.is_valid).as_py()]
 
 
 def _array(cells: list[Any]) -> Any:

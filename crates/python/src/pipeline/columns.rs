@@ -9,7 +9,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use rustc_hash::FxHashMap;
 
 const BATCH_ROWS: usize = 1 << 17;
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 4 << 20;
 
 /// Appends a row: the cells of a result, or else the names and cells of its dict and then `None`. Cells that have no
 /// encoding go to `others`. If it gives false, what it has appended is of no use.
