@@ -9,11 +9,9 @@ import augury
 from racing import finish, parse_options, timed
 from workloads.kernels import KERNELS
 
-SCALAR_KERNELS = ["count_primes", "zipped_ranges", "collatz_steps", "int_turns_float", "fib"]
-
 
 def main():
-    options = parse_options(__doc__, KERNELS, SCALAR_KERNELS, rounds=5)
+    options = parse_options(__doc__, KERNELS, rounds=5)
     augury.configure(threads=1, cache=False)
     leads, wrong = {"CPython": [], "Numba": []}, []
     print(f"{'milliseconds':20}{'CPython':>10}{'Numba':>10}{'Augury':>10}{'Numba 1st':>12}{'Augury 1st':>12}")
