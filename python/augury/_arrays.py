@@ -16,15 +16,15 @@ SAMPLE = 32
 LARGEST_BATCH = 1 << 18
 EXACT = 2**53
 
-# It ends at the first result that the array cannot hold as it is.
+# It ends at the first result that the array cannot hold. The codes tell what the earlier ones were, in that case.
 LOOP = """
-def rows(out, start, stop, {columns}):
+def rows(out, codes, start, stop, {columns}):
     for row in range(start, stop):
         result = function({cells})
         kind = type(result)
         if not ({fits}):
             return row, result
-        out[row] = result
+        out[row], codes[row] = result, 0 if kind is scalar else 1 if kind is int else 2
     return stop, None
 """
 
@@ -53,19 +53,20 @@ class ArrayMapper:
         results = map_rows([column[: min(length, SAMPLE)] for column in columns])
         sample, done = as_array(results), len(results)
         if done < length and _has_numbers(sample):
-            out = np.empty(length, sample.dtype)
+            out, codes = np.empty(length, sample.dtype), np.empty(length, np.uint8)
             out[:done] = sample
-            done, misfit = self._fill(out, done, columns)
+            done, misfit = self._fill(out, codes, done, columns)
             if done == length:
                 return out
-            results += [*out[len(results) : done], misfit]
+            kinds = out.dtype.type, int, np.generic.item
+            results += [kinds[codes[row]](out[row]) for row in range(len(results), done)] + [misfit]
         return as_array(results + map_rows([column[len(results) : length] for column in columns]))
 
-    def _fill(self, out: NDArray[Any], done: int, columns: Sequence[Any]) -> tuple[int, Any]:
+    def _fill(self, out: NDArray[Any], codes: NDArray[Any], done: int, columns: Sequence[Any]) -> tuple[int, Any]:
         loop, stop, misfit = self._loop(len(columns), out.dtype), done, None
         while done == stop < len(out):
             before, start, stop = loop.stats(), done, min(len(out), done + min(3 * done, LARGEST_BATCH))
-            done, misfit = loop(out, start, stop, *columns)
+            done, misfit = loop(out, codes, start, stop, *columns)
             path = next(path for path, count in enumerate(loop.stats()) if count > before[path])
             self.rows[path] += min(done + 1, stop) - start
         return done, misfit

@@ -122,3 +122,16 @@ def test_a_function_of_large_arrays_gets_hot_in_a_few_calls():
     fast, a = augury.jit(f), sample(shape=500_000)
     compare(f, fast, [(a, a)] * 4)
     assert fast.stats().native
+
+
+@pytest.mark.parametrize("statement", ["a[::2] = a[:5]", "a[1:4] = a[0:6:2]", "a[1:][a[:-1]] = True"])
+@pytest.mark.parametrize("dtype", ["?", "i8"])
+def test_overlaps_for_which_numpy_makes_no_copy(statement, dtype):
+    a = np.array([1, 0, 0, 2, 0, 0, 3, 0, 0, 0], dtype)
+    f = function(statement)
+    compare(f, augury.jit(f, eager=True), [(a, None)] * 12)
+
+
+@agrees(5, 2**32)
+def test_an_operand_that_is_too_large_to_exist(n):
+    return np.ones((n, n)).any()

@@ -239,3 +239,8 @@ def test_complex_items(dtype):
         return total, 1j * a[0].real, a[0].real * 1j
 
     check_under_stress(turn, (sample(dtype, 9), 0.6 + 0.8j), (edges(dtype), 1j), (sample(dtype, 9), 0j))
+
+
+@agrees(sample("i4"), sample("u8"), sample("i8"))
+def test_the_least_of_several(a):
+    return min(a[0] + 1, a[1], a[2]), max(a[3], a[4], a[5], a[6])

@@ -10,6 +10,7 @@ import pytest
 import augury
 from array_support import assert_vectorized, sample, with_item
 from augury import prange
+from fingerprint import fingerprint
 from oracle import check, compare, define, heat
 
 GRID = sample("i8", (400, 3000))
@@ -31,7 +32,7 @@ def test_prange_is_a_range():
 
 def make_rows(scale):
     def rows(grid, out, stop):
-        total, least, product = 0, 10**9, 1.0
+        total, least, halves = 0, 10**9, 14.0
         for row in prange(stop):
             own = 0
             for column in range(grid.shape[1]):
@@ -39,8 +40,8 @@ def make_rows(scale):
             out[row] += own
             total -= own
             least = min(least, own)
-            product *= 2.0 if row % 100 == 0 else 1.0
-        return total, least, product, row, own
+            halves += 0.5 if row % 100 == 0 else 0.0
+        return total, least, halves, row, own
 
     return rows
 
@@ -90,6 +91,7 @@ def test_an_error_in_a_round_has_its_line():
         ("if a[i] > 5: break", "left in the middle"),
         ("a[i] = last; last = i", "passes from one round"),
         ("if a[i] > 5: last = i", "passes from one round"),
+        ("last = max(a[i], last)", "passes from one round"),
         ("last += 1; a[i] = last", "passes from one round"),
         ("last = last * 2 % 7 + 1", "passes from one round"),
     ],
@@ -131,6 +133,14 @@ def test_map_changes_no_result_to_fit_the_array(odd):
     fast = augury.jit(lambda x: calls.append(x) or (odd if x == 9000 else int(x)))
     assert fast.map(np.arange(10_000)).tolist() == [odd if x == 9000 else x for x in range(10_000)]
     assert calls == list(range(10_000))
+
+
+def test_map_keeps_the_types_of_the_results_before_a_misfit():
+    def mixed(x):
+        return None if x == 900 else [x, float(x), int(x)][int(x) % 3]
+
+    column = np.arange(1000.0)
+    assert fingerprint(augury.jit(mixed).map(column).tolist()) == fingerprint(list(map(mixed, column)))
 
 
 def test_map_on_other_arrays():
@@ -181,3 +191,15 @@ def test_a_signal_handler_may_resize_the_buffer_of_a_running_loop():
         assert fast(data) == 1_000_002
     finally:
         signal.signal(signal.SIGALRM, earlier)
+
+
+def test_a_mask_writes_only_its_own_items():
+    def paint(labels, out):
+        for label in prange(len(labels)):
+            out[labels == label] = label % 100 + 1
+
+    fast, labels = augury.jit(paint), np.arange(3000)
+    for _ in range(10):
+        fast(labels, out := np.zeros(3000, "u1"))
+        assert (out == labels % 100 + 1).all()
+    assert "masked.store" in fast.llvm_ir()

@@ -147,3 +147,14 @@ def test_floats_are_reordered_only_on_request():
 def test_explain_names_the_obstacle(body, reason):
     explanation = check(loop(body), (*arrays("f8"), 40)).explain()
     assert "^ not vectorized: " in explanation and reason in explanation
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e25, 1e-31, 1e140])
+def test_a_square_is_that_of_pow(scale):
+    a = np.random.default_rng(0).normal(size=100_000) * scale
+    assert_vectorized(check(loop("c[i] = a[i] ** 2"), (a, None, a * 0, len(a))))
+    check(lambda numbers: [number**2 for number in numbers], (a.tolist(),), ([0.0, -0.0, math.inf, math.nan, 1e200],))
+
+
+def test_a_length_may_be_huge():
+    check(lambda a: a.shape[1] * 4, (np.empty((0, 9), "i1"),), (np.empty((0, 2**62), "i1"),))

@@ -262,3 +262,22 @@ def test_a_traceback_releases_variables_in_the_order_of_the_frame():
                 log.append("caught")
     """
     check_under_stress(define(source), ([], 1), ([], 0), native=False)
+
+
+def test_an_own_class_is_raised_natively_until_it_is_given_a_constructor():
+    f = define("""
+        class Bad(ValueError): pass
+        def f(x):
+            try:
+                if x < 0: raise Bad("negative", x)
+                if x == 0: raise Bad
+                return x
+            except (KeyError, ValueError) as error:
+                return type(error) is Bad
+    """)
+    fast = check_under_stress(f, (-1,), (0,), (1,))
+    before = fast.stats().native
+    assert (fast(-1), fast(0), fast.stats().native) == (True, True, before + 2)
+    made = []
+    f.__globals__["Bad"].__init__ = lambda self, *args: made.append(args)
+    assert (fast(-2), fast(0), made) == (True, True, [("negative", -2), ()])

@@ -35,7 +35,7 @@ IN_LOOPS = {
     "column": "0 ; 1 ; -1",
     "own": """min($number, $number) ; max($number, $number) ; float($number) ; int($number) ; math.sqrt($number)
         ; math.exp($number) ; np.$scalar($number) ; ($number if $test else $number) ; s ; t ; (i % $divisor)
-        ; ($number * 1j) ; $number.real ; complex($number, x)""",
+        ; min(@, @, @) ; ($number * 1j) ; $number.real ; complex($number, x)""",
     "scalar": "float32 ; float64 ; int64 ; int32 ; uint8",
     "divisor": "3 ; 8 ; -5 ; k ; (i + 1)",
     "condition": "$test ; $test ; i > 2 ; i + 1 < n ; k ; not math.isnan(@) ; $test and $test ; $test or $test",

@@ -66,6 +66,10 @@ def judge(source):
     return "native" if stats.native else "mixed" if stats.mixed else "interpreted", ""
 
 
+class OwnError(ValueError):
+    pass
+
+
 class Program:
     """A loaded program. Each call starts from the same globals, and reports its effects in its first argument."""
 
@@ -90,7 +94,7 @@ class Program:
                 return self.swallows and isinstance(error, Exception)
 
         self.names = {name.partition(".")[0]: importlib.__import__(name) for name in MODULES}
-        self.names |= {"LOG": log, "note": note, "Scope": Scope, **names}
+        self.names |= {"LOG": log, "note": note, "Scope": Scope, "OwnError": OwnError, **names}
         exec(compile(source, "<fuzz>", "exec"), self.names)
         self.function = decorate(self.names["f"])
         self.cases = [([], *case) for case in self.names["CASES"]]

@@ -48,6 +48,18 @@ pub mod offset {
     pub const CAPACITY: u32 = 40;
 }
 
+/// When `x * x` is sure to be what `pow(x, 2)` gives.
+///
+/// On Linux, `pow` errs by at most 0.518 of a last place for a result between these bounds: glibc and musl share code
+/// whose analysis gives 0.511, and 1.5 * 2^-15 more for each unit of the result's logarithm. So it rounds as the product
+/// does, unless the exact square is within 0.018 of halfway between two floats.
+pub mod square {
+    pub const LEAST: f64 = 1e-60;
+    pub const MOST: f64 = if cfg!(target_os = "linux") { 1e60 } else { 0.0 };
+    /// If the product's rounding error times this still rounds away, the square is 0.02 or more from halfway.
+    pub const MARGIN: f64 = 0.5 / 0.48;
+}
+
 /// The size of a dynamic value, in bytes.
 pub const VALUE_SIZE: u32 = 24;
 

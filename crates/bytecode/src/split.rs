@@ -20,7 +20,6 @@ pub struct Split {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reduction {
     Sum,
-    Product,
     Least,
     Greatest,
 }
@@ -141,9 +140,9 @@ fn result_of(
         }
         (Op::Binary { operator: Binary::Add, .. }, ..) => (Reduction::Sum, 0..2),
         (Op::Binary { operator: Binary::Subtract, .. }, ..) => (Reduction::Sum, 0..1),
-        (Op::Binary { operator: Binary::Multiply, .. }, ..) => (Reduction::Product, 0..2),
-        (Op::Call { keywords, .. }, Some("min"), 3) if keywords.is_empty() => (Reduction::Least, 1..3),
-        (Op::Call { keywords, .. }, Some("max"), 3) if keywords.is_empty() => (Reduction::Greatest, 1..3),
+        // In second place, it would lose to a NaN and to an equal number.
+        (Op::Call { keywords, .. }, Some("min"), 3) if keywords.is_empty() => (Reduction::Least, 1..2),
+        (Op::Call { keywords, .. }, Some("max"), 3) if keywords.is_empty() => (Reduction::Greatest, 1..2),
         _ => (Reduction::Sum, 0..0),
     };
     let is_total = |&position: &usize| {

@@ -2,7 +2,7 @@
 //!
 //! The vectorizer computes lanes whose guards fail, so no result may be LLVM's poison.
 
-use augury_abi::Element;
+use augury_abi::{Element, square};
 use augury_ir::typed::{FloatOp, IntOp, Kind, Op, Value};
 
 use crate::function::{Printer, in_lanes, line, type_of};
@@ -34,6 +34,7 @@ impl Printer<'_> {
                     .insert(format!("declare double @libm.{name}({params}) nounwind willreturn memory(none)"));
                 format!("call double @libm.{name}({})", typed.join(", "))
             }
+            Op::Square => self.square(kind, &all),
             Op::Ufunc(index) => {
                 (0..).step_by(lanes.into()).zip(typed.chunks(1)).for_each(|(first, word)| self.spill(first, word));
                 self.scratch_words = self.scratch_words.max(args.len() * usize::from(lanes));
@@ -77,6 +78,40 @@ impl Printer<'_> {
             }
             _ => unreachable!("{op:?} is not an expression"),
         }
+    }
+
+    /// The product, where `augury_runtime::number::libm::square` would take it. The other lanes are left to that.
+    fn square(&mut self, kind: Kind, number: &str) -> String {
+        let (of, lanes, ending) = (type_of(kind), kind.lanes(), suffix(kind));
+        let all = |it: f64| {
+            if lanes == 1 { format!("0x{:X}", it.to_bits()) } else { format!("splat (double 0x{:X})", it.to_bits()) }
+        };
+        let (product, bits) = (self.temporary(format!("fmul {of} {number}, {number}")), in_lanes("i1", lanes));
+        let negated = self.temporary(format!("fneg {of} {product}"));
+        let error =
+            self.intrinsic(&of, &format!("fma.{ending}"), &[number, number, &negated].map(|it| format!("{of} {it}")));
+        let error = self.temporary(error);
+        let stretched = self.temporary(format!("fmul {of} {error}, {}", all(square::MARGIN)));
+        let rounded = self.temporary(format!("fadd {of} {product}, {stretched}"));
+        let tests = [("oeq", rounded), ("ogt", all(square::LEAST)), ("olt", all(square::MOST))];
+        let [is_clear, is_large, is_small] =
+            tests.map(|(test, other)| self.temporary(format!("fcmp {test} {of} {product}, {other}")));
+        let is_moderate = self.temporary(format!("and {bits} {is_large}, {is_small}"));
+        let mut is_sure = self.temporary(format!("and {bits} {is_clear}, {is_moderate}"));
+        if lanes > 1 {
+            let every = self.intrinsic("i1", &format!("vector.reduce.and.v{lanes}i1"), &[format!("{bits} {is_sure}")]);
+            is_sure = self.temporary(every);
+        }
+        let (before, name) = (self.label.clone(), &product[1..]);
+        line!(self, "br i1 {is_sure}, label %{name}.done, label %{name}.close, !prof !1");
+        self.start_block(format!("{name}.close"));
+        self.spill(0, &[format!("{of} {number}")]);
+        self.scratch_words = self.scratch_words.max(lanes.into());
+        line!(self, "call void @augury.squares(ptr %scratch, i64 {lanes})");
+        let exact = self.temporary(format!("load {of}, ptr %scratch, align 8"));
+        line!(self, "br label %{name}.done");
+        self.start_block(format!("{name}.done"));
+        format!("phi {of} [{product}, %{before}], [{exact}, %{name}.close]")
     }
 
     fn pack(&mut self, items: &[String], to: &str, lanes: u8) -> String {

@@ -9,6 +9,8 @@ declare i32 @augury.poll(ptr, ptr, i64, i1 zeroext, ptr) cold nounwind
 
 declare void @augury.attach(ptr) cold nounwind
 
+declare void @augury.squares(ptr nocapture, i64) nounwind willreturn memory(argmem: readwrite)
+
 declare void @augury.ufunc(i32, ptr nocapture, i64) nounwind willreturn memory(argmem: readwrite)
 
 declare zeroext i1 @augury.recheck(ptr) cold nounwind

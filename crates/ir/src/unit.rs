@@ -78,6 +78,8 @@ pub enum Origin {
     /// A global or builtin, as this function sees it.
     Global(ConstantId, String),
     ModuleAttribute(ConstantId, String),
+    /// Whether calling a class only makes an exception that holds the arguments.
+    IsPlainException(ConstantId),
     /// A small int that says which floating-point events NumPy is silent about.
     Silence,
 }
@@ -86,7 +88,7 @@ impl Origin {
     pub fn can_change(&self) -> bool {
         use Origin::*;
         matches!(self, Code(_) | Defaults(_) | KeywordDefault(..) | CellContents(_) | Global(..) | ModuleAttribute(..))
-            || *self == Silence
+            || matches!(self, IsPlainException(_) | Silence)
     }
 }
 

@@ -69,6 +69,11 @@ impl Specializer<'_, '_> {
                 self.call_getter(keys.into(), arguments)
             }
             Callee::Unknown => {
+                if arguments.keywords.is_empty()
+                    && let Some(exception) = self.construct_own_exception(callee, &arguments.items)?
+                {
+                    return self.complete(exception);
+                }
                 let name = object.getattr("__qualname__").map_or("this callable".into(), |name| name.to_string());
                 self.generic(&format!("{name} has no native form"))
             }

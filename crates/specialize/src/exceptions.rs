@@ -7,7 +7,7 @@ use augury_abi::{Failure, Tag, Tags};
 use augury_ir::generic::Op;
 use augury_ir::shape::{Form, Place, Recipe};
 use augury_ir::typed::Value;
-use augury_ir::unit::{Cause, Request};
+use augury_ir::unit::{Cause, Origin, Request};
 use augury_tracer::exceptions;
 use pyo3::types::PyTuple;
 
@@ -145,12 +145,23 @@ impl Specializer<'_, '_> {
             .then(|| self.create(Form::Exception { recipe: Recipe::Construct, trail: [].into() }, fields))
     }
 
+    /// A virtual exception, if `class` is one of the user's that adds nothing to how it is made.
+    pub(crate) fn construct_own_exception(&mut self, class: Item, args: &[Item]) -> Flow<Option<Item>> {
+        let Some((id, _)) = self.constant(class).filter(|(_, class)| exceptions::is_plain(class)) else {
+            return Ok(None);
+        };
+        self.assumed(Origin::IsPlainException(id))?;
+        Ok(self.construct_exception(class, "Exception", args))
+    }
+
     pub(crate) fn raise(&mut self, args: &[Item]) -> Flow {
         let exception = match *args {
             [] => return self.reraise(self.path.state.handled),
-            [class] => {
-                self.builtin_name(class).and_then(|name| self.construct_exception(class, &name, &[])).unwrap_or(class)
+            [class] => match self.builtin_name(class) {
+                Some(name) => self.construct_exception(class, &name, &[]),
+                None => self.construct_own_exception(class, &[])?,
             }
+            .unwrap_or(class),
             _ => Item::Empty,
         };
         match self.parts(exception) {

@@ -160,3 +160,15 @@ pub(crate) fn from_stop_iteration<'py>(stop: &Bound<'py, PyAny>) -> PyResult<Bou
     error.setattr("__cause__", stop)?;
     Ok(error)
 }
+
+/// Whether an object is a class of exceptions that are made as `Exception`'s are, and whose end nothing notices.
+pub fn is_plain(class: &Bound<'_, PyAny>) -> bool {
+    // SAFETY: both are live types.
+    class.is_exact_instance_of::<pyo3::types::PyType>()
+        && unsafe {
+            let (own, base) =
+                (&*class.as_ptr().cast::<ffi::PyTypeObject>(), &*ffi::PyExc_Exception.cast::<ffi::PyTypeObject>());
+            let slots = |of: &ffi::PyTypeObject| (of.tp_new.map(|it| it as usize), of.tp_init.map(|it| it as usize));
+            slots(own) == slots(base) && own.tp_finalize.is_none()
+        }
+}

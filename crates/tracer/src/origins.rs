@@ -3,9 +3,9 @@
 use augury_ir::unit::{ConstantId, Origin};
 use augury_objects::species::numpy;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyInt, PyModule, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyModule, PyString, PyTuple};
 
-use crate::{Slot, binding, callee, operations, prelude};
+use crate::{Slot, binding, callee, exceptions, operations, prelude};
 
 /// What `origin` holds now. `known` gives the objects that it is defined by. No code of the user's runs.
 pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId) -> Bound<'py, PyAny>) -> Slot<'py> {
@@ -28,6 +28,9 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
         Origin::Attribute(owner, name) => known(*owner).getattr(name).ok(),
         Origin::GetterKeys(getter) => callee::getter_keys(&known(*getter)),
         Origin::Descriptor(element) => numpy::descriptor(py, *element),
+        Origin::IsPlainException(class) => {
+            Some(PyBool::new(py, exceptions::is_plain(&known(*class))).to_owned().into_any())
+        }
         Origin::Silence => Some(PyInt::new(py, numpy::silence(py)? as u8).into_any()),
         Origin::Code(function) => binding::code(&known(*function)),
         Origin::Defaults(function) => binding::defaults(&known(*function)),

@@ -31,6 +31,8 @@ pub enum Op {
     IsFinite,
     /// `(index, length)`: an index that may count from the end, as one that counts from the start.
     FromStart,
+    /// What C's `pow` gives for the exponent 2, which is not always the product.
+    Square,
     /// NumPy's own loop over doubles, for the ufunc with this index.
     Ufunc(u32),
     /// `(owner, address)`, and perhaps a mask. Lanes have an address each, or one for the first and a distance in
@@ -175,7 +177,7 @@ impl Op {
     pub fn is_pure(&self) -> bool {
         use Op::*;
         matches!(self, Int(_) | Overflows(_) | Float(_) | Libm(_) | Compare(_) | Below | Select | Convert | Narrow(_))
-            || matches!(self, Reinterpret | IsFinite | FromStart | Ufunc(_) | Pack | Lane(_) | Combine(_))
+            || matches!(self, Reinterpret | IsFinite | FromStart | Square | Ufunc(_) | Pack | Lane(_) | Combine(_))
             || matches!(self, Bits | Payload | HasTag(_) | SameObject)
     }
 

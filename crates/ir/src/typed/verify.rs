@@ -73,7 +73,7 @@ fn has_right_kinds(function: &Function, instruction: &Instruction) -> bool {
             kinds.len() == 2 && result.is_some_and(|kind| matches!(kind.scalar(), Kind::Int | Kind::Bool) && all(kind))
         }
         Op::Overflows(_) | Op::Below | Op::FromStart => kinds.len() == 2 && all(Kind::Int),
-        Op::Float(_) | Op::Libm(_) | Op::Ufunc(_) => all(Kind::Float) && result == Some(kinds[0]),
+        Op::Float(_) | Op::Libm(_) | Op::Square | Op::Ufunc(_) => all(Kind::Float) && result == Some(kinds[0]),
         Op::IsFinite => all(Kind::Float),
         Op::Narrow(element) => all(Kind::of(element)),
         Op::Compare(_) => kinds.len() == 2 && all(kinds[0]) && !kinds[0].is_tagged(),

@@ -92,7 +92,9 @@ unsafe fn species(object: *mut PyObject) -> Option<Species> {
 #[inline]
 unsafe fn extent<'a>(object: *mut PyObject) -> Option<Extent<'a>> {
     // SAFETY: the object is alive.
-    unsafe { numpy::extent(object).or_else(|| buffers::extent(object)) }
+    let extent = unsafe { numpy::extent(object).or_else(|| buffers::extent(object)) };
+    // Compiled code counts on room above a length. Only an array that is empty or broadcast has none.
+    extent.filter(|extent| extent.lengths.iter().all(|&length| length < 1 << 56))
 }
 
 impl Extent<'_> {

@@ -90,11 +90,13 @@ fn copy(function: &mut Function, shape: &NaturalLoop, rounds: Option<u64>, optio
 fn choose_lanes(body: &Body, rounds: Option<u64>, options: &Options) -> Result<u8, Obstacle> {
     let sizes = body.steps.iter().filter_map(|step| step.element()).map(|element| element.size());
     let is_narrow = sizes.max().is_some_and(|size| size < 8);
+    let calls_numpy = body.steps.iter().any(|step| matches!(step.op, Some(Op::Ufunc(_))));
     match rounds {
         _ if options.lanes < 2 => Err("vectors are switched off".into()),
         // A loop's test runs once more than its body.
         Some(..=4) => Err("it has few rounds".into()),
         Some(rounds @ ..=64) => Ok(options.lanes.min(1 << (rounds - 1).ilog2())),
+        _ if calls_numpy => Ok(16),
         _ => Ok((2 * options.lanes).min(if is_narrow { 16 } else { 8 })),
     }
 }
@@ -121,6 +123,7 @@ fn connect(function: &mut Function, shape: &NaturalLoop, polls: &[Block], before
 fn cost(step: &Step, role: Role, lanes: u8, is_scattered: bool) -> (usize, usize) {
     let one = match step.op {
         Some(Op::Int(IntOp::Divide | IntOp::Remainder)) => 6,
+        Some(Op::Square) => 8,
         Some(Op::Ufunc(_)) => 40,
         _ => 1,
     };

@@ -39,7 +39,7 @@ impl Body {
             match self.definition(value).filter(|_| seen.insert(value)) {
                 _ if value == input => return true,
                 Some((Op::Float(FloatOp::Divide), args)) => pending.push(args[0]),
-                Some((Op::Float(_) | Op::Narrow(_), args)) => pending.extend(args),
+                Some((Op::Float(_) | Op::Narrow(_) | Op::Square, args)) => pending.extend(args),
                 Some((Op::Select, args)) if when == Some(args[0]) => pending.push(args[1]),
                 _ => {}
             }

@@ -170,12 +170,8 @@ impl<'py> Job<'_, 'py> {
         let value = |round: usize| first.wrapping_add(step.wrapping_mul((self.done + round) as i64));
         let bounds = [value(skipped), value(skipped + count), step].map(|bound| bound.into_bound_py_any(py));
         let mut inputs = self.inputs.to_vec();
-        for &(at, kind) in &self.split.reductions {
-            inputs[at] = match kind {
-                Reduction::Sum => inputs[at].get_type().call0()?,
-                Reduction::Product => inputs[at].get_type().call1((1,))?,
-                Reduction::Least | Reduction::Greatest => continue,
-            };
+        for &(at, _) in self.split.reductions.iter().filter(|(_, kind)| *kind == Reduction::Sum) {
+            inputs[at] = inputs[at].get_type().call1((-0.0,))?;
         }
         [Ok(py.get_type::<PyRange>().into_any())].into_iter().chain(bounds).chain(inputs.into_iter().map(Ok)).collect()
     }
@@ -186,7 +182,6 @@ impl<'py> Job<'_, 'py> {
             let (total, part) = (&self.inputs[at], parts.get_item(index)?);
             self.inputs[at] = match kind {
                 Reduction::Sum => total.add(part),
-                Reduction::Product => total.mul(part),
                 Reduction::Least => builtin("min")?.call1((total, part)),
                 Reduction::Greatest => builtin("max")?.call1((total, part)),
             }?;

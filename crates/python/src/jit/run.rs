@@ -12,7 +12,7 @@ use augury_objects::species::numpy;
 use augury_objects::{EPOCH, Hold, to_python, unbox};
 use augury_runtime::Value;
 use augury_runtime::containers::Tuple;
-use augury_runtime::number::{numpy::UFUNCS, pairwise};
+use augury_runtime::number::{libm, numpy::UFUNCS, pairwise};
 use augury_tracer::rebuild::{self, References};
 use augury_tracer::{Slot, exceptions, operations};
 use pyo3::prelude::*;
@@ -199,6 +199,7 @@ pub fn hook(name: &str) -> Option<usize> {
         "request" => request as *const (),
         "poll" => poll as *const (),
         "attach" => attach as *const (),
+        "squares" => squares as *const (),
         "ufunc" => ufunc as *const (),
         "sum.float32" => pairwise::sum::<f32> as *const (),
         "sum.float64" => pairwise::sum::<f64> as *const (),
@@ -296,6 +297,11 @@ unsafe extern "C" fn poll(
 
 extern "C" fn attach(run: &Run) {
     run.attach();
+}
+
+unsafe extern "C" fn squares(lanes: *mut f64, count: usize) {
+    // SAFETY: machine code has written `count` doubles.
+    unsafe { std::slice::from_raw_parts_mut(lanes, count) }.iter_mut().for_each(|lane| *lane = libm::square(*lane));
 }
 
 unsafe extern "C" fn ufunc(index: u32, lanes: *mut f64, count: usize) {

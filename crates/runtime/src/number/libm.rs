@@ -52,6 +52,15 @@ pub fn power(base: f64, exponent: f64) -> f64 {
     black_box(pow as extern "C" fn(f64, f64) -> f64)(base, exponent)
 }
 
+/// `power(number, 2.0)`, mostly without its cost.
+#[inline]
+pub fn square(number: f64) -> f64 {
+    use augury_abi::square::{LEAST, MARGIN, MOST};
+    let product = number * number;
+    let is_clear = product + number.mul_add(number, -product) * MARGIN == product;
+    if number == 0.0 || is_clear && product > LEAST && product < MOST { product } else { power(number, 2.0) }
+}
+
 /// `number` times two to the power of `exponent`.
 #[inline]
 pub fn scale(number: f64, exponent: i64) -> f64 {

@@ -309,7 +309,7 @@ impl Specializer<'_, '_> {
                     self.cast_to_float(base.0, base.1, element)?,
                     self.cast_to_float(exponent.0, exponent.1, element)?,
                 ];
-                let power = self.emit(Op::Libm("pow"), &args, Kind::Float);
+                let power = self.float_power(args[0], args[1]);
                 self.expect_silence(power, &args).map(|()| Some(Number::new(element, power)))
             }
             _ => Ok(None),

@@ -170,6 +170,20 @@ impl Specializer<'_, '_> {
         result.map(|result| self.truth(result)).transpose()
     }
 
+    /// `min` or `max` of NumPy's ints of one type.
+    pub(crate) fn extreme_of_scalars(&mut self, beats: Comparison, items: &[Item]) -> Flow<Option<Item>> {
+        if self.path.is_past_inline || !items.iter().all(|&item| self.may_have_species(item)) {
+            return Ok(None);
+        }
+        let numbers = items.iter().map(|&item| self.number(item)).collect::<Flow<Option<Vec<_>>>>()?;
+        let are_alike = |all: &Vec<Number>| all.iter().all(|it| it.class == all[0].class && it.class.element.is_int());
+        let best = numbers.filter(are_alike).into_iter().flatten().reduce(|best, rival| {
+            let wins = self.compare_as(best.class.element, beats, rival.real, best.real);
+            Number { real: self.select(wins, rival.real, best.real), ..best }
+        });
+        Ok(best.map(|best| self.number_as_item(best)))
+    }
+
     /// The truth of an item that is a number with a species.
     pub(crate) fn truth_of_number(&mut self, item: Item) -> Flow<Option<Value>> {
         let number = match self.form(item) {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use augury_abi::{Container, Element, Layout, Tag};
 use augury_ir::generic::Comparison;
-use augury_ir::typed::{End, IntOp, Kind, Loop, Op, Value};
+use augury_ir::typed::{End, FloatOp, IntOp, Kind, Loop, Op, Value};
 use augury_ir::unit::Request;
 
 use super::expressions::{Expression, Term};
@@ -139,11 +139,17 @@ impl<'a, 'py> Specializer<'a, 'py> {
         Ok(array)
     }
 
-    /// With no items, nothing would be computed of an operand that has some, and that might warn.
+    /// Guards against what NumPy would notice in making each operand, and a single pass would not.
     pub(super) fn check_operands(&mut self, expression: &Expression) -> Flow {
+        if !matches!(*expression.term, Term::Array(_)) {
+            let lengths: Vec<_> = expression.lengths.iter().map(|&length| self.convert(length, Kind::Float)).collect();
+            let size = lengths.into_iter().reduce(|size, length| self.float_op(FloatOp::Multiply, &[size, length]));
+            let could_exist = self.compare_with(Comparison::Less, size.expect("an array has an axis"), 1 << 34);
+            self.expect(could_exist)?;
+        }
+        // With no items, nothing is computed of an operand that has some, and that might warn.
         let Term::Apply(_, _, operands) = &*expression.term else { return Ok(()) };
-        let is_computed = |operand: &&Expression| matches!(*operand.term, Term::Apply(..));
-        if operands.iter().any(|operand| is_computed(&operand)) {
+        if operands.iter().any(|operand| matches!(*operand.term, Term::Apply(..))) {
             let size = self.product(&expression.lengths);
             self.expect_between(size, 1, i64::MAX)?;
         }
@@ -151,9 +157,23 @@ impl<'a, 'py> Specializer<'a, 'py> {
     }
 
     fn fill(&mut self, target: &Array, expression: &Expression, pass: Pass) {
+        // An item that keeps its value is not written, since another thread may be writing it.
+        let is_target = |operand: &Expression| matches!(&*operand.term, Term::Array(array) if array == target);
+        let mask = match &*expression.term {
+            Term::Apply(Ufunc::Where, _, operands) if is_target(&operands[2]) => Some(&operands[0]),
+            _ => None,
+        };
         self.sweep(&target.lengths, pass, &[], &|this, positions, _| {
             let (number, address) = (this.item_of(expression, positions)?, this.address_in(target, positions));
+            let chosen = mask.map(|mask| this.item_of(mask, positions)).transpose()?;
+            let skipping = chosen.map(|chosen| this.is_nonzero(chosen)).map(|is_chosen| this.fork(is_chosen, None));
             this.store(target, address, number);
+            if let Some(skipping) = skipping {
+                let joined = this.function.blocks.push(Default::default());
+                this.function.blocks[skipping.block].end = End::Jump(joined, Vec::new());
+                this.end(End::Jump(joined, Vec::new()));
+                this.path.block = joined;
+            }
             Ok(Vec::new())
         });
     }
@@ -161,7 +181,14 @@ impl<'a, 'py> Specializer<'a, 'py> {
     /// `target[...] = value`
     pub(super) fn assign(&mut self, target: &Array, value: Item) -> Flow<Option<Item>> {
         let Some(source) = self.expression(value)? else { return Ok(None) };
-        Ok(self.overwrite(target, source, &[value])?.then(|| self.none()))
+        // Along one axis NumPy makes no copy, and only chooses the direction in which it goes.
+        let may_copy = match &*source.term {
+            Term::Array(array) if target.lengths.len() == 1 && array.layout.element == target.layout.element => {
+                self.compare(Comparison::Equal, array.strides[0], target.strides[0])
+            }
+            term => self.bool(!matches!(term, Term::Array(_)) || target.lengths.len() > 1),
+        };
+        Ok(self.overwrite(target, source, may_copy, &[value])?.then(|| self.none()))
     }
 
     /// `target[mask] = number`
@@ -173,8 +200,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
             let fits = self.compare(Comparison::Equal, own, given);
             self.require(fits)?;
         }
+        let may_copy = self.bool(!matches!(*chosen.term, Term::Array(_)));
         let source = self.combine_expressions(Ufunc::Where, vec![chosen, number.into(), target.clone().into()])?;
-        let is_done = source.map_or(Ok(false), |source| self.overwrite(target, source, &[mask]))?;
+        let is_done = source.map_or(Ok(false), |source| self.overwrite(target, source, may_copy, &[mask]))?;
         Ok(is_done.then(|| self.none()))
     }
 
@@ -182,14 +210,16 @@ impl<'a, 'py> Specializer<'a, 'py> {
     pub(super) fn update_array(&mut self, ufunc: Ufunc, items: &[Item]) -> Flow<Option<Item>> {
         let Some(target) = self.array(items[0])?.filter(|array| self.may_write(array)) else { return Ok(None) };
         let items = [self.current(items[0]), items[1]];
-        let result = self.combine(ufunc, &items)?;
+        let (result, may_copy) = (self.combine(ufunc, &items)?, self.bool(true));
         let is_alike = |result: &Expression| result.class == target.layout.element.into();
-        let is_done = result.filter(is_alike).map_or(Ok(false), |result| self.overwrite(&target, result, &items))?;
+        let is_done =
+            result.filter(is_alike).map_or(Ok(false), |result| self.overwrite(&target, result, may_copy, &items))?;
         Ok(is_done.then_some(items[0]))
     }
 
     /// Gives whether it could be compiled. Nothing is written until it is certain that nothing will warn.
-    pub(super) fn overwrite(&mut self, target: &Array, mut source: Expression, used_up: &[Item]) -> Flow<bool> {
+    /// `may_copy` says that NumPy acts as if a source that overlaps the target were copied first.
+    fn overwrite(&mut self, target: &Array, mut source: Expression, may_copy: Value, used_up: &[Item]) -> Flow<bool> {
         let element = target.layout.element;
         let converted = match *source.term {
             _ if target.layout.container != Container::NumPy || source.lengths.len() > target.lengths.len() => None,
@@ -209,10 +239,12 @@ impl<'a, 'py> Specializer<'a, 'py> {
         self.require_order(target, true)?;
         self.expect(target.is_writable)?;
         let is_apart = self.is_apart(target, &source);
-        let needs_copy = self.site().is_slow.get() && self.known_bool(is_apart) != Some(true) && self.may_make_arrays();
-        if !needs_copy {
-            self.require(is_apart)?;
-        }
+        let needs_copy = self.site().is_slow.get()
+            && !source.lengths.is_empty()
+            && self.known_bool(is_apart) != Some(true)
+            && self.may_make_arrays();
+        let is_safe = if needs_copy { self.or(is_apart, may_copy) } else { is_apart };
+        self.require(is_safe)?;
         self.compute_all_but(used_up)?;
         if needs_copy {
             source = self.materialize(&source)?.into();

@@ -114,6 +114,9 @@ impl Specializer<'_, '_> {
             self.unless(wins, None, |this| this.complete(first))?;
             return Ok(Some(second));
         }
+        if let Some(best) = self.extreme_of_scalars(beats, args)? {
+            return Ok(Some(best));
+        }
         match (self.numbers(args)?, args) {
             (Some(false), _) if args.iter().all(|&arg| self.is(arg, Tag::Int)) => {
                 let mut best = self.unwrap(args[0]);

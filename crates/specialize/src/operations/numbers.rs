@@ -172,7 +172,7 @@ impl Specializer<'_, '_> {
             Binary::Divide => self.divide_floats(a, b)?,
             // Where C's result is finite, so is Python's, and they are the same. An infinite base has rules of its own.
             Binary::Power => {
-                let (power, is_finite) = (self.emit(Op::Libm("pow"), &[a, b], Kind::Float), self.is_finite(a));
+                let (power, is_finite) = (self.float_power(a, b), self.is_finite(a));
                 let is_plain = self.is_finite(power);
                 let is_plain = self.and(is_plain, is_finite);
                 self.require(is_plain)?;
@@ -180,6 +180,14 @@ impl Specializer<'_, '_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// C's `pow`.
+    pub(crate) fn float_power(&mut self, base: Value, exponent: Value) -> Value {
+        match self.function.literal(exponent) == Some(Literal::Float(2_f64.to_bits())) {
+            true => self.emit(Op::Square, &[base], Kind::Float),
+            false => self.emit(Op::Libm("pow"), &[base, exponent], Kind::Float),
+        }
     }
 
     pub(crate) fn is_finite(&mut self, number: Value) -> Value {
