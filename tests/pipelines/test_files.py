@@ -1,6 +1,7 @@
 """Files as people save them read the same as clean ones, or fail with the cause and the cure."""
 
 import gzip
+import itertools
 
 import pytest
 
@@ -85,6 +86,44 @@ def test_the_same_table(way, saved):
 )
 def test_headers_and_options(content, options, expected, saved):
     assert repr(augury.read_csv(saved(content), **options).collect()) == repr(expected)
+
+
+TEXTS = ["a{0}b{0}c", "x{0} y{0} z{0} 7", 'Mozilla (X11{0} "Linux"{0} rv:1)', "x{0}y{0}z\n1{0}2{0}3\n4{0}5{0}6"]
+
+
+@pytest.mark.parametrize("text", TEXTS)
+@pytest.mark.parametrize("delimiter, inner", itertools.permutations(",;\t|", 2))
+def test_another_delimiter_in_every_row_is_text(delimiter, inner, text, tmp_path):
+    rows = [{"id": n, "tags": text.format(inner)} for n in range(3)]
+    augury.from_items(rows).to_csv(tmp_path / "out.csv", delimiter=delimiter)
+    assert augury.read_csv(tmp_path / "out.csv").collect() == rows
+
+
+def test_a_bad_row_does_not_change_the_delimiter(saved):
+    data = augury.read_csv(saved("id,tags\n" + "1,a|b|c\n" * 9 + "2,,a|b|c\n")).ignore(augury.MalformedRow)
+    assert data.collect() == [{"id": 1, "tags": "a|b|c"}] * 9
+
+
+@pytest.mark.parametrize(
+    "content, first",
+    [
+        ("1,5;2,5\n3,5;4,5\n5,5;6,5\n", [1.5, 2.5]),
+        ("1,5;x\n3,5;y\n5,5;z\n", [1.5, "x"]),
+        ("Smith, J, Jr\t1\nDoe, K, Sr\t2\nRoe, L, Jr\t3\n", ["Smith, J, Jr", 1]),
+        ("1,a|b|c\n2,d|e|f\n3,g|h|i\n", [1, "a|b|c"]),
+        ('1,"a;b;c"\n2,"d;e;f"\n3,"g;h;i"\n', [1, "a;b;c"]),
+        ("x,n/a\ny,1\nz,3\n", ["x", "n/a"]),
+        ("x,,\ny,1,2\nz,3,4\n", ["x", None, None]),
+        ("2024-01-31,x\n2024-02-01,y\n2024-02-02,z\n", ["2024-01-31", "x"]),
+        ("007,x\n012,y\n345,z\n", ["007", "x"]),
+        ("sample,Na\nx,1\ny,2\nz,3\n", ["x", 1]),
+        ("tags\na|b|c\nd|e|f\ng|h|i\n", ["a|b|c"]),
+        ("Prices, 2024\nname;price\nx;1,5\ny;2,5\nz;3,5\n", ["x", 1.5]),
+    ],
+)
+def test_the_first_of_three_rows(content, first, saved):
+    rows = augury.read_csv(saved(content)).collect()
+    assert len(rows) == 3 and list(rows[0].values()) == first
 
 
 @pytest.mark.parametrize(

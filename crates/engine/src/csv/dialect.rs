@@ -31,18 +31,15 @@ pub(super) fn detect(head: &[u8], is_all: bool, options: &Options, max_row_size:
         skips_spaces: options.skip_spaces.unwrap_or(false),
         max_row_size,
     };
-    let mut best = trial(plain);
-    for &other in DELIMITERS[1..].iter().filter(|_| delimiter.is_none()) {
-        let other = trial(Dialect { delimiter: other, ..plain });
-        if other.width() > 1 && (best.width() <= 1 || other.regularity() > best.regularity()) {
-            best = other;
-        }
-    }
+    let mut best = match delimiter {
+        Some(_) => trial(plain),
+        None => likeliest(DELIMITERS.map(|delimiter| trial(Dialect { delimiter, ..plain })).into(), head),
+    };
     if options.quote.is_none() {
         let single = trial(Dialect { quote: Some(b'\''), ..best.dialect });
         let is_wrapped = |cell: &[u8]| matches!(cell, [b'\'', .., b'\'']);
         let wraps_names = best.width() > 1 && best.records[0].cells.iter().all(|cell| is_wrapped(cell));
-        if wraps_names || single.regularity().0 > best.regularity().0 && !head.contains(&b'"') {
+        if wraps_names || single.regularity() > best.regularity() && !head.contains(&b'"') {
             best = single;
         }
     }
@@ -50,6 +47,19 @@ pub(super) fn detect(head: &[u8], is_all: bool, options: &Options, max_row_size:
         best = trial(Dialect { skips_spaces: true, ..best.dialect });
     }
     (best.dialect, best.records.first().map_or(start, |record| record.start))
+}
+
+/// The best of the trials of all the delimiters. The first is the comma's, which also stands for a single column.
+fn likeliest<'a>(mut trials: Vec<Trial<'a>>, head: &[u8]) -> Trial<'a> {
+    let is_table = |trial: &&Trial| {
+        trial.width() > 1
+            && !trials.iter().any(|rival| rival.has_as_row_the_first_of(trial))
+            && !trials[0].is_one_column_of(trial, head)
+    };
+    let rank = |trial: &&Trial| (trial.regularity(), trial.tidiness(), trial.width());
+    // Of equals, the last is taken.
+    let best = trials.iter().rev().filter(is_table).max_by_key(rank).map(|best| best.dialect.delimiter);
+    trials.swap_remove(DELIMITERS.iter().position(|&delimiter| Some(delimiter) == best).unwrap_or(0))
 }
 
 /// The delimiter in a first line such as `sep=;`, which Excel understands.
@@ -72,10 +82,52 @@ impl Trial<'_> {
         self.records.first().map_or(0, |record| record.cells.len())
     }
 
-    /// The percentage of records that are as wide as the first, and then that width.
-    fn regularity(&self) -> (usize, usize) {
+    /// The percentage of records that are as wide as the first.
+    fn regularity(&self) -> usize {
         let regular = self.records.iter().filter(|record| record.cells.len() == self.width()).count();
-        (regular * 100 / self.records.len().max(1), self.width())
+        regular * 100 / self.records.len().max(1)
+    }
+
+    /// How well the cells came apart. A number speaks for that, and a quote or another delimiter in a cell against it.
+    fn tidiness(&self) -> i64 {
+        let notations = [b'.', b','].map(|decimal| Notation { decimal, nulls: Vec::new() });
+        let score = |cell: &[u8]| {
+            // A comma before a space is prose.
+            let is_leftover = |(index, byte): (usize, &u8)| {
+                (DELIMITERS.contains(byte) || *byte == b'"') && !cell[index..].starts_with(b", ")
+            };
+            match !cell.starts_with(b",") && notations.iter().any(|notation| survey::is_value(cell, notation)) {
+                true => 100,
+                false if cell.iter().enumerate().any(is_leftover) => -200,
+                false => 0,
+            }
+        };
+        let cells = || self.records.iter().flat_map(Sample::filled);
+        cells().map(score).sum::<i64>() / cells().count().max(1) as i64
+    }
+
+    /// Whether this table starts above `other`'s, and runs on unbroken through that one's first line. What `other` takes
+    /// for a title is then the header, and its delimiter is text in the cells.
+    fn has_as_row_the_first_of(&self, other: &Trial) -> bool {
+        let above = &self.records[..self.records.partition_point(|record| record.start <= other.records[0].start)];
+        self.width() > 1
+            && self.regularity() > 50
+            && above.first().is_some_and(|first| first.start < other.records[0].start)
+            && above.iter().all(|record| record.cells.len() == self.width())
+            && above.windows(2).all(|pair| pair[0].end == pair[1].start)
+    }
+
+    /// Whether this is one column under a name of one word, and nothing shows that `other` has found a header below it.
+    fn is_one_column_of(&self, other: &Trial, head: &[u8]) -> bool {
+        let ([name, ..], [header, rows @ ..]) = (&self.records[..], &other.records[..]) else { return false };
+        let notation = Notation { decimal: b'.', nulls: Vec::new() };
+        self.width() == 1
+            && self.regularity() == 100
+            && other.dialect.delimiter != b'\t'
+            && name.end == header.start
+            && !head[name.start..name.end].iter().any(|byte| b" #".contains(byte))
+            && survey::is_header(header, rows, &notation).is_none()
+            && survey::is_header(header, rows, &Notation { decimal: b',', ..notation }).is_none()
     }
 
     /// Whether every cell but the first of a row starts with a space, unless it is empty or quoted.

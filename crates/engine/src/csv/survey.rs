@@ -92,7 +92,7 @@ pub(super) fn decimal_mark(rows: &[Sample], delimiter: u8) -> u8 {
 pub(super) fn is_header(first: &Sample, rows: &[Sample], notation: &Notation) -> Option<bool> {
     let is_year =
         |cell: &[u8]| matches!(cell, [b'1', b'9', _, _] | [b'2', b'0', _, _]) && cell.iter().all(u8::is_ascii_digit);
-    let (mut values, mut years) = (0, 0);
+    let (mut values, mut years, mut is_like_a_row) = (0, 0, false);
     for (index, name) in first.cells.iter().enumerate() {
         let below = || column(rows, first.cells.len(), index);
         let is_typed = matches!(kind_of(below(), notation), Some(Kind::Int | Kind::Float | Kind::Bool));
@@ -100,10 +100,24 @@ pub(super) fn is_header(first: &Sample, rows: &[Sample], notation: &Notation) ->
             Some(Kind::Str) if is_typed => return Some(true),
             Some(_) if is_year(name) && !rows.is_empty() && !below().any(is_year) => years += 1,
             Some(_) if (is_typed || rows.is_empty()) && is_value(name, notation) => values += 1,
-            _ => {}
+            // An index of pandas has no name, and sodium is `Na`.
+            None if is_typed => is_like_a_row |= first.cells[..index].iter().any(|cell| !cell.is_empty()),
+            Some(_) if is_typed => is_like_a_row |= **name != *b"Na",
+            _ => is_like_a_row |= is_written_like(name, below()),
         }
     }
-    (values + years > 0).then_some(values == 0)
+    if values + years > 0 { Some(values == 0) } else { is_like_a_row.then_some(false) }
+}
+
+/// Whether `cell` starts with a digit and differs from most `others` only in its digits, as a date or a code does.
+fn is_written_like<'a>(cell: &[u8], others: impl Iterator<Item = &'a [u8]>) -> bool {
+    let pattern = |cell: &[u8]| {
+        let mut pattern: Vec<_> = cell.iter().map(|&byte| if byte.is_ascii_digit() { b'0' } else { byte }).collect();
+        pattern.dedup();
+        pattern
+    };
+    let own = pattern(cell);
+    own.starts_with(b"0") && others.map(|other| if pattern(other) == own { 1 } else { -1 }).sum::<i32>() > 0
 }
 
 pub(super) fn is_value(cell: &[u8], notation: &Notation) -> bool {
