@@ -46,7 +46,7 @@ class Join(Step):
         names = columns or ()
         if not _packed.are_cells(list(map(operator.itemgetter(1), keyed_rows))):
             rows = [(key, _packed.row(row, columns)) for key, row in keyed_rows]
-            names = tuple(dict.fromkeys(itertools.chain(names, *(row for _, row in rows))))
+            names = tuple(dict.fromkeys(_flat(row for _, row in rows)))
             keyed_rows = [(key, tuple(map(row.get, names))) for key, row in rows]
         keys, cells = (map(operator.itemgetter(side), keyed_rows) for side in (0, 1))
         values = itertools.chain(keys if len(self.on) == 1 else _flat(keys), _flat(cells))
@@ -111,7 +111,7 @@ class Probe(Step):
         if columns is None or scope.columns is None:
             names, is_usual = self.names, " and ".join(f"{bind(name)} not in {left}" for name in self.names) or "True"
         else:
-            names, is_usual = columns[len(scope.columns) :], f"len({left}) == {len(scope.columns)}"
+            names, is_usual = columns[len(scope.columns) :], scope.has_columns(left, in_order=False)
         cells = "".join(f", {bind(name)}: item[{index}]" for index, name in enumerate(names))
         return f"row = {{**{left}{cells}}} if {is_usual} else {general}"
 

@@ -26,7 +26,8 @@ from typing import Any, Literal
 
 from augury import _rows
 from augury._errors import MalformedRow
-from augury._steps import Columns, Handler, Limit, Scope, Step, Unique, display
+from augury._reading import only_reads
+from augury._steps import Columns, Filter, Handler, Limit, Scope, Select, Sort, Step, Unique, WithColumn, display
 
 Result = Literal["nothing", "row", "cells", "packed", "keyed", "total"]
 """The tuple for a row that is kept: `()`, `(row,)`, its cells, `(packed,)`, `((key, packed),)` or `(key, total)`.
@@ -80,6 +81,7 @@ class Stage:
         self._room = limits
         self._loops: list[int] = []
         self._lines: list[str] = []
+        self._is_exposed = False
         parameters = ["row"] if source_columns is None else [f"c{index}" for index in range(len(source_columns))]
         if self.is_plural and not self._is_lazy:
             self._write("entries = []")
@@ -113,10 +115,8 @@ class Stage:
         self._write(_indented(self._last_entry(_event(0, Event.IGNORED) if ignores_malformed else failure)))
 
     def _add(self, number: int, step: Step, handlers: Sequence[Handler], columns: Columns) -> None:
-        drop = self._last_entry(_event(number, Event.FILTERED))
-        scope = Scope(
-            columns, self._bind, self._lend, drop, number, is_in_loop=bool(self._loops), is_handled=bool(handlers)
-        )
+        scope = self._scope(number, columns, is_handled=bool(handlers))
+        self._is_exposed = _exposes_row(step, handlers) or (self._is_exposed and not isinstance(step, Select))
         if step.has_loop or isinstance(step, Limit):
             self._write(self._entry(_event(number, Event.ENTERED)))
         if isinstance(step, Limit):
@@ -142,12 +142,17 @@ class Stage:
             self._loops.append(number)
             self._write(step.loop_code(scope))
 
+    def _scope(self, number: int, columns: Columns, is_handled: bool) -> Scope:
+        drop = self._last_entry(_event(number, Event.FILTERED))
+        return Scope(columns, self._bind, self._lend, drop, number, bool(self._loops), is_handled, self._is_exposed)
+
     def _result(self, result: Result, columns: Columns) -> str:
         if result in ("nothing", "row", "total"):
             return {"nothing": "()", "row": "(row,)", "total": "(key, total)"}[result]
-        # A filter's function may have changed the row's keys.
+        # A file or a table has one order of columns for all its rows.
+        is_usual = self._scope(self.last_step, columns, is_handled=False).has_columns(in_order=result != "cells")
         cells = "".join(f"row[{self._bind(name)}], " for name in columns or ())
-        usually = f"({cells}) if len(row) == {len(columns)} else " if columns else ""
+        usually = f"({cells}) if {is_usual} else " if columns else ""
         return {"cells": f"{usually}row", "packed": f"({usually}[row],)", "keyed": f"((key, {usually}[row]),)"}[result]
 
     def _finish(self, result: str) -> None:
@@ -179,6 +184,14 @@ class Stage:
         name = self._names.setdefault(id(value), f"g{len(self._names)}")
         self._globals[name] = value
         return name
+
+
+def _exposes_row(step: Step, handlers: Sequence[Handler]) -> bool:
+    """Whether a function may change the dict that goes on. A `with_column` has copied it before, unless it resolves."""
+    stand_ins = [handler.function for handler in handlers if handler.function]
+    keeps_row = isinstance(step, (Filter, Sort)) or (isinstance(step, WithColumn) and stand_ins)
+    functions = [getattr(step, "function", None), *stand_ins] if keeps_row else []
+    return any(callable(function) and not only_reads(function) for function in functions)
 
 
 def _event(step: int, event: Event) -> int:

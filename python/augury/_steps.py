@@ -30,6 +30,16 @@ class Scope(NamedTuple):
     is_in_loop: bool
     is_handled: bool
     """Whether a `resolve` or an `ignore` follows."""
+    is_exposed: bool
+    """Whether a function has had the row that may have changed its keys."""
+
+    def has_columns(self, row: str = "row", *, in_order: bool) -> str:
+        """Whether the row's keys are still the known columns. Only the look at their order costs time."""
+        columns = self.columns or ()
+        if self.is_exposed and in_order:
+            return f"tuple({row}) == {self.bind(columns)}"
+        keys = "".join(f" and {self.bind(name)} in {row}" for name in columns if self.is_exposed)
+        return f"len({row}) == {len(columns)}{keys}"
 
     def cell(self, name: str) -> str:
         key = self.bind(name)
@@ -321,8 +331,8 @@ def _fresh(value: Any, bind: Bind, seen: set[int]) -> str | None:
 
 
 def _rebuilt(old_names: dict[str, str], general: str, scope: Scope) -> str:
-    """`general` is for unknown columns, and for a row that a filter's function added keys to."""
+    """`general` is for unknown columns, and for a row whose keys a function has changed."""
     if scope.columns is None:
         return f"row = {general}"
     row = display(((new, scope.cell(old)) for new, old in old_names.items()), scope.bind)
-    return f"row = {row} if len(row) == {len(scope.columns)} else {general}"
+    return f"row = {row} if {scope.has_columns(in_order=True)} else {general}"
