@@ -2,9 +2,11 @@
 //!
 //! Only a few tasks are ever under way, which bounds memory. The work is speculative: when the consumer finds that it
 //! rested on something untrue, it names new work, and every task that it has not yet taken is done again.
+//! Each task has a flag that asks its work to end early, which it must, since the rest of it may be endless.
 
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -29,7 +31,7 @@ pub enum Next<T, R> {
     End,
 }
 
-type Work<T, R> = Arc<dyn Fn(&mut T) -> R + Send + Sync>;
+type Work<T, R> = Arc<dyn Fn(&mut T, &AtomicBool) -> R + Send + Sync>;
 
 struct Shared<T, R> {
     state: Mutex<State<T, R>>,
@@ -52,8 +54,18 @@ struct State<T, R> {
 
 enum Slot<T, R> {
     Waiting(T),
-    Running,
+    /// With the flag that asks it to stop.
+    Running(Arc<AtomicBool>),
     Done(T, R),
+}
+
+impl<T, R> Slot<T, R> {
+    /// Asks the task to stop, and tells whether it was running.
+    fn stop(&self) -> bool {
+        let Slot::Running(must_stop) = self else { return false };
+        must_stop.store(true, Ordering::Relaxed);
+        true
+    }
 }
 
 impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
@@ -61,7 +73,7 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
     pub fn start(
         threads: usize,
         source: impl Iterator<Item = T> + Send + 'static,
-        work: impl Fn(&mut T) -> R + Send + Sync + 'static,
+        work: impl Fn(&mut T, &AtomicBool) -> R + Send + Sync + 'static,
     ) -> std::io::Result<Self> {
         let state = State {
             work: Arc::new(work),
@@ -110,6 +122,15 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
         Next::Ready(task, result)
     }
 
+    /// Asks for what the next task has so far. If no worker is free to start it, the last that is running makes way.
+    pub fn hurry(&self) {
+        let state = self.shared.lock();
+        match state.slots.front() {
+            Some(Slot::Waiting(_)) => state.slots.iter().rev().any(Slot::stop),
+            next => next.is_some_and(Slot::stop),
+        };
+    }
+
     /// Has a task done before all others.
     pub fn put_back(&self, task: T) {
         let mut state = self.shared.lock();
@@ -119,7 +140,12 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
     }
 
     /// Discards every result that has not been taken, and has `work` done instead, starting with `first`.
-    pub fn start_over(&self, first: T, is_light: bool, work: impl Fn(&mut T) -> R + Send + Sync + 'static) {
+    pub fn start_over(
+        &self,
+        first: T,
+        is_light: bool,
+        work: impl Fn(&mut T, &AtomicBool) -> R + Send + Sync + 'static,
+    ) {
         // What is discarded is dropped after the lock, since dropping may do anything.
         let mut discarded = Vec::new();
         let mut state = self.shared.lock();
@@ -127,7 +153,8 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
         state.capacity = if is_light { FEW_TASKS } else { (threads * TASKS_PER_THREAD).min(threads + SPARE_TASKS) };
         let _old_work = std::mem::replace(&mut state.work, Arc::new(work));
         for slot in &mut state.slots {
-            *slot = match std::mem::replace(slot, Slot::Running) {
+            slot.stop();
+            *slot = match std::mem::replace(slot, Slot::Running(Arc::default())) {
                 Slot::Done(task, result) => {
                     discarded.push(result);
                     Slot::Waiting(task)
@@ -143,9 +170,14 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
 }
 
 impl<T, R> Drop for Pool<T, R> {
-    /// Waits for the tasks that are running.
+    /// Stops the tasks that are running, and waits for them.
     fn drop(&mut self) {
-        self.shared.lock().is_closed = true;
+        let mut state = self.shared.lock();
+        state.is_closed = true;
+        for slot in &state.slots {
+            slot.stop();
+        }
+        drop(state);
         self.shared.for_workers.notify_all();
         for worker in self.workers.drain(..) {
             worker.join().expect("a worker catches its panics");
@@ -161,10 +193,10 @@ impl<T, R> Shared<T, R> {
     fn serve(&self) {
         let mut state = self.lock();
         while !state.is_closed {
-            if let Some((number, mut task)) = state.claim() {
+            if let Some((number, mut task, must_stop)) = state.claim() {
                 let work = state.work.clone();
                 drop(state);
-                let result = work(&mut task);
+                let result = work(&mut task, &must_stop);
                 state = self.lock();
                 let index = number.wrapping_sub(state.first);
                 if Arc::ptr_eq(&work, &state.work) {
@@ -200,10 +232,13 @@ impl<T, R> Shared<T, R> {
 }
 
 impl<T, R> State<T, R> {
-    /// The first task that waits, and the number of its slot.
-    fn claim(&mut self) -> Option<(usize, T)> {
+    /// The first task that waits, with the number of its slot and its flag.
+    fn claim(&mut self) -> Option<(usize, T, Arc<AtomicBool>)> {
         let index = self.slots.iter().position(|slot| matches!(slot, Slot::Waiting(_)))?;
-        let Slot::Waiting(task) = std::mem::replace(&mut self.slots[index], Slot::Running) else { return None };
-        Some((self.first.wrapping_add(index), task))
+        let must_stop = Arc::<AtomicBool>::default();
+        let Slot::Waiting(task) = std::mem::replace(&mut self.slots[index], Slot::Running(must_stop.clone())) else {
+            return None;
+        };
+        Some((self.first.wrapping_add(index), task, must_stop))
     }
 }

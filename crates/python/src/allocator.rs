@@ -2,10 +2,13 @@
 //!
 //! Compiled code makes and frees the same few blocks for every row. mimalloc goes through a whole page before it gives
 //! a freed block out again, by when that has left the nearest cache. A stack gives back the one that was freed last.
+//!
+//! What a thread takes from mimalloc is also counted, so that work which may never be wanted can be held to a budget.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use libmimalloc_sys::{mi_free, mi_malloc, mi_malloc_aligned, mi_realloc_aligned, mi_zalloc_aligned};
 
@@ -22,6 +25,32 @@ static ALLOCATOR: Allocator = Allocator;
 
 thread_local! {
     static STACKS: Stacks = const { Stacks([const { Cell::new(ptr::null_mut()) }; LARGEST_KEPT / STEP]) };
+    /// The bytes that are left, and the flag to raise when none are. It is null outside of `with_budget`.
+    static BUDGET: Cell<(isize, *const AtomicBool)> = const { Cell::new((0, ptr::null())) };
+}
+
+/// Does `work`, and raises `is_spent` if this thread comes to hold `bytes` more than before. No allocation is refused.
+pub fn with_budget<T>(bytes: isize, is_spent: &AtomicBool, work: impl FnOnce() -> T) -> T {
+    struct Restore((isize, *const AtomicBool));
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            BUDGET.set(self.0);
+        }
+    }
+    let _restore = Restore(BUDGET.replace((bytes, is_spent)));
+    work()
+}
+
+#[inline(always)]
+fn spend(bytes: isize) {
+    let (left, is_spent) = BUDGET.get();
+    // SAFETY: `with_budget` borrows the flag for as long as it is there.
+    if let Some(flag) = unsafe { is_spent.as_ref() } {
+        BUDGET.set((left.saturating_sub(bytes), is_spent));
+        if left < bytes {
+            flag.store(true, Ordering::Relaxed);
+        }
+    }
 }
 
 /// The top block of each stack, or null.
@@ -87,8 +116,18 @@ fn rounded(size: usize) -> usize {
 #[inline(never)]
 fn fresh(layout: Layout) -> *mut u8 {
     let (size, align) = (rounded(layout.size()), layout.align());
+    spend(layout.size() as isize);
     // SAFETY: any size and alignment may be asked for, and every block is aligned to a word.
     unsafe { if align <= align_of::<usize>() { mi_malloc(size) } else { mi_malloc_aligned(size, align) } }.cast()
+}
+
+/// # Safety
+/// The block must be mimalloc's, and no longer in use.
+#[inline(never)]
+unsafe fn release(block: *mut u8, size: usize) {
+    spend(-(size as isize));
+    // SAFETY: as the caller promises.
+    unsafe { mi_free(block.cast()) }
 }
 
 // SAFETY: every block is mimalloc's and has its rounded size. A stack gives a block out once for each time it took it.
@@ -103,6 +142,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: any size and alignment may be asked for, and a block has room for its layout.
         unsafe {
             if stack_of(layout).is_none() {
+                spend(layout.size() as isize);
                 return mi_zalloc_aligned(rounded(layout.size()), layout.align()).cast();
             }
             let block = self.alloc(layout);
@@ -119,7 +159,7 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             let keep = |index| STACKS.try_with(|stacks| stacks.push(index, block.cast())).unwrap_or(false);
             if !stack_of(layout).is_some_and(keep) {
-                mi_free(block.cast());
+                release(block, layout.size());
             }
         }
     }
@@ -128,6 +168,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller gives a block of this layout, and a size that makes a valid one.
         unsafe {
             if stack_of(layout).is_none() {
+                spend(size as isize - layout.size() as isize);
                 return mi_realloc_aligned(block.cast(), rounded(size), layout.align()).cast();
             }
             let new = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));

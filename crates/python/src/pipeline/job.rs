@@ -1,7 +1,7 @@
 //! The thread that called the action: it accepts the workers' batches in order, and runs the rows that they gave back.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use augury_engine::{Next, Pool, Splicer};
 use pyo3::prelude::*;
@@ -15,6 +15,9 @@ use super::worker::{self, Batch, GivenBack, Task, Terms};
 
 /// How long Ctrl-C may go unnoticed.
 const PATIENCE: Duration = Duration::from_millis(20);
+/// How long to wait for a part before asking for the rows that it has. The job may end with them, and the row that its
+/// worker is at may never. The wait doubles each time, so that slow rows are seldom disturbed.
+const FIRST_WAIT: Duration = Duration::from_millis(250);
 
 /// One run of a stage over a source.
 #[pyclass(module = "augury._native")]
@@ -33,6 +36,7 @@ pub struct Job {
     advance: Option<Py<PyAny>>,
     /// The bytes or the items so far.
     read: usize,
+    longest_wait: Duration,
 }
 
 /// What a job needs of an `augury._stage.Stage`.
@@ -89,7 +93,9 @@ impl Job {
                 stage.may_compile,
                 stage.may_run_ahead && source.suits_workers,
             )?,
-            pool: Some(Pool::start(threads, source.take_parts()?, move |task| worker::work(task, arity, None))?),
+            pool: Some(Pool::start(threads, source.take_parts()?.map(Task::ahead), move |task, must_stop| {
+                worker::work(task, must_stop, arity, None)
+            })?),
             arity,
             is_plural: stage.is_plural,
             last_step: stage.last_step,
@@ -98,6 +104,7 @@ impl Job {
             ledger,
             advance,
             read: 0,
+            longest_wait: FIRST_WAIT,
         })
     }
 
@@ -152,14 +159,19 @@ impl Job {
     /// The next batch whose part starts where a row does.
     fn next_batch(&mut self, py: Python<'_>, sink: &Sink) -> Onward {
         let Some(pool) = &self.pool else { return Ok(None) };
+        let mut since = Instant::now();
         loop {
             match py.detach(|| pool.next(PATIENCE)) {
                 Next::End => return Ok(None),
-                Next::NotYet => {}
-                Next::Ready(task, batch) => match (task?, batch?) {
+                Next::NotYet if since.elapsed() < self.longest_wait => {}
+                Next::NotYet => {
+                    pool.hurry();
+                    (since, self.longest_wait) = (Instant::now(), self.longest_wait * 2);
+                }
+                Next::Ready(task, batch) => match (task.part?, batch?) {
                     (Part::Chunk(chunk), _) if !self.splicer.is_aligned() => {
                         if let Some(joined) = self.splicer.join(chunk) {
-                            pool.put_back(Ok(Part::Chunk(joined)));
+                            pool.put_back(Task::rest(Part::Chunk(joined), 0));
                         }
                     }
                     (part, mut batch) => {
@@ -179,6 +191,10 @@ impl Job {
 
     fn take_segment(&mut self, py: Python<'_>, mut current: Box<Current>, sink: &mut Sink) -> Onward {
         let Some(segment) = current.batch.segments.next() else {
+            if let (Some(position), Some(pool)) = (current.batch.stopped_at, &self.pool) {
+                pool.put_back(Task::rest(current.part, position));
+                return Ok(None);
+            }
             if let Part::Chunk(chunk) = &current.part {
                 self.splicer.finish(chunk, current.batch.scanned);
             }
@@ -280,12 +296,11 @@ impl Job {
     }
 
     /// Discards all that the workers did after `position` in `part`, and has them follow the strategy's new orders.
-    fn start_over(&self, mut part: Part, position: usize) -> Option<Box<Current>> {
-        part.resume_at(position);
+    fn start_over(&self, part: Part, position: usize) -> Option<Box<Current>> {
         let (arity, orders) = (self.arity, self.strategy.orders().cloned());
-        self.pool
-            .as_ref()?
-            .start_over(Ok(part), orders.is_none(), move |task| worker::work(task, arity, orders.as_deref()));
+        self.pool.as_ref()?.start_over(Task::rest(part, position), orders.is_none(), move |task, must_stop| {
+            worker::work(task, must_stop, arity, orders.as_deref())
+        });
         None
     }
 

@@ -15,15 +15,45 @@ use super::columns::encode_row;
 use super::ledger::Tally;
 use super::sink::{Product, Sink, is_frozen};
 use super::source::Part;
+use crate::allocator::with_budget;
 use crate::jit::Pinned;
 
-/// A part, or why there is none.
-pub(super) type Task = PyResult<Part>;
+pub(super) struct Task {
+    /// Or why there is none.
+    pub part: PyResult<Part>,
+    /// Whether its first row is known to be wanted. That one runs to its end, however slow or large.
+    pub is_due: bool,
+}
+
+impl Task {
+    pub(super) fn ahead(part: PyResult<Part>) -> Task {
+        Task { part, is_due: false }
+    }
+
+    /// The rows from `position` on, after all before it have been accepted.
+    pub(super) fn rest(mut part: Part, position: usize) -> Task {
+        part.resume_at(position);
+        Task { part: Ok(part), is_due: true }
+    }
+}
+
+/// What ends a run early.
+#[derive(Clone, Copy)]
+enum Manner<'a> {
+    Stoppable {
+        must_stop: &'a AtomicBool,
+        is_due: bool,
+    },
+    /// The first row that is given back does, since the next depend on it.
+    Folding(Folding<'a>),
+}
 
 /// The most rows in a segment, where a `limit` may end the job in any. That one is redone row by row.
 const ROWS_NEAR_LIMIT: u64 = 64;
 /// How long machine code may keep the thread that has the GIL from its signals.
 const LONGEST_TURN: Duration = Duration::from_millis(100);
+/// The most bytes that a worker takes for the rows of a part, which may never be wanted. The rest then wait their turn.
+const BUDGET: isize = 64 << 20;
 
 thread_local! {
     /// That of this thread's latest batch. The next is likely to need as much.
@@ -60,6 +90,8 @@ pub(super) struct Batch {
     /// Whether it ends at the row that it gives back, because the next are folded into what that one leaves.
     pub is_cut_short: bool,
     pub has_mutable_totals: bool,
+    /// The start of the rows that are still to do, if the worker was asked to stop or ran out of its budget.
+    pub stopped_at: Option<usize>,
 }
 
 /// Rows that machine code finished, and the row after them if that was given back.
@@ -102,13 +134,15 @@ struct Folding<'a> {
 }
 
 /// Scans a part whose rows have `arity` cells. Without `orders`, every row is given back.
-pub(super) fn work(task: &mut Task, arity: usize, orders: Option<&Orders>) -> PyResult<Batch> {
-    let Ok(part) = task else { return Ok(Batch::default()) };
+pub(super) fn work(task: &mut Task, must_stop: &AtomicBool, arity: usize, orders: Option<&Orders>) -> PyResult<Batch> {
+    let Ok(part) = &mut task.part else { return Ok(Batch::default()) };
     part.load()?;
     let Some(orders) = orders else { return give_back_all(part, arity) };
     let (mut batch, values) = match orders.terms.product {
         Product::Totals => fold(part, arity, orders)?,
-        _ => run(part, arity, orders, None)?,
+        _ => with_budget(BUDGET, must_stop, || {
+            run(part, arity, orders, Manner::Stoppable { must_stop, is_due: task.is_due })
+        })?,
     };
     // The worker boxes its own results, since a counted value must stay on its thread.
     if !values.is_empty() && !orders.is_cancelled.load(Ordering::Relaxed) {
@@ -124,7 +158,8 @@ fn fold(part: &Part, arity: usize, orders: &Orders) -> PyResult<(Batch, Vec<Valu
     let mut stop = None;
     loop {
         let totals = Mapping::new(Tag::Dict, Value::NONE, 0);
-        let (batch, _) = run(part, arity, orders, Some(Folding { totals: &totals, is_shared: false, stop }))?;
+        let (batch, _) =
+            run(part, arity, orders, Manner::Folding(Folding { totals: &totals, is_shared: false, stop }))?;
         let given_back = batch.segments.as_slice().first().and_then(|segment| segment.given_back.as_ref());
         // That row may have changed a total in place, and it is going to run again. So the totals are made anew.
         match given_back.map(|given_back| given_back.row.start) {
@@ -141,8 +176,8 @@ pub(super) fn fold_on(part: &Part, arity: usize, orders: &Orders, sink: &Sink, p
     };
     // SAFETY: the dict is alive, and this thread has the GIL.
     let totals = unsafe { augury_objects::unbox(totals.as_ptr(), Hold::Counted) };
-    let folding = Mapping::of(&totals).map(|totals| Folding { totals, is_shared: true, stop: None });
-    Ok(run(part, arity, orders, folding)?.0)
+    let totals = Mapping::of(&totals).expect("the totals are a dict");
+    Ok(run(part, arity, orders, Manner::Folding(Folding { totals, is_shared: true, stop: None }))?.0)
 }
 
 fn give_back_all(part: &Part, arity: usize) -> PyResult<Batch> {
@@ -157,9 +192,12 @@ fn give_back_all(part: &Part, arity: usize) -> PyResult<Batch> {
     Ok(Batch { segments: segments.into_iter(), scanned, ..Batch::default() })
 }
 
-/// Runs machine code on each row. While `folding`, it stops at the first that it gives back, since the next depend on it.
-/// The values borrow from `part` and `orders`.
-fn run(part: &Part, arity: usize, orders: &Orders, folding: Option<Folding>) -> PyResult<(Batch, Vec<Value>)> {
+/// Runs machine code on each row. The values borrow from `part` and `orders`.
+fn run(part: &Part, arity: usize, orders: &Orders, manner: Manner) -> PyResult<(Batch, Vec<Value>)> {
+    let (folding, must_stop, due_row) = match manner {
+        Manner::Stoppable { must_stop, is_due } => (None, must_stop, is_due.then(|| part.start())),
+        Manner::Folding(folding) => (Some(folding), &orders.is_cancelled, None),
+    };
     let wanted: Vec<_> = (0..arity).map(|index| orders.code.uses_argument(index)).collect();
     let mut arguments = vec![Value::NONE; arity];
     // SAFETY: the orders keep the tables alive, and nothing changes them.
@@ -168,24 +206,30 @@ fn run(part: &Part, arity: usize, orders: &Orders, folding: Option<Folding>) -> 
     arguments.extend(folding.map(|folding| unsafe { folding.totals.value().uncounted() }));
     let deadline = folding.filter(|folding| folding.is_shared).map(|_| Instant::now() + LONGEST_TURN);
     let stop = folding.and_then(|folding| folding.stop);
-    let runner = match deadline {
-        None => orders.code.runner(&orders.is_cancelled),
-        _ => orders.code.runner_until(&orders.is_cancelled, deadline),
-    };
+    let steady = orders.code.runner_until(&orders.is_cancelled, deadline);
+    let stoppable = orders.code.runner(must_stop);
+    let mut stopped_at = None;
     let mut harvest = Harvest {
         terms: &orders.terms,
         folding,
         has_mutable_totals: false,
         segments: Vec::new(),
         open: Finished { start: part.start(), ..Finished::default() },
-        text: Vec::with_capacity(TEXT_LENGTH.get() * 9 / 8),
+        text: Vec::with_capacity((TEXT_LENGTH.get() * 9 / 8).min(BUDGET as usize / 4)),
         values: Vec::new(),
     };
     let visit = |row: Range<usize>, args: Option<&[Value]>| {
         if orders.is_cancelled.load(Ordering::Relaxed) {
             return ControlFlow::Break(());
         }
-        let result = args.filter(|_| stop != Some(row.start)).and_then(|args| runner.run(args));
+        let is_steady = folding.is_some() || due_row == Some(row.start);
+        let runner = if is_steady { &steady } else { &stoppable };
+        let is_stopped = || !is_steady && must_stop.load(Ordering::Relaxed);
+        let result = args.filter(|_| stop != Some(row.start) && !is_stopped()).and_then(|args| runner.run(args));
+        if is_stopped() {
+            stopped_at = Some(row.start);
+            return ControlFlow::Break(());
+        }
         let is_finished = match &result {
             Some(result) => harvest.take(result),
             None => args.is_none() && harvest.pass_over(part.fault(row.clone())),
@@ -207,7 +251,15 @@ fn run(part: &Part, arity: usize, orders: &Orders, folding: Option<Folding>) -> 
     TEXT_LENGTH.set(text.len());
     let is_cut_short = folding.is_some() && segments.len() > 1;
     Ok((
-        Batch { segments: segments.into_iter(), text, objects: Vec::new(), scanned, is_cut_short, has_mutable_totals },
+        Batch {
+            segments: segments.into_iter(),
+            text,
+            objects: Vec::new(),
+            scanned,
+            is_cut_short,
+            has_mutable_totals,
+            stopped_at,
+        },
         values,
     ))
 }
