@@ -34,7 +34,7 @@ class Table:
     def of(table: Any) -> "Table":
         if (pandas := sys.modules.get("pandas")) and isinstance(table, pandas.DataFrame):
             # While this copy lives, a change to the user's frame first copies the memory that Arrow shares.
-            frame = table.reset_index() if any(name is not None for name in table.index.names) else table.copy(False)
+            frame = _with_index(table)
             columns = tuple(_from_pandas(series) for _, series in frame.items())
             return Table(_names("from_table", map(str, frame.columns)), columns, len(frame), frame)
         if not hasattr(table, "__arrow_c_stream__") and not hasattr(table, "__arrow_c_array__"):
@@ -118,15 +118,19 @@ class Slice:
         return len(self.rows)
 
     def column(self, index: int) -> tuple[Any, "Buffers | None"]:
-        """An array and its buffers, or a tuple of cells."""
+        """An array and its buffers, or a tuple of cells, or just an array if Python has no value for some cell."""
         cells = self.whole_column(index)[self.rows.start : self.rows.stop]
         if isinstance(cells, tuple):
             return cells, None
         with _blaming(self.path):
             array = cells.chunk(0) if cells.num_chunks == 1 else pa.concat_arrays(cells.chunks)
             array.validate(full=True)
-        buffers = _buffers(array)
-        return (tuple(array.to_pylist()), None) if buffers is None else (array, buffers)
+        if buffers := _buffers(array):
+            return array, buffers
+        try:
+            return tuple(array.to_pylist()), None
+        except (OverflowError, ValueError):
+            return array, None
 
     def place(self, row: int) -> tuple[str | None, int]:
         return self.path, self.first_row + self.rows[row] + 1
@@ -187,6 +191,17 @@ _PLAIN = {
 def _slices(column: Callable[[int], Any], length: int, path: str | None, first_row: int) -> Iterator[Slice]:
     size = 4 * _sources.PART_SIZE
     return (Slice(column, range(start, min(start + size, length)), path, first_row) for start in range(0, length, size))
+
+
+def _with_index(frame: Any) -> Any:
+    """A copy in which an index that has a name is among the columns, but for a level that is there already."""
+    index, levels = frame.index, []
+    for level, name in enumerate(index.names):
+        if name is None or name not in frame.columns:
+            levels.append(level)
+        elif not index.get_level_values(level).equals(sys.modules["pandas"].Index(frame[name])):
+            raise ValueError(f"from_table: the index and a column are both named {name!r}, but differ; rename one")
+    return frame.reset_index(levels) if any(index.names[level] is not None for level in levels) else frame.copy(False)
 
 
 def _from_pandas(series: Any) -> Any:

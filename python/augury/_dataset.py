@@ -289,12 +289,12 @@ class Dataset:
         # Numbers are written without a look for the delimiter.
         if _sources.character("delimiter", delimiter) in '".+-':
             raise ValueError(f"delimiter cannot be {delimiter!r}, which is part of numbers or of quoting")
-        with self._action("to_csv", errors, failures_to) as action, _output(path) as file:
+        with self._action("to_csv", errors, failures_to) as action, _output(path, failures_to) as file:
             action.run(_native.Sink.csv(file, delimiter, header, escape_formulas), "row")
 
     def to_jsonl(self, path: Path, *, errors: Errors = "raise", failures_to: Path | None = None) -> None:
         """Writes each row as a line of JSON. Dates and times are written as ISO 8601."""
-        with self._action("to_jsonl", errors, failures_to) as action, _output(path) as file:
+        with self._action("to_jsonl", errors, failures_to) as action, _output(path, failures_to) as file:
             action.run(_native.Sink.lines(file), "row", _steps.Map(_rows.json_line))
 
     def to_parquet(self, path: Path, *, errors: Errors = "raise", failures_to: Path | None = None) -> None:
@@ -302,7 +302,7 @@ class Dataset:
         from augury import _tables
 
         folder = os.path.dirname(os.path.realpath(_sources.file_name(path)))
-        with self._action("to_parquet", errors, failures_to) as action, _output(path) as file:
+        with self._action("to_parquet", errors, failures_to) as action, _output(path, failures_to) as file:
             _tables.to_parquet(action.run, file, folder)
 
     def to_arrow(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Any:
@@ -388,8 +388,13 @@ class _Acting:
 
 
 @contextmanager
-def _output(path: Path) -> Iterator[_native.OutputFile]:
-    file = _native.OutputFile(_sources.file_name(path))
+def _output(path: Path, failures_to: Path | None = None) -> Iterator[_native.OutputFile]:
+    name = _sources.file_name(path)
+    is_shared = failures_to is not None and os.path.realpath(name) == os.path.realpath(_sources.file_name(failures_to))
+    # A device or a pipe takes both.
+    if is_shared and (os.path.isfile(name) or not os.path.exists(name)):
+        raise ValueError(f"failures_to is the output file, {name!r}, and would replace it; name another file")
+    file = _native.OutputFile(name)
     try:
         yield file
         file.commit()

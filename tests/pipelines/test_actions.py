@@ -225,3 +225,12 @@ def test_a_full_disk_and_ctrl_c_leave_the_old_file(saved, tmp_path):
     )
     assert printed.splitlines() == ["interrupted", "File too large"]
     assert (path.read_text(), os.listdir(tmp_path)) == ("old\n", ["in.csv"])
+
+
+@pytest.mark.parametrize("action", ["to_csv", "to_jsonl"])
+def test_the_failures_cannot_replace_the_output(action, saved, tmp_path):
+    path = saved("old", "out")
+    (tmp_path / "link").symlink_to(path)
+    with pytest.raises(ValueError, match="failures_to is the output file"):
+        getattr(augury.from_items([1]), action)(path, errors="collect", failures_to=tmp_path / "link")
+    assert path.read_text() == "old" and len(list(tmp_path.iterdir())) == 2

@@ -199,3 +199,22 @@ def test_lines_that_are_not_json(saved):
     assert (data.last_run.rows_read, data.last_run.blank_rows) == (5, 1)
     data = augury.read_jsonl(path).ignore(augury.MalformedRow)
     assert (data.count(), data.last_run.rows_ignored) == (3, 2)
+
+
+@pytest.mark.parametrize("kind", [pa.date32(), pa.timestamp("s"), pa.timestamp("s", "UTC")], ids=str)
+def test_a_cell_that_python_has_no_value_for_fails_its_row(kind):
+    data = augury.from_table(pa.table({"c": pa.array([0] * 1999 + [2**30 if kind == pa.date32() else 2**40], kind)}))
+    with pytest.raises(augury.MalformedRow, match="column 1"):
+        data.collect()
+    with pytest.warns(augury.FailedRowsWarning):
+        assert len(data.collect(errors="collect")) == 1999
+    assert [failure.line for failure in data.last_run.failures] == [2000]
+
+
+def test_an_index_that_is_a_column_too():
+    frame = pytest.importorskip("pandas").DataFrame({"a": [1, 2], "b": [3, 4]})
+    rows = frame.to_dict("records")
+    assert augury.from_table(frame.set_index("a", drop=False)).collect() == rows
+    assert augury.from_table(frame.set_index("a", drop=False).set_index("b", append=True)).collect() == rows
+    with pytest.raises(ValueError, match="both named 'a'"):
+        augury.from_table(frame.rename_axis("a"))

@@ -219,7 +219,7 @@ impl Part {
     pub(super) fn row<'py>(&self, py: Python<'py>, row: Range<usize>) -> PyResult<Row<'py>> {
         let chunk = match self {
             Part::Chunk(chunk) => chunk,
-            Part::Table(slice) => return slice.row(py, row.start).map(Row::Cells),
+            Part::Table(slice) => return slice.row(py, row.start),
             Part::Items { items, has_cells, .. } => {
                 return Ok(Row::Cells(cells(&items.bind(py).as_slice()[row.start], *has_cells).to_vec()));
             }

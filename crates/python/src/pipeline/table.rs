@@ -5,11 +5,11 @@ use std::sync::OnceLock;
 
 use augury_engine::arrow::{Array, Layout};
 use augury_runtime::Value;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::source::pin;
+use super::source::{Row, pin};
 
 pub(super) struct Slice {
     /// An `augury._arrow.Slice`.
@@ -23,6 +23,8 @@ pub(super) enum Column {
     /// The buffers live as long as the object, which is the array.
     Arrow(Array<'static>, Py<PyAny>),
     Objects(Py<PyTuple>),
+    /// An array that only pyarrow can read, and not all of it.
+    Faulty(Py<PyAny>),
 }
 
 /// An `augury._arrow.Buffers`.
@@ -52,14 +54,16 @@ impl Slice {
                 self.loader.bind(py).call_method1("column", (index,))?.extract()?;
             Ok(match buffers {
                 Some(buffers) => Column::Arrow(buffers.into_array()?, owner.unbind()),
-                None => Column::Objects(owner.cast_into()?.unbind()),
+                None if owner.is_instance_of::<PyTuple>() => Column::Objects(owner.cast_into()?.unbind()),
+                None => Column::Faulty(owner.unbind()),
             })
         })?;
         Ok(self.columns[index].get_or_init(|| column))
     }
 
-    pub(super) fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let cell = |index| match self.column(index)? {
+    pub(super) fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Row<'py>> {
+        let cell = |column: &Column| match column {
+            Column::Faulty(array) => array.bind(py).get_item(row)?.call_method0("as_py"),
             Column::Objects(cells) => cells.bind(py).get_item(row),
             // SAFETY: boxing copies the value, which is gone at once.
             Column::Arrow(array, owner) => match unsafe { array.get(row) } {
@@ -67,7 +71,22 @@ impl Slice {
                 None => owner.bind(py).get_item(row)?.call_method0("as_py"),
             },
         };
-        (0..self.columns.len()).map(cell).collect()
+        let mut cells = Vec::with_capacity(self.columns.len());
+        for index in 0..self.columns.len() {
+            match cell(self.column(index)?) {
+                Ok(cell) => cells.push(cell),
+                Err(error)
+                    if error.is_instance_of::<PyOverflowError>(py) || error.is_instance_of::<PyValueError>(py) =>
+                {
+                    let (number, cause) = (index + 1, error.value(py));
+                    let message =
+                        format!("Python has no value for the cell in column {number} ({cause}); cast that column");
+                    return Ok(Row::Malformed { message, text: String::new() });
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Row::Cells(cells))
     }
 
     /// The file, and the number in it of a row.
@@ -87,6 +106,7 @@ impl Column {
         unsafe {
             match self {
                 Column::Arrow(array, _) => array.get(row),
+                Column::Faulty(_) => None,
                 Column::Objects(cells) => pin(&cells.bind(Python::assume_attached()).as_slice()[row]),
             }
         }
