@@ -190,3 +190,14 @@ def test_a_cell_that_does_not_fit_is_what_it_is(usual, odd, saved):
 )
 def test_the_type_of_a_column(texts, options, expected, saved):
     assert repr(cells(saved, texts, **options)) == repr(expected)
+
+
+def test_a_stray_quote_before_a_cut_fails_as_it_does_elsewhere(tuned, saved):
+    path = saved("".join(f"{n},x,{chr(34) * (n % 4 == 3)}y\n" for n in range(400)))
+    reports = []
+    for tuning in TUNINGS:
+        tuned(*tuning)
+        data = augury.read_csv(path, **AS_TEXT)
+        assert data.count(errors="collect") == 300
+        reports.append([(failure.line, failure.row, str(failure.error)) for failure in data.last_run.failures])
+    assert all(report == reports[0] for report in reports)

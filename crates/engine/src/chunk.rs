@@ -3,6 +3,7 @@
 //! A quoted cell can hold line breaks, so a chunk's start is only a guess at the start of a row. The guess was right if
 //! the scan of the chunk before used up all its bytes. If not, the [`Splicer`] joins the rest of that chunk to this
 //! one, to be scanned anew. What a row is depends only on where it starts, so no answer depends on the cuts.
+//! A chunk may also see a few lines past its end. They show that a quote near it is a stray one, which saves a join.
 
 use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
@@ -30,8 +31,10 @@ pub(crate) type Spare = Arc<Mutex<Vec<Vec<u8>>>>;
 
 pub struct Chunk {
     origin: Arc<Origin>,
+    /// Its own, and then those that it sees of the next chunk.
     bytes: Vec<u8>,
     unread: Option<Extent>,
+    preview: Vec<u8>,
     reuses_buffer: bool,
     /// Where scanning starts. The rows before it are dealt with.
     start: usize,
@@ -57,12 +60,21 @@ pub enum Decoded {
 }
 
 impl Chunk {
-    pub(crate) fn new(origin: Arc<Origin>, piece: Piece, first_line: Option<u64>, is_last: bool) -> Chunk {
+    pub(crate) fn new(
+        origin: Arc<Origin>,
+        piece: Piece,
+        preview: Vec<u8>,
+        first_line: Option<u64>,
+        is_last: bool,
+    ) -> Chunk {
         let (bytes, unread) = match piece {
-            Piece::Read(bytes) => (bytes, None),
+            Piece::Read(mut bytes) => {
+                bytes.extend_from_slice(&preview);
+                (bytes, None)
+            }
             Piece::Unread(extent) => (Vec::new(), Some(extent)),
         };
-        Chunk { origin, bytes, reuses_buffer: unread.is_some(), unread, start: 0, first_line, is_last }
+        Chunk { origin, bytes, reuses_buffer: unread.is_some(), unread, preview, start: 0, first_line, is_last }
     }
 
     /// Reads the bytes, if that was left to the worker.
@@ -70,6 +82,7 @@ impl Chunk {
         if let Some(extent) = &self.unread {
             self.bytes = self.origin.spare.lock().ok().and_then(|mut spare| spare.pop()).unwrap_or_default();
             extent.read_into(&mut self.bytes).map_err(Error::io(&self.origin.path))?;
+            self.bytes.extend_from_slice(&self.preview);
             self.unread = None;
         }
         Ok(())
@@ -86,7 +99,7 @@ impl Chunk {
         values: &mut [Value],
         mut visit: impl FnMut(Range<usize>, Option<&[Value]>) -> ControlFlow<()>,
     ) -> Scanned {
-        let data = &self.bytes[..];
+        let data = self.own_bytes();
         let is_ascii = data[self.start..].is_ascii();
         let is_valid = is_ascii || is_utf8(&data[self.start..]);
         let mut visit = |row: Range<usize>, values: Option<&[Value]>| {
@@ -95,8 +108,8 @@ impl Chunk {
         let mut end = self.start;
         if let Some(layout) = &self.origin.layout {
             // SAFETY: as the caller promises.
-            let cells = unsafe { csv::Cells::new(layout, data, is_ascii) };
-            end = csv::scan(&cells, self.start, self.is_last, wanted, values, visit);
+            let cells = unsafe { csv::Cells::new(layout, &self.bytes, is_ascii) };
+            end = csv::scan(&cells, self.start..data.len(), self.is_last, wanted, values, visit);
         } else {
             while end < data.len() {
                 let (start, text_end) = (end, lines::text_end(data, end));
@@ -138,6 +151,10 @@ impl Chunk {
                 }
             }
         }
+    }
+
+    fn own_bytes(&self) -> &[u8] {
+        &self.bytes[..self.bytes.len() - self.preview.len()]
     }
 
     #[inline]
@@ -201,12 +218,18 @@ impl Splicer {
     /// Adds the next chunk to an unfinished row. Gives a chunk to scan in its place, unless more should be added.
     pub fn join(&mut self, chunk: Chunk) -> Option<Chunk> {
         let (bytes, scanned) = self.unfinished.as_mut()?;
-        bytes.extend_from_slice(&chunk.bytes);
+        bytes.extend_from_slice(chunk.own_bytes());
         // Doubling keeps the work on a long row in proportion to its length.
         if bytes.len() < *scanned * 2 && !chunk.is_last {
             return None;
         }
-        Some(Chunk::new(chunk.origin.clone(), Piece::Read(self.unfinished.take()?.0), None, chunk.is_last))
+        Some(Chunk::new(
+            chunk.origin.clone(),
+            Piece::Read(self.unfinished.take()?.0),
+            chunk.preview.clone(),
+            None,
+            chunk.is_last,
+        ))
     }
 
     /// The line of a position in the current chunk. Positions must be asked for in order.
@@ -219,7 +242,7 @@ impl Splicer {
     pub fn finish(&mut self, chunk: &Chunk, scanned: Scanned) {
         self.line = chunk.first_line.unwrap_or(self.line) + scanned.lines;
         self.counted = (0, 0);
-        let rest = &chunk.bytes[scanned.end..];
+        let rest = &chunk.own_bytes()[scanned.end..];
         self.unfinished = (!rest.is_empty()).then(|| (rest.to_vec(), rest.len()));
     }
 }

@@ -105,9 +105,10 @@ impl Files {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         self.open_next()?;
         let Some(mut file) = self.current.take() else { return Ok(None) };
-        let cut = file.find_cut(&self.reading)?;
+        let (cut, preview) = file.find_cut(&self.reading)?.unzip();
         let piece = file.input.take(cut.unwrap_or(usize::MAX));
-        let chunk = Chunk::new(file.origin.clone(), piece, file.first_line.take(), cut.is_none());
+        let chunk =
+            Chunk::new(file.origin.clone(), piece, preview.unwrap_or_default(), file.first_line.take(), cut.is_none());
         self.current = cut.map(|_| file);
         Ok(Some(chunk))
     }
@@ -122,8 +123,9 @@ impl Iterator for Files {
 }
 
 impl OpenFile {
-    /// The length of the next chunk, which ends where a line does. `None` if it is all the rest.
-    fn find_cut(&mut self, reading: &Reading) -> Result<Option<usize>> {
+    /// The length of the next chunk, which ends where a line does, and the lines after it that it may need to see.
+    /// `None` if it is all the rest.
+    fn find_cut(&mut self, reading: &Reading) -> Result<Option<(usize, Vec<u8>)>> {
         let (path, limit) = (&self.origin.path, reading.max_row_size.max(LONGEST_LINE));
         let mut length = 8 << 10;
         loop {
@@ -132,7 +134,8 @@ impl OpenFile {
             let line = lines::next(&window, 0);
             if line < window.len() {
                 let guess = self.origin.layout.as_ref().and_then(|layout| layout.guess_row_start(&window, line));
-                return Ok(Some(reading.chunk_size + guess.unwrap_or(line)));
+                let cut = guess.unwrap_or(line);
+                return Ok(Some((reading.chunk_size + cut, self.preview(&window[cut..]).to_vec())));
             }
             if window.len() < length {
                 return Ok(None);
@@ -143,5 +146,12 @@ impl OpenFile {
             }
             length = (length * 4).min(limit);
         }
+    }
+
+    /// The lines of `bytes` up to that of the first quote, if it is whole. It may settle a quote that is open before.
+    fn preview<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        let quote = self.origin.layout.as_ref().and_then(|layout| memchr::memchr(layout.dialect.quote?, bytes));
+        let end = quote.map(|position| lines::next(bytes, position));
+        &bytes[..end.filter(|&end| end < bytes.len()).unwrap_or(0)]
     }
 }

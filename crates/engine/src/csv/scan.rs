@@ -9,10 +9,10 @@ use super::index::{BATCH_SIZE, Index};
 use super::layout::Record;
 use crate::{Decoded, lines};
 
-/// Visits the rows from `position` on, as [`crate::Chunk::scan`] describes, and gives the end of the last.
+/// Visits the rows that are wholly in `extent`, as [`crate::Chunk::scan`] describes, and gives the end of the last.
 pub(crate) fn scan(
     cells: &Cells,
-    mut position: usize,
+    extent: Range<usize>,
     is_all: bool,
     wanted: &[bool],
     values: &mut [Value],
@@ -25,9 +25,10 @@ pub(crate) fn scan(
     let (mut index, mut spans) = (Index::new(), Vec::new());
     let batch_size = if layout.dialect.skips_spaces { 0 } else { BATCH_SIZE.min(layout.dialect.max_row_size) };
 
-    while position < data.len() {
+    let mut position = extent.start;
+    while position < extent.end {
         let base = position;
-        index.build(&data[base..data.len().min(base + batch_size)], &layout.dialect);
+        index.build(&data[base..extent.end.min(base + batch_size)], &layout.dialect);
         let mut records = index.records();
         loop {
             let start = position;
@@ -52,7 +53,8 @@ pub(crate) fn scan(
             } else if ends.is_none() && position > base {
                 break;
             } else {
-                let Some((record, end)) = layout.read(data, start, is_all, &mut spans) else { return start };
+                let record = layout.read(data, start, is_all, &mut spans);
+                let Some((record, end)) = record.filter(|&(_, end)| end <= extent.end) else { return start };
                 is_row = matches!(record, Record::Row);
                 if is_row {
                     for &(column, cell, kind, _) in &in_use {
