@@ -203,3 +203,29 @@ def test_a_mask_writes_only_its_own_items():
         fast(labels, out := np.zeros(3000, "u1"))
         assert (out == labels % 100 + 1).all()
     assert "masked.store" in fast.llvm_ir()
+
+
+def test_a_loop_in_a_helper_has_its_own_constants():
+    f = define(
+        """
+        def triple(a):
+            for i in prange(len(a)):
+                a[i] = a[i] * 3
+        def f(a):
+            a[0] = 200
+            triple(a)
+        """,
+        prange=prange,
+    )
+    check(f, *[(sample("i8", 20_000),)] * 3, native=False)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u1", "u8", "c16"])
+def test_a_total_that_starts_as_an_int(dtype):
+    def rest(a):
+        left = 250
+        for i in prange(len(a)):
+            left -= a[i]
+        return left
+
+    check(rest, ((np.arange(60_000) % 300 == 0).astype(dtype),), native=False)

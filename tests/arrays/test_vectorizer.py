@@ -158,3 +158,13 @@ def test_a_square_is_that_of_pow(scale):
 
 def test_a_length_may_be_huge():
     check(lambda a: a.shape[1] * 4, (np.empty((0, 9), "i1"),), (np.empty((0, 2**62), "i1"),))
+
+
+def test_a_loop_after_a_call_into_numpy():
+    def spread(a):
+        out = np.sort(a)
+        for i in range(len(a)):
+            out[i] = np.sqrt(abs(out[i] - a[i]))
+        return out
+
+    assert_vectorized(check(spread, (sample(),), native=False))

@@ -78,3 +78,13 @@ def test_floats_are_neither_fused_nor_reordered(x):
     for step in range(9):
         total += x * 1.1 + step * 0.1
     return total, x**2, (x + 1.0) - x, x / 10.0
+
+
+@agrees(0, 21, -21, 1000003, 5, 2**63 - 1, 1 - 2**63, -(2**63), 2**63 - 2, 3 * (2**63 // 3))
+def test_multiples_of_odd_numbers(n):
+    return n % 3 == 0, n % 7 != 0, not n % 1000003, n % 9223372036854775807 == 0, n % 3
+
+
+@agrees((0, 9), (9, 0), (2**63 - 9, 2**63 - 1), (-(2**63), 9 - 2**63), (2**61 - 9, 2**61 + 1))
+def test_ranges_that_end_near_the_limits(low, high):
+    return [i for i in range(low, high)], [i for i in range(low, high, 5)], [i for i in range(high, low, -7)]

@@ -87,6 +87,9 @@ pub enum Form {
 
     /// The next value, how many remain, and the step.
     RangeIterator,
+    /// The next value, the stop, and the step, which is known and cannot take the value out of 64 bits. A loop over it
+    /// has one counter, and its test often proves an index to be within bounds.
+    Counter { rises: bool },
     /// The list or tuple, and the next index.
     SequenceIterator { is_reversed: bool },
     /// The string, and the byte offset.

@@ -89,7 +89,10 @@ impl<'py> Specializer<'_, 'py> {
         }
         for (index, context) in (0..).zip(&start.contexts) {
             let root = ConstantId::from_u32(0);
-            let (origin, code) = match start.is_mid_call {
+            // The home of some rounds of a loop may be the function that has called the loop's own.
+            let is_homes =
+                binding::code(start.homes[0].bind(self.py)).is_some_and(|code| code.is(&context.code.object));
+            let (origin, code) = match start.is_mid_call || !is_homes {
                 true => (ContextOrigin::Seen(index), self.sighted(context.code.object.bind(self.py))),
                 false => (ContextOrigin::Root, self.identity(Origin::Code(root)).expect("a function has code")),
             };

@@ -181,6 +181,10 @@ impl Specializer<'_, '_> {
     pub(crate) fn compare(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
         let tests_for_zero =
             matches!(comparison, Comparison::Equal | Comparison::NotEqual) && self.known_int(right) == Some(0);
+        if let Some(&(dividend, divisor)) = self.odd_remainders.get(&left).filter(|_| tests_for_zero) {
+            let divides = self.is_multiple(dividend, divisor);
+            return if comparison == Comparison::Equal { divides } else { self.not(divides) };
+        }
         let left = self.zero_with.get(&left).copied().filter(|_| tests_for_zero).unwrap_or(left);
         let (Some(left), Some(right)) = (self.known_int(left), self.known_int(right)) else {
             return self.emit(Op::Compare(comparison), &[left, right], Kind::Bool);
@@ -189,6 +193,15 @@ impl Specializer<'_, '_> {
             [left < right, left <= right, left == right, left != right, left > right, left >= right]
                 [comparison as usize],
         )
+    }
+
+    /// Multiplying by the inverse of an odd divisor modulo 2^64 gives each multiple its quotient, and any other int a
+    /// number that is too large to be one.
+    fn is_multiple(&mut self, dividend: Value, divisor: i64) -> Value {
+        let inverse = (0..5).fold(divisor, |near, _| near.wrapping_mul(2_i64.wrapping_sub(divisor.wrapping_mul(near))));
+        let inverse = self.int(inverse);
+        let quotient = self.int_op(IntOp::Multiply, dividend, inverse);
+        self.is_between(quotient, -(i64::MAX / divisor), i64::MAX / divisor)
     }
 
     /// Compares an int or a float with a small whole number.

@@ -135,10 +135,14 @@ struct Specializer<'a, 'py> {
     unwrapped: FxHashMap<Value, Value>,
     /// For a remainder, a simpler value that is zero just when it is.
     zero_with: FxHashMap<Value, Value>,
+    /// For a remainder by an odd number above one, the dividend and that number.
+    odd_remainders: FxHashMap<Value, (Value, i64)>,
     /// The containers that this code has made.
     newborn: FxHashSet<Value>,
     loops: Vec<loops::Loop>,
     expressions: Vec<arrays::Expression>,
+    /// Where each loop over `prange` goes on, once threads have done what they can.
+    last_rounds: Vec<Value>,
 
     path: paths::Path,
     ready: Vec<paths::Path>,
@@ -162,9 +166,11 @@ impl<'a, 'py> Specializer<'a, 'py> {
             literals: FxHashMap::default(),
             unwrapped: FxHashMap::default(),
             zero_with: FxHashMap::default(),
+            odd_remainders: FxHashMap::default(),
             newborn: FxHashSet::default(),
             loops: Vec::new(),
             expressions: Vec::new(),
+            last_rounds: Vec::new(),
             ready: Vec::new(),
             waiting: BTreeMap::new(),
         }

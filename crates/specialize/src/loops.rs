@@ -107,6 +107,9 @@ impl Specializer<'_, '_> {
         } else if self.is_unseen() {
             return self.leave(Cause::Unseen);
         }
+        if !lesson.runs_python {
+            self.recheck()?;
+        }
         let may_open = !lesson.runs_python && !self.site().has_declined.get();
         for (whereabouts, layout) in lesson.opened.iter().filter(|_| may_open) {
             if !matches!(whereabouts, Whereabouts::State(route) if lesson.varying.contains_key(route)) {

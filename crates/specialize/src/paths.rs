@@ -85,7 +85,15 @@ impl Specializer<'_, '_> {
         self.function = Function::new(name.unwrap_or_default());
         self.id = self.out.program.next_key();
         self.path = Path::new(self.function.entry(), State::default());
-        (self.literals, self.unwrapped, self.zero_with, self.newborn, self.loops) = Default::default();
+        (
+            self.literals,
+            self.unwrapped,
+            self.zero_with,
+            self.odd_remainders,
+            self.newborn,
+            self.loops,
+            self.last_rounds,
+        ) = Default::default();
     }
 
     fn finish_function(&mut self) -> bool {

@@ -157,9 +157,8 @@ impl<'py> Capture<'py> {
         if let Some(Candidate { form, fields, .. }) = self.candidates.remove(&address) {
             self.made.push(address);
             let is_exact = !matches!(form, Form::Cell | Form::Generator(_));
-            // The vectorizer has to know that a range counts by one.
-            let step = fields.last().and_then(|step| step.as_ref().filter(|_| form == Form::RangeIterator));
-            let step = step.and_then(|step| step.extract::<i64>().ok()).filter(|step| (-4..=4).contains(step));
+            let step = fields.last().and_then(|step| step.as_ref().filter(|_| matches!(form, Form::Counter { .. })));
+            let step = step.and_then(|step| step.extract::<i64>().ok());
             let others = &fields[..fields.len() - usize::from(step.is_some())];
             let mut parts: Vec<_> = others.iter().map(|field| self.part(field, is_exact)).collect();
             self.start.leaves.extend(step.map(Given::Int));
@@ -221,6 +220,14 @@ fn take_iterator_apart<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Option<(Fo
     let (Some(index), [source]) = (state, &arguments[..]) else { return Ok(None) };
     if is(&["range_iterator"]) {
         let rest = source.get_item(PySlice::new(py, index.extract::<Option<isize>>()?.unwrap_or(0), isize::MAX, 1))?;
+        // Each step that is compiled in needs code of its own, so only the usual ones are.
+        if let (Ok(step @ -4..=4), Ok(stop)) =
+            (rest.getattr("step")?.extract::<i64>(), rest.getattr("stop")?.extract::<i64>())
+            && stop.checked_add(step).is_some()
+        {
+            let fields = ["start", "stop", "step"].map(|name| rest.getattr(name));
+            return Ok(Some((Form::Counter { rises: step > 0 }, fields.into_iter().collect::<PyResult<_>>()?)));
+        }
         return Ok(Some((Form::RangeIterator, vec![rest.getattr("start")?, int(rest.len()?)?, rest.getattr("step")?])));
     }
     let is_reversed = is(REVERSED);

@@ -139,6 +139,7 @@ pub fn object<'py>(
         }
         Form::Expression(_) => unreachable!("an exit goes back to before an expression"),
         Form::ArrayIterator { is_reversed, .. } => iterator_at(field(0), *is_reversed, field(1).extract()?)?,
+        Form::Counter { .. } => builtin("range")?.call1(all()?)?.try_iter()?.into_any(),
         Form::RangeIterator => {
             let stop = field(0).add(field(1).mul(field(2))?)?;
             builtin("range")?.call1((field(0), stop, field(2)))?.try_iter()?.into_any()

@@ -82,14 +82,10 @@ impl Loops {
         let mut inputs: Vec<_> =
             args[3..].iter().map(|input| input.clone().unwrap_or(py.None().into_bound(py))).collect();
         let bounds = args[..3].iter().flatten().map(|bound| bound.extract()).collect::<PyResult<Vec<i64>>>()?;
-        let is_number = |input: &Bound<'py, PyAny>| {
-            matches!(tag_of(Some(input)), Tag::Int | Tag::Big | Tag::Float | Tag::Int64 | Tag::Float64)
-                || callee::has_type_named(input, &["complex", "numpy.complex128"])
-        };
         let mut job =
             Job { split: &split, bounds: [bounds[0], bounds[2]], inputs: &mut inputs, done: 0, is_mixed: false };
         let count = bounds[1] as usize;
-        if args.iter().all(Option::is_some) && split.reductions.iter().all(|&(at, _)| is_number(&job.inputs[at])) {
+        if args.iter().all(Option::is_some) {
             job.run(py, count.saturating_sub(1))?;
         }
         let (done, is_mixed) = (job.done.into_bound_py_any(py)?, job.is_mixed);
@@ -142,13 +138,14 @@ impl<'py> Job<'_, 'py> {
     fn run(&mut self, py: Python<'py>, count: usize) -> PyResult<()> {
         let (speculation, threads) = (&self.split.speculation, options::threads());
         let (mut alone, mut last_offer) = (1, None);
-        while self.done < count && threads > 1 && speculation.refusal.borrow().is_none() {
+        while self.done < count && threads > 1 && speculation.refusal.borrow().is_none() && self.has_plain_totals() {
             let (left, unit) = (count - self.done, speculation.ready_unit(py)?);
             let is_free = |unit: &Rc<Unit>| !unit.image.needs_gil && unit.image.tables.requests.is_empty();
             match (unit, self.split.pace.get()) {
                 (Some(unit), _) if !is_free(&unit) => break,
                 (Some(_), Some(pace)) if pace.mul_f64(left as f64) < LEAST_WORK => self.run_alone(py, left)?,
-                (Some(unit), Some(pace)) if left > 1 => {
+                // The first round shows what type a total takes on.
+                (Some(unit), Some(pace)) if left > 1 && (self.done > 0 || self.split.reductions.is_empty()) => {
                     let affordable = (TURN.as_nanos() / pace.as_nanos().max(1)).max(1) as usize * threads;
                     if !self.run_together(py, &unit, left.min(affordable), threads, pace)? {
                         break;
@@ -164,13 +161,27 @@ impl<'py> Job<'_, 'py> {
         Ok(())
     }
 
-    /// The arguments for some of the rounds that are left.
-    fn parameters(&self, py: Python<'py>, skipped: usize, count: usize) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    /// Whether each reduction is a number that is wide enough to be added up in parts.
+    fn has_plain_totals(&self) -> bool {
+        self.split.reductions.iter().map(|&(at, _)| &self.inputs[at]).all(|total| {
+            matches!(tag_of(Some(total)), Tag::Int | Tag::Big | Tag::Float | Tag::Int64 | Tag::Float64)
+                || callee::has_type_named(total, &["complex", "numpy.complex128", "numpy.float32"])
+        })
+    }
+
+    /// The arguments for some of the rounds that are left. With `is_part`, each sum starts from zero.
+    fn parameters(
+        &self,
+        py: Python<'py>,
+        skipped: usize,
+        count: usize,
+        is_part: bool,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let [first, step] = self.bounds;
         let value = |round: usize| first.wrapping_add(step.wrapping_mul((self.done + round) as i64));
         let bounds = [value(skipped), value(skipped + count), step].map(|bound| bound.into_bound_py_any(py));
         let mut inputs = self.inputs.to_vec();
-        for &(at, _) in self.split.reductions.iter().filter(|(_, kind)| *kind == Reduction::Sum) {
+        for &(at, _) in self.split.reductions.iter().filter(|(_, kind)| is_part && *kind == Reduction::Sum) {
             inputs[at] = inputs[at].get_type().call1((-0.0,))?;
         }
         [Ok(py.get_type::<PyRange>().into_any())].into_iter().chain(bounds).chain(inputs.into_iter().map(Ok)).collect()
@@ -190,7 +201,7 @@ impl<'py> Job<'_, 'py> {
     }
 
     fn run_alone(&mut self, py: Python<'py>, count: usize) -> PyResult<()> {
-        let (parameters, start) = (self.parameters(py, 0, count)?, Instant::now());
+        let (parameters, start) = (self.parameters(py, 0, count, false)?, Instant::now());
         let (parts, path) = self.split.speculation.call(py, &parameters);
         // A shorter time says more of the call than of its rounds.
         if path == Path::Native && start.elapsed() > LEAST_WORK / 20 {
@@ -198,7 +209,10 @@ impl<'py> Job<'_, 'py> {
         }
         self.is_mixed |= path != Path::Native;
         self.done += count;
-        self.accept(&parts?)
+        for (&(at, _), total) in self.split.reductions.iter().zip(parts?.try_iter()?) {
+            self.inputs[at] = total?;
+        }
+        Ok(())
     }
 
     /// Gives whether most stretches have stayed in machine code.
@@ -212,7 +226,7 @@ impl<'py> Job<'_, 'py> {
     ) -> PyResult<bool> {
         let Some(pinned) = Pinned::new(py, unit, Sharing::InPlace) else { return Ok(false) };
         let length = count.div_ceil(STRETCHES_PER_THREAD * threads);
-        let stretch = |skipped| self.parameters(py, skipped, length.min(count - skipped));
+        let stretch = |skipped| self.parameters(py, skipped, length.min(count - skipped), true);
         let stretches = (0..count).step_by(length).map(stretch).collect::<PyResult<Vec<_>>>()?;
         let addresses: Vec<Vec<_>> =
             stretches.iter().map(|it| it.iter().map(|arg| arg.as_ptr() as usize).collect()).collect();

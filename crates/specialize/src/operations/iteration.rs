@@ -25,6 +25,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
             self.form(item),
             Some(
                 RangeIterator
+                    | Counter { .. }
                     | SequenceIterator { .. }
                     | TextIterator { .. }
                     | BytesIterator
@@ -136,6 +137,15 @@ impl<'a, 'py> Specializer<'a, 'py> {
         if self.path.is_past_inline {
             return Ok(None);
         }
+        let is_short =
+            |step: &i64| step.unsigned_abs() == 1 || step.unsigned_abs() < 1 << 32 && !self.site().is_slow.get();
+        if let Some(step) = self.known_int(bounds[2]).filter(|step| is_short(step) && !is_reversed) {
+            let bounds = [bounds[0], bounds[1], bounds[2]].map(|bound| self.unwrap(bound));
+            let has_room =
+                if step.abs() == 1 { self.bool(true) } else { self.is_between(bounds[1], -1 << 61, 1 << 61) };
+            self.require(has_room)?;
+            return Ok(Some(self.create(Form::Counter { rises: step > 0 }, bounds)));
+        }
         let (mut first, count, mut step) = (self.unwrap(bounds[0]), self.range_length(bounds)?, self.unwrap(bounds[2]));
         if is_reversed {
             let (zero, steps) = (self.int(0), self.add_int(count, -1));
@@ -203,6 +213,13 @@ impl<'a, 'py> Specializer<'a, 'py> {
                 self.unless(has_more, None, at_end)?;
                 let moved = [self.int_op(IntOp::Add, next, step), self.add_int(count, -1)];
                 self.path.state[node].fields[..2].copy_from_slice(&moved.map(Item::from));
+                Ok(next.into())
+            }
+            Form::Counter { rises } => {
+                let [next, stop, step] = [fields[0], fields[1], fields[2]].map(|field| self.unwrap(field));
+                let has_more = self.compare(if rises { Comparison::Less } else { Comparison::Greater }, next, stop);
+                self.unless(has_more, None, at_end)?;
+                self.path.state[node].fields[0] = self.int_op(IntOp::Add, next, step).into();
                 Ok(next.into())
             }
             Form::FixedIterator { index } => {

@@ -142,6 +142,8 @@ impl Specializer<'_, '_> {
         let (lower, wrapped) = (self.add_int(quotient, -1), self.int_op(IntOp::Add, remainder, b));
         let floored = self.select(was_rounded_up, wrapped, remainder);
         self.zero_with.insert(floored, remainder);
+        let divisor = self.known_int(b).filter(|divisor| *divisor > 1 && divisor % 2 == 1);
+        self.odd_remainders.extend(divisor.map(|divisor| (floored, (a, divisor))));
         (self.select(was_rounded_up, lower, quotient), floored)
     }
 
