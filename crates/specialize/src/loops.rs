@@ -99,7 +99,9 @@ impl Specializer<'_, '_> {
             |index: usize| self.loops[index].versions.iter().map(|version| progress(&version.flat.shape)).max();
         if let Some(index) = open.filter(|&index| Some(progress(&flat.shape)) <= furthest(index)) {
             let flat = self.separate_numbers(&lesson)?;
-            self.poll(end - self.pc())?;
+            if !self.polls_first() {
+                self.poll(end - self.pc())?;
+            }
             return self.go_round(index, &flat, &lesson);
         }
         if open.is_some() {
@@ -221,6 +223,12 @@ impl Specializer<'_, '_> {
         Ok(())
     }
 
+    /// A `while` loop ends with its test, and a `for` loop starts with it. The poll goes at the other end, so that the
+    /// test can be the jump back.
+    fn polls_first(&self) -> bool {
+        self.context().code.graph[self.pc() + 1].op != Op::Next
+    }
+
     /// Spends fuel, and polls when it has run out.
     pub(crate) fn poll(&mut self, cost: u32) -> Flow {
         if self.is_stressed_here() {
@@ -270,6 +278,9 @@ impl Specializer<'_, '_> {
         let flat = Flat { shape: flat.shape.clone(), leaves };
         self.loops[index].versions.push(Version { header, flat, is_checked, facts });
         self.function.loops.push(typed::Loop { header, place: self.blame(), rounds: self.usual_rounds() });
+        if self.polls_first() {
+            self.poll(self.loops[index].end - self.pc())?;
+        }
         self.complete(Item::Empty)
     }
 

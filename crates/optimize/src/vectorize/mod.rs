@@ -109,6 +109,11 @@ fn connect(function: &mut Function, shape: &NaturalLoop, polls: &[Block], before
     }
     for &poll in polls {
         let End::Branch { yes: polled, .. } = function.blocks[poll].end else { continue };
+        let header = &function.blocks[shape.header];
+        if header.end.successors().any(|next| next == poll) && header.instructions.len() == 1 {
+            function.blocks[polled].end = End::Jump(before, header.params.clone());
+            continue;
+        }
         let End::Jump(joined, _) = function.blocks[polled].end else { continue };
         let joined = &function.blocks[joined];
         if let (End::Jump(target, args), []) = (&joined.end, &joined.instructions[..])
