@@ -257,7 +257,13 @@ impl Printer<'_> {
             End::Unreachable => line!(self, "unreachable"),
             End::Jump(target, _) => line!(self, "br label %{target}"),
             End::Branch { condition, yes, no, likely } => {
-                let weights = likely.map_or("", |likely| if likely { ", !prof !1" } else { ", !prof !2" });
+                let weights = match (likely, self.function.blocks[*yes].is_usual) {
+                    (Some(true), _) => ", !prof !1",
+                    (Some(false), _) => ", !prof !2",
+                    (_, Some(true)) => ", !prof !3",
+                    (_, Some(false)) => ", !prof !4",
+                    _ => "",
+                };
                 let condition = self.words(*condition).concat();
                 line!(self, "br i1 {condition}, label %{yes}, label %{no}{weights}");
             }

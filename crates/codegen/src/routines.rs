@@ -8,8 +8,13 @@ use augury_abi::{Tag, flag, offset};
 
 const OWN: &str = include_str!("routines.ll");
 
-const METADATA: &str =
-    "!0 = !{}\n!1 = !{!\"branch_weights\", i32 2000, i32 1}\n!2 = !{!\"branch_weights\", i32 1, i32 2000}\n";
+/// After an empty node, the weights of a branch that is nearly always taken, nearly never, mostly and mostly not.
+const METADATA: &str = r#"!0 = !{}
+!1 = !{!"branch_weights", i32 2000, i32 1}
+!2 = !{!"branch_weights", i32 1, i32 2000}
+!3 = !{!"branch_weights", i32 7, i32 1}
+!4 = !{!"branch_weights", i32 1, i32 7}
+"#;
 
 pub fn append_needed(text: &mut String, host_routines: &str) {
     let paragraphs = OWN.split("\n\n").chain(host_routines.split("\n\n"));

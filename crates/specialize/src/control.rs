@@ -195,6 +195,9 @@ impl Specializer<'_, '_> {
             tag.into_iter().for_each(|tag| this.assume(tested, Tags::ALL - tag));
             this.follow(no, None)
         })?;
+        if self.known_bool(condition).is_none() && count >= 16 && taken.min(count - taken) <= count / 4 {
+            self.function.blocks[self.path.block].is_usual = Some(taken > count / 2);
+        }
         tag.into_iter().for_each(|tag| self.assume(tested, tag));
         self.follow(yes, None)
     }

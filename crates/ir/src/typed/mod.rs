@@ -83,6 +83,8 @@ pub struct BlockData {
     pub params: Vec<Value>,
     pub instructions: Vec<Instruction>,
     pub end: End,
+    /// If a branch without a likely side leads here when its condition holds: whether it mostly does, or mostly does not.
+    pub is_usual: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
