@@ -12,13 +12,23 @@ import augury
 def run_python(*parts, timeout=120, **variables):
     """Runs the parts as one script with these environment variables, and gives what it printed."""
     script = "\n".join(map(textwrap.dedent, parts))
+    done = _run(["-X", "faulthandler", "-c", script], timeout, None, variables)
+    assert done.returncode == 0, f"exit status {done.returncode}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def run_augury(*arguments, timeout=120, cwd=None, **variables):
+    """Runs the command line, and gives the finished process."""
+    return _run(["-m", "augury", *arguments], timeout, cwd, variables)
+
+
+def _run(arguments, timeout, cwd, variables):
     path = os.pathsep.join([str(Path(augury.__file__).parents[1]), str(Path(__file__).parent), *sys.path])
-    done = subprocess.run(
-        [sys.executable, "-X", "faulthandler", "-c", script],
+    return subprocess.run(
+        [sys.executable, *arguments],
         env={**os.environ, "PYTHONPATH": path, **variables},
+        cwd=cwd,
         capture_output=True,
         text=True,
         timeout=timeout,
     )
-    assert done.returncode == 0, f"exit status {done.returncode}\n{done.stdout}{done.stderr}"
-    return done.stdout

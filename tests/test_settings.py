@@ -13,15 +13,15 @@ from child import run_python
 def restored():
     before = _settings.current()
     yield
-    augury.configure(**before._replace(cache=before.cache or False)._asdict())
+    augury.configure(**vars(before) | {"cache": before.cache or False})
 
 
 def test_only_what_is_given_changes(tmp_path):
     before = _settings.current()
     augury.configure(threads=3, cache=tmp_path)
-    assert _settings.current() == before._replace(threads=3, cache=str(tmp_path))
+    assert vars(_settings.current()) == vars(before) | {"threads": 3, "cache": str(tmp_path)}
     augury.configure(cache=False, verify=True)
-    assert _settings.current() == before._replace(threads=3, cache=None, verify=True)
+    assert vars(_settings.current()) == vars(before) | {"threads": 3, "cache": None, "verify": True}
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """The settings of the process: defaults, then the AUGURY_* variables, then `configure`."""
 
-import operator
 import os
-from typing import NamedTuple
 
 from augury import _native
 
@@ -11,12 +9,11 @@ MOST_THREADS = 4096
 _SWITCHES = dict.fromkeys(["1", "true", "yes", "on"], True) | dict.fromkeys(["0", "false", "no", "off"], False)
 
 
-class Settings(NamedTuple):
-    threads: int
-    cache: str | None
-    """The folder for compiled code, or None for no cache."""
-    verify: bool
-    enabled: bool
+class Settings:
+    """`cache` is the folder for compiled code, or None. This is no named tuple, since those are slow to import."""
+
+    def __init__(self, threads: int, cache: str | None, verify: bool, enabled: bool) -> None:
+        self.threads, self.cache, self.verify, self.enabled = threads, cache, verify, enabled
 
 
 def configure(
@@ -54,7 +51,7 @@ def _thread_count(name: str, value: int) -> int:
         raise TypeError(f"{name} must be an int, not {value!r}")
     if not 1 <= value <= MOST_THREADS:
         raise ValueError(f"{name} must be from 1 to {MOST_THREADS}, not {value}")
-    return operator.index(value)
+    return int(value)
 
 
 def _cache_folder(value: object) -> str | None:

@@ -1,0 +1,7 @@
+"""`python -m augury`."""
+
+import sys
+
+from augury._cli import main
+
+sys.exit(main())

@@ -1,0 +1,30 @@
+"""The frame of the command line."""
+
+import pytest
+
+from child import run_augury, run_python
+
+
+def test_help_lists_the_commands():
+    done = run_augury("--help")
+    assert done.returncode == 0 and "\n  cache " in done.stdout
+
+
+@pytest.mark.parametrize("arguments", [[], ["nonsense"], ["cache"], ["cache", "nonsense"]])
+def test_a_wrong_command_shows_the_usage(arguments):
+    done = run_augury(*arguments)
+    assert (done.returncode, done.stdout) == (2, "") and "usage: augury" in done.stderr
+
+
+def test_a_cache_that_is_off_says_so():
+    assert "switched off" in run_augury("cache", "info", AUGURY_CACHE="0").stdout
+
+
+def test_nothing_slow_is_imported_on_the_way_to_a_command():
+    script = """
+        import sys
+        before = set(sys.modules)
+        import augury._cli
+        print({"argparse", "importlib", "typing", "threading"} & sys.modules.keys() - before)
+    """
+    assert run_python(script) == "set()\n"
