@@ -125,7 +125,7 @@ class Slice:
         with _blaming(self.path):
             array = cells.chunk(0) if cells.num_chunks == 1 else pa.concat_arrays(cells.chunks)
             array.validate(full=True)
-        if buffers := _buffers(array):
+        if buffers := buffers_of(array):
             return array, buffers
         try:
             return tuple(array.to_pylist()), None
@@ -146,7 +146,7 @@ class Buffers(NamedTuple):
     children: list["Buffers"]
 
 
-def _buffers(array: Any) -> Buffers | None:
+def buffers_of(array: Any) -> Buffers | None:
     """None for a type that only `to_pylist` can read."""
     kind, types = array.type, pa.types
     offset, own, names, children = array.offset, array.buffers(), [], []
@@ -167,7 +167,7 @@ def _buffers(array: Any) -> Buffers | None:
         name, width = _PLAIN[str(kind)]
     else:
         return None
-    parts = [part for child in children if (part := _buffers(child))]
+    parts = [part for child in children if (part := buffers_of(child))]
     if len(parts) < len(children):
         return None
     extents = [(0, 0) if buffer is None else (buffer.address, buffer.size) for buffer in own]

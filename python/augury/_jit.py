@@ -72,10 +72,14 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     __wrapped__: Callable[Params, Result]
     _options: tuple[bool, bool, bool]
     _array_mapper: ArrayMapper | None = None
+    _adapters: dict[object, Jit[..., Any]]
+    """The functions that `_batch` has wrapped this one in."""
+    _plain_seconds = 0.0
+    """How long its batches have run uncompiled."""
 
     def __new__(cls, function: Callable[Params, Result], eager: bool, strict: bool, reassociate: bool) -> Self:
         self = super().__new__(cls, function, eager, strict, reassociate)
-        self._options = eager, strict, reassociate
+        self._options, self._adapters = (eager, strict, reassociate), {}
         self.__name__ = self.__qualname__ = type(function).__name__
         functools.update_wrapper(self, function, updated=())
         return self
@@ -133,14 +137,15 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
 
     def stats(self) -> Stats:
         """How the calls and rows so far were run."""
-        native, mixed, interpreted, _ = self._counts()
+        callers: list[_native.Dispatcher] = [self, *self._adapters.values()]
+        native, mixed, interpreted, _ = map(sum, zip(*(part._counts() for part in callers)))
         rows = self._array_mapper.rows if self._array_mapper else [0, 0, 0]
         deopts = sum(part._counts()[3] for part in self._parts())
         return Stats(native + rows[0], mixed + rows[1], interpreted + rows[2], deopts)
 
     def _parts(self) -> list[_native.Dispatcher]:
-        """This, and the loops that `map` has compiled it into."""
-        return [self, *(self._array_mapper.loops.values() if self._array_mapper else ())]
+        """This, and the functions that it is compiled into for `map` and for other engines."""
+        return [self, *self._adapters.values(), *(self._array_mapper.loops.values() if self._array_mapper else ())]
 
     def explain(self) -> Explanation:
         """A report by source line: types, guards that failed, calls into CPython, and loops."""

@@ -3,7 +3,7 @@
 //! Workers [`encode`] cells as bytes, since values cannot leave their thread. A [`ColumnBuilder`] takes them in order.
 
 use augury_runtime::dates::{Civil, Date, DateTime};
-use augury_runtime::{Str, Tag, Value};
+use augury_runtime::{Str, Tag, Tags, Value};
 
 use super::read::EPOCH_DAY;
 
@@ -22,26 +22,11 @@ pub struct Cell<'a> {
 /// Appends a cell. Gives false if that is only a mark for a value which the caller must keep.
 #[inline]
 pub fn encode(out: &mut Vec<u8>, value: &Value) -> bool {
-    let mut put = |tag: Tag, word: u64, text: &[u8]| {
-        out.push(tag as u8);
-        out.extend_from_slice(&word.to_le_bytes());
-        out.extend_from_slice(text);
-        tag != Tag::Object
-    };
-    let is_fit = |text: &&Str| {
-        text.bytes().len() <= LONGEST_TEXT && (text.is_ascii() || simdutf8::basic::from_utf8(text.bytes()).is_ok())
-    };
-    if matches!(value.tag(), Tag::None | Tag::Bool | Tag::Int | Tag::Float) {
-        put(value.tag(), value.bits(), &[])
-    } else if let Some(text) = Str::of(value).filter(is_fit) {
-        put(Tag::Str, text.bytes().len() as u64, text.bytes())
-    } else if let Some(date) = Date::of(value) {
-        put(Tag::Date, (date.civil.ordinal() - EPOCH_DAY) as u64, &[])
-    } else if let Some(moment) = DateTime::of(value).filter(|moment| moment.zone.is_none()) {
-        put(Tag::DateTime, moment.instant() as u64, &[])
-    } else {
-        put(Tag::Object, 0, &[])
-    }
+    let Cell { tag, word, text } = Cell::of(value);
+    out.push(tag as u8);
+    out.extend_from_slice(&word.to_le_bytes());
+    out.extend_from_slice(text);
+    tag != Tag::Object
 }
 
 /// Appends a column's name, if `value` can be one.
@@ -66,6 +51,40 @@ impl<'a> Iterator for Decoder<'a> {
 }
 
 impl<'a> Cell<'a> {
+    #[inline]
+    pub fn of(value: &'a Value) -> Cell<'a> {
+        let is_fit = |text: &&Str| {
+            text.bytes().len() <= LONGEST_TEXT && (text.is_ascii() || simdutf8::basic::from_utf8(text.bytes()).is_ok())
+        };
+        let (tag, word) = if matches!(value.tag(), Tag::None | Tag::Bool | Tag::Int | Tag::Float) {
+            (value.tag(), value.bits())
+        } else if let Some(text) = Str::of(value).filter(is_fit) {
+            return Cell { tag: Tag::Str, word: text.bytes().len() as u64, text: text.bytes() };
+        } else if let Some(date) = Date::of(value) {
+            (Tag::Date, (date.civil.ordinal() - EPOCH_DAY) as u64)
+        } else if let Some(moment) = DateTime::of(value).filter(|moment| moment.zone.is_none()) {
+            (Tag::DateTime, moment.instant() as u64)
+        } else {
+            (Tag::Object, 0)
+        };
+        Cell { tag, word, text: &[] }
+    }
+
+    /// A cell that gives the very value back. So NumPy's scalars keep their tags, and the caller keeps a NaN, which
+    /// has an identity, and a time in the hour that a clock repeats.
+    #[inline]
+    fn exactly(value: &'a Value) -> Cell<'a> {
+        let number = |tag| Cell { tag, word: value.bits(), text: &[] };
+        match value.tag() {
+            Tag::Float | Tag::Float64 if f64::from_bits(value.bits()).is_nan() => number(Tag::Object),
+            tag @ (Tag::Float64 | Tag::Int64 | Tag::NumpyBool) => number(tag),
+            Tag::DateTime if DateTime::of(value).is_some_and(|moment| moment.fold) => {
+                Cell { tag: Tag::Object, word: 0, text: &[] }
+            }
+            _ => Cell::of(value),
+        }
+    }
+
     pub fn text(self) -> &'a [u8] {
         self.text
     }
@@ -107,6 +126,34 @@ impl ColumnBuilder {
         self.text.extend_from_slice(cell.text);
     }
 
+    /// Appends a value that [`ColumnBuilder::cells`] will give back as it is. Gives false if the caller must keep it.
+    #[inline]
+    pub fn push(&mut self, value: &Value) -> bool {
+        let cell = Cell::exactly(value);
+        self.tags.push(cell.tag);
+        self.words.push(cell.word);
+        if !cell.text.is_empty() {
+            self.text.extend_from_slice(cell.text);
+        }
+        cell.tag != Tag::Object
+    }
+
+    pub fn append(&mut self, other: &ColumnBuilder) {
+        self.tags.extend_from_slice(&other.tags);
+        self.words.extend_from_slice(&other.words);
+        self.text.extend_from_slice(&other.text);
+    }
+
+    pub fn reserve(&mut self, rows: usize) {
+        self.tags.reserve(rows);
+        self.words.reserve(rows);
+    }
+
+    #[inline]
+    pub fn tags(&self) -> &[Tag] {
+        &self.tags
+    }
+
     #[inline]
     pub fn pad(&mut self, rows: usize) {
         if self.tags.len() < rows {
@@ -145,6 +192,54 @@ impl ColumnBuilder {
             _ => self.words,
         };
         Ok(Built { tag, buffers: vec![validity, data], text: self.text })
+    }
+
+    /// Takes the cells that were pushed as an array of the type `tag`, if that changes no value. Text gets offsets of
+    /// 64 bits, a bool a whole byte, and a null among floats the bits of a NaN.
+    pub fn take_as(&mut self, tag: Tag, nan_is_null: bool) -> Option<Built> {
+        let own = match tag {
+            Tag::Bool => Tag::Bool | Tag::NumpyBool,
+            Tag::Int => Tag::Int | Tag::Int64,
+            Tag::Float => Tag::Float | Tag::Float64,
+            _ => Tags::from(tag),
+        };
+        let is_converted = |other| tag == Tag::Float && matches!(other, Tag::Int | Tag::Int64);
+        let fits = |other, word: u64| match other {
+            Tag::None => true,
+            Tag::Object => f64::from_bits(word).is_nan() && (nan_is_null || tag == Tag::Float),
+            _ => is_converted(other) && (word as i64).unsigned_abs() <= 1 << 53,
+        };
+        let is_uniform = self.tags.iter().fold(true, |is_uniform, &other| is_uniform & (other == self.tags[0]))
+            && self.tags.first().is_none_or(|&first| own.has(first));
+        if !is_uniform && !self.tags.iter().zip(&self.words).all(|(&other, &word)| own.has(other) || fits(other, word))
+        {
+            return None;
+        }
+        let ColumnBuilder { tags, mut words, text } = std::mem::take(self);
+        let mut validity = Vec::new();
+        if !is_uniform {
+            let is_valid = |&other: &Tag| u64::from(other != Tag::None && !(other == Tag::Object && nan_is_null));
+            let bits = |tags: &[Tag]| tags.iter().rev().fold(0, |bits, other| bits << 1 | is_valid(other));
+            validity = tags.chunks(64).map(bits).collect();
+            for (&other, word) in tags.iter().zip(&mut words).filter(|&(&other, _)| !own.has(other)) {
+                *word = match other {
+                    _ if tag != Tag::Float => 0,
+                    Tag::None => f64::NAN.to_bits(),
+                    Tag::Object => *word,
+                    _ => (*word as i64 as f64).to_bits(),
+                };
+            }
+        }
+        match tag {
+            Tag::Bool => words = packed(words.into_iter(), 8),
+            Tag::Date => words = packed(words.into_iter().map(|days| u64::from(days as u32)), 32),
+            Tag::Str => {
+                let end = words.iter_mut().fold(0, |start, word| start + std::mem::replace(word, start));
+                words.push(end);
+            }
+            _ => {}
+        }
+        Some(Built { tag, buffers: vec![validity, words], text })
     }
 }
 

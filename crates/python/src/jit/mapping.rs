@@ -1,11 +1,11 @@
-//! `f.map`: many calls in one loop.
+//! `f.map`, and the batches of other engines: many calls in one loop.
 
 use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use augury_objects::{Hold, to_python, unbox};
+use augury_objects::Hold;
 use augury_runtime::Value;
 use augury_tracer::Tracer;
 use pyo3::exceptions::PyException;
@@ -13,7 +13,9 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use super::dispatcher::Target;
+use super::columns::Column;
+use super::dispatcher::{Dispatcher, Target};
+use super::results::Results;
 use super::run::{Run, unboxed};
 use super::speculation::{Path, Speculation, recursion_limit};
 use super::unit::Unit;
@@ -21,8 +23,6 @@ use super::{options, parallel};
 
 /// How many rows run between two looks at the clock and at signals.
 const BATCH: usize = 512;
-/// How many rows ahead a cell is fetched into the cache.
-const LOOKAHEAD: usize = 8;
 
 /// How fast batches have run, for code that calls into CPython and so may be slower than CPython.
 #[derive(Default)]
@@ -31,6 +31,8 @@ pub struct Pace {
     news: Cell<u64>,
     /// How many batches were timed and the least time for a row, in machine code and in CPython.
     best: [Cell<(u32, Duration)>; 2],
+    /// Whether a thread may be waiting for LLVM. The others then had better run plain than trace.
+    is_preparing: Cell<bool>,
 }
 
 impl Pace {
@@ -53,9 +55,14 @@ impl Pace {
 pub struct Mapping<'a, 'py> {
     pub py: Python<'py>,
     pub target: &'a Target,
-    pub columns: &'a [Bound<'py, PyList>],
+    pub columns: &'a [Column<'py>],
+    /// A byte for each row that is not zero if the row gives `None` without a call. It may be empty.
+    pub skipped: &'a [u8],
     null_errors: bool,
-    pub results: Vec<Bound<'py, PyAny>>,
+    end: usize,
+    /// Whether the caller has found that compiling pays. Without its word, the function's heat decides.
+    compiles: Option<bool>,
+    pub results: &'a mut Results,
     /// How many rows are left to one thread, after the others were of no use, and how many the next time.
     pub pause: (usize, usize),
 }
@@ -66,41 +73,32 @@ pub fn map<'py>(
     columns: &[Bound<'py, PyList>],
     null_errors: bool,
 ) -> PyResult<Bound<'py, PyList>> {
-    let mut mapping = Mapping { py, target, columns, null_errors, results: Vec::new(), pause: (0, BATCH) };
-    mapping.results.reserve(mapping.length());
-    let mut last_offer = None;
-    while mapping.results.len() < mapping.length() {
-        mapping.run_batch()?;
-        Tracer::poll(py, &mut last_offer)?;
-    }
-    into_list(py, mapping.results)
+    let (columns, mut all) = (columns.iter().cloned().map(Column::List).collect::<Vec<_>>(), Results::new(true));
+    let (columns, results, pause) = (&columns[..], &mut all, (0, BATCH));
+    Mapping { py, target, columns, skipped: &[], null_errors, end: usize::MAX, compiles: None, results, pause }
+        .run()?;
+    all.take_list(py)
 }
 
-/// Moves all references at once.
-fn into_list<'py>(py: Python<'py>, mut items: Vec<Bound<'py, PyAny>>) -> PyResult<Bound<'py, PyList>> {
-    // SAFETY: a `Bound` is a pointer to a live object. The new list has a place for each, and takes over its reference.
-    unsafe {
-        let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(items.len() as isize))?;
-        if !items.is_empty() {
-            let places = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
-            places.copy_from_nonoverlapping(items.as_ptr().cast(), items.len());
-            items.set_len(0);
-        }
-        Ok(list.cast_into_unchecked())
-    }
+/// Runs the rows that `results` lacks, up to `end`. After an error, their number is that of the row that raised it.
+#[pyfunction]
+pub fn map_rows<'py>(
+    function: &Bound<'py, Dispatcher>,
+    columns: Vec<Column<'py>>,
+    skipped: &[u8],
+    null_errors: bool,
+    end: usize,
+    compiles: bool,
+    results: &mut Results,
+) -> PyResult<()> {
+    let (py, columns, compiles) = (function.py(), &columns[..], Some(compiles));
+    let target = function.get().0.get(py);
+    Mapping { py, target, columns, skipped, null_errors, end, compiles, results, pause: (0, BATCH) }.run()
 }
 
-/// The objects of a long column lie all over memory, so each is asked for some rows before its turn.
 #[inline(always)]
-fn prefetch(column: &Bound<'_, PyList>, index: usize) {
-    if index < column.len() {
-        // SAFETY: the index is within the list, and a prefetch changes nothing.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(ffi::PyList_GET_ITEM(column.as_ptr(), index as isize).cast());
-        }
-    }
+pub fn is_skipped(skipped: &[u8], row: usize) -> bool {
+    skipped.get(row).is_some_and(|&byte| byte != 0)
 }
 
 /// Why a stretch of rows has ended.
@@ -108,6 +106,8 @@ enum Stop {
     AtEnd,
     /// An assumption or a column has changed.
     Changed,
+    /// Only CPython has a value for a cell.
+    Unfit,
     /// A row has left machine code.
     Left,
     Failed(PyErr),
@@ -118,14 +118,16 @@ struct Stretch<'a, 'py> {
     py: Python<'py>,
     run: &'a Run<'a>,
     unit: &'a Unit,
-    results: &'a mut Vec<Bound<'py, PyAny>>,
-    /// How many rows have called into CPython.
+    skipped: &'a [u8],
+    results: &'a mut Results,
+    /// How many rows have called into CPython, and how many were skipped.
     mixed: u64,
+    idle: u64,
 }
 
 impl Stretch<'_, '_> {
     /// Runs up to the row `end`. The usual shapes get a loop of their own, which keeps its state in registers.
-    fn run_to(&mut self, end: usize, columns: &[Bound<'_, PyList>], arguments: &mut [Value]) -> Stop {
+    fn run_to(&mut self, end: usize, columns: &[Column<'_>], arguments: &mut [Value]) -> Stop {
         // Code with effects could take a row out of its column.
         match (self.unit.image.has_effects, columns) {
             (true, _) => self.run_shaped::<true>(end, columns, arguments),
@@ -135,64 +137,70 @@ impl Stretch<'_, '_> {
     }
 
     #[inline(always)]
-    fn run_shaped<const COUNTS: bool>(
-        &mut self,
-        end: usize,
-        columns: &[Bound<'_, PyList>],
-        arguments: &mut [Value],
-    ) -> Stop {
+    fn run_shaped<const COUNTS: bool>(&mut self, end: usize, columns: &[Column<'_>], arguments: &mut [Value]) -> Stop {
         assert!(columns.len() <= arguments.len());
         let (py, run, hold) = (self.py, self.run, if COUNTS { Hold::Counted } else { Hold::Borrowed });
-        let mut index = self.results.len();
-        self.results.reserve(end - index);
-        let places = self.results.as_mut_ptr();
-        let stop = 'rows: loop {
-            if index == end {
-                break Stop::AtEnd;
+        for index in self.results.len()..end {
+            if is_skipped(self.skipped, index) {
+                self.results.push_object(py.None().into_bound(py));
+                self.idle += 1;
+                continue;
             }
             if !run.is_checked() && !run.recheck(py, self.unit) {
-                break Stop::Changed;
+                return Stop::Changed;
             }
             for (argument, column) in arguments.iter_mut().zip(columns) {
                 if index >= column.len() {
-                    break 'rows Stop::Changed;
+                    return Stop::Changed;
                 }
-                prefetch(column, index + LOOKAHEAD);
-                // SAFETY: the index is within the list, and this thread has the GIL.
-                *argument = unsafe { unbox(ffi::PyList_GET_ITEM(column.as_ptr(), index as isize), hold) };
+                // SAFETY: the index is within the column, and this thread has the GIL.
+                let Some(cell) = (unsafe { column.view().get(index, hold) }) else { return Stop::Unfit };
+                *argument = cell;
             }
             // SAFETY: these are the function's parameters, and they outlive all that the call gives.
-            let Some(result) = (unsafe { run.call(arguments) }) else { break Stop::Left };
-            match to_python(py, &result) {
-                // SAFETY: there is room up to `end`.
-                Ok(result) => unsafe { places.add(index).write(result) },
-                Err(error) => break Stop::Failed(error),
+            let Some(result) = (unsafe { run.call(arguments) }) else { return Stop::Left };
+            if let Err(error) = self.results.push_value(py, &result) {
+                return Stop::Failed(error);
             }
             if run.has_called_python.get() {
                 run.has_called_python.set(false);
                 self.mixed += 1;
             }
-            index += 1;
-        };
-        // SAFETY: every place before `index` is written.
-        unsafe { self.results.set_len(index) };
-        stop
+        }
+        Stop::AtEnd
     }
 }
 
 impl<'py> Mapping<'_, 'py> {
+    fn run(&mut self) -> PyResult<()> {
+        self.results.reserve(self.length().saturating_sub(self.results.len()));
+        let mut last_offer = None;
+        while self.results.len() < self.length() {
+            self.run_batch()?;
+            Tracer::poll(self.py, &mut last_offer)?;
+        }
+        Ok(())
+    }
+
     /// The function may change the columns.
     #[inline]
     pub fn length(&self) -> usize {
-        self.columns.iter().map(|column| column.len()).min().unwrap_or(0)
+        self.columns.iter().map(Column::len).min().unwrap_or(0).min(self.end)
     }
 
     pub fn row(&self, index: usize) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        self.columns.iter().map(|column| column.get_item(index)).collect()
+        self.columns.iter().map(|column| column.object(index)).collect()
     }
 
     fn run_batch(&mut self) -> PyResult<()> {
         let rows = self.results.len()..self.length().min(self.results.len() + BATCH);
+        if self.compiles == Some(false) || self.target.pace.is_preparing.get() {
+            return self.run_plain(rows);
+        }
+        if is_skipped(self.skipped, rows.start) {
+            return self
+                .run_plain(rows.start..rows.clone().find(|&row| !is_skipped(self.skipped, row)).unwrap_or(rows.end));
+        }
         let Some(speculation) = self.target.active(self.py)? else { return self.run_plain(rows) };
         let first = self.row(rows.start)?;
         let signature = &speculation.context.code.signature;
@@ -208,7 +216,13 @@ impl<'py> Mapping<'_, 'py> {
                 (speculation.trace(this.py, &parameters), Path::Interpreted)
             });
         }
-        let Some(unit) = speculation.ready_unit(self.py)? else {
+        if self.compiles == Some(true) && speculation.context.site(0).count.get() > 0 {
+            speculation.expect_many_calls();
+        }
+        self.target.pace.is_preparing.set(true);
+        let unit = speculation.ready_unit(self.py);
+        self.target.pace.is_preparing.set(false);
+        let Some(unit) = unit? else {
             return self.run_each(rows.start..rows.start + 1, |this, _| {
                 (speculation.trace(this.py, &parameters), Path::Interpreted)
             });
@@ -260,12 +274,14 @@ impl<'py> Mapping<'_, 'py> {
         let mut row = Vec::with_capacity(self.columns.len());
         for index in rows {
             row.clear();
-            row.extend(
-                self.columns.iter().filter(|column| index < column.len()).flat_map(|column| column.get_item(index)),
-            );
-            if row.len() < self.columns.len() {
+            if self.columns.iter().any(|column| index >= column.len()) {
                 break;
             }
+            if is_skipped(self.skipped, index) {
+                self.results.push_object(self.py.None().into_bound(self.py));
+                continue;
+            }
+            self.columns.iter().try_for_each(|column| column.object(index).map(|cell| row.push(cell)))?;
             let (result, path) = call(self, &row);
             self.accept(result, path)?;
         }
@@ -275,7 +291,7 @@ impl<'py> Mapping<'_, 'py> {
     #[inline]
     pub fn accept(&mut self, result: PyResult<Bound<'py, PyAny>>, path: Path) -> PyResult<()> {
         self.target.count(path, 1);
-        self.results.push(match result {
+        self.results.push_object(match result {
             Err(error) if self.null_errors && error.is_instance_of::<PyException>(self.py) => {
                 self.py.None().into_bound(self.py)
             }
@@ -300,7 +316,8 @@ impl<'py> Mapping<'_, 'py> {
             .chain(defaults.iter().map(|default| unboxed(Some(default))))
             .collect();
         let (run, start) = (Run::with_gil(unit, recursion_limit(py)), Instant::now());
-        let mut stretch = Stretch { py, run: &run, unit, results: &mut self.results, mixed: 0 };
+        let mut stretch =
+            Stretch { py, run: &run, unit, skipped: self.skipped, results: self.results, mixed: 0, idle: 0 };
         let mut end = rows.start + 1;
         let stop = loop {
             let stop = stretch.run_to(end, self.columns, &mut arguments);
@@ -309,12 +326,13 @@ impl<'py> Mapping<'_, 'py> {
             }
             end = rows.end.min(end + 7 * (end - rows.start));
         };
-        let (finished, mixed) = ((stretch.results.len() - rows.start) as u64, stretch.mixed);
+        let (finished, mixed) = ((stretch.results.len() - rows.start) as u64 - stretch.idle, stretch.mixed);
         speculation.successes.update(|count| count + finished);
         self.target.count(Path::Native, finished - mixed);
         self.target.count(Path::Mixed, mixed);
         match stop {
             Stop::AtEnd | Stop::Changed => Ok(()),
+            Stop::Unfit => self.run_plain(self.results.len()..self.results.len() + 1),
             Stop::Left => self.accept(speculation.after_exit(py, unit, &run), Path::Interpreted),
             Stop::Failed(error) => Err(error),
         }

@@ -4,6 +4,7 @@
 //! [`unit`] of machine code in a [`run`], and lets the tracer finish after an exit.
 
 mod assumptions;
+mod columns;
 mod compile;
 mod dispatcher;
 mod exchange;
@@ -14,6 +15,7 @@ mod pinned;
 mod poll;
 mod prange;
 mod report;
+mod results;
 mod run;
 mod speculation;
 mod stage;
@@ -28,6 +30,9 @@ pub use stage::Stage;
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     augury_tracer::callee::set_unwrap(dispatcher::unwrap);
     module.add_class::<dispatcher::Dispatcher>()?;
+    module.add_class::<columns::Packed>()?;
+    module.add_class::<results::Results>()?;
+    module.add_function(wrap_pyfunction!(mapping::map_rows, module)?)?;
     module.add_function(wrap_pyfunction!(options::set_options, module)?)?;
     module.add_function(wrap_pyfunction!(prange::prange, module)?)?;
     testing::register(module)

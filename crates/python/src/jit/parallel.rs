@@ -3,18 +3,21 @@
 //! For one round, this thread keeps the GIL and runs no Python, so every thread can read the rows in place. None can
 //! write to them. The results are then accepted in order, and a row that machine code gave back is done again here.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use augury_objects::{Hold, to_python, unbox};
+use augury_objects::Hold;
 use augury_runtime::Value;
 use augury_tracer::Effects;
 use pyo3::prelude::*;
 
-use super::mapping::Mapping;
+use super::columns::View;
+use super::mapping::{Mapping, is_skipped};
 use super::options;
 use super::pinned::{Pinned, Sharing};
+use super::results::Unboxed;
 use super::speculation::{Path, Speculation};
 use super::unit::Unit;
 
@@ -29,7 +32,8 @@ const MOST_ROWS: usize = 1 << 16;
 /// The results of some rows.
 struct Part {
     index: usize,
-    results: Vec<Option<Value>>,
+    /// Between any two is a row that machine code has given back.
+    stretches: Vec<Unboxed>,
 }
 
 // SAFETY: a part is handed over when its thread has ended, so no two threads count the same reference.
@@ -49,43 +53,42 @@ pub fn run_round<'py>(
         || count < 2
         || unit.image.needs_gil
         || unit.image.writes_arrays
-        || per_row < LEAST_PER_ROW
+        || per_row < LEAST_PER_ROW && mapping.results.are_boxed()
         || per_row * (count as u32) < LEAST_WORK
     {
         return Ok(());
     }
     let Some(pinned) = Pinned::new(py, unit, Sharing::InPlace) else { return Ok(()) };
-    let cell = |column: usize, row: usize| match mapping.columns.get(column) {
-        // SAFETY: the index is within the list.
-        Some(list) => unsafe { pyo3::ffi::PyList_GET_ITEM(list.as_ptr(), row as isize) },
-        None => defaults[column - mapping.columns.len()].as_ptr(),
-    };
-    let width = mapping.columns.len() + defaults.len();
-    let cells: Vec<usize> =
-        (first..first + count).flat_map(|row| (0..width).map(move |column| cell(column, row) as usize)).collect();
-    let parts = compute(&pinned, &cells, width, threads, Instant::now() + (5 * ROUND).max(4 * per_row));
-    let results = parts
-        .iter()
-        .flat_map(|part| &part.results)
-        .map(|result| result.as_ref().map(|result| to_python(py, result)).transpose())
-        .collect::<PyResult<Vec<_>>>()?;
-    drop(parts);
+    let views = mapping.columns.iter().map(|column| column.view());
+    let views: Vec<_> = views.chain(defaults.iter().map(|default| View::Same(default.as_ptr()))).collect();
+    let round = Round { views: &views, skipped: mapping.skipped, are_boxed: mapping.results.are_boxed() };
+    let parts = round.compute(&pinned, first..first + count, threads, Instant::now() + (5 * ROUND).max(4 * per_row));
+    // The values borrow from what Python may change, so all are boxed before any row is done again.
+    let mut stretches = Vec::new();
+    for part in parts {
+        for (position, stretch) in part.stretches.into_iter().enumerate() {
+            stretches.push((position > 0, stretch.boxed(py)?));
+        }
+    }
 
     let mut redone = 0;
-    for (index, result) in (first..).zip(results) {
-        if let Some(result) = result {
-            speculation.successes.update(|count| count + 1);
-            mapping.accept(Ok(result), Path::Native)?;
-            continue;
+    for (follows_gap, stretch) in stretches {
+        if follows_gap {
+            redone += 1;
+            let parameters = [mapping.row(mapping.results.len())?, defaults.to_vec()].concat();
+            let (result, effects) = speculation.observe(py, &parameters);
+            mapping.accept(result, Path::Interpreted)?;
+            let is_frequent = redone > 8 + (mapping.results.len() - first) / 8;
+            if is_frequent || !has_no_effects(&effects) || !pinned.survives(py, &effects) {
+                mapping.pause = (mapping.pause.1, mapping.pause.1.saturating_mul(2));
+                break;
+            }
         }
-        redone += 1;
-        let parameters = [mapping.row(index)?, defaults.to_vec()].concat();
-        let (result, effects) = speculation.observe(py, &parameters);
-        mapping.accept(result, Path::Interpreted)?;
-        if redone > 8 + (index - first) / 8 || !has_no_effects(&effects) || !pinned.survives(py, &effects) {
-            mapping.pause = (mapping.pause.1, mapping.pause.1.saturating_mul(2));
-            break;
-        }
+        let skipped = mapping.skipped.iter().skip(mapping.results.len()).take(stretch.len());
+        let calls = (stretch.len() - skipped.filter(|&&byte| byte != 0).count()) as u64;
+        speculation.successes.update(|count| count + calls);
+        mapping.target.count(Path::Native, calls);
+        mapping.results.append(stretch);
     }
     pinned.teach(unit);
     Ok(())
@@ -95,30 +98,55 @@ fn has_no_effects(effects: &Effects) -> bool {
     !effects.is_unknown && effects.written.is_empty()
 }
 
-/// Runs every row of `cells`, which are the addresses of objects.
-fn compute(pinned: &Pinned, cells: &[usize], width: usize, threads: usize, deadline: Instant) -> Vec<Part> {
-    let rows_per_part = (cells.len() / width).div_ceil(8 * threads);
-    let (next, is_cancelled) = (AtomicUsize::new(0), AtomicBool::new(false));
-    let work = || {
-        let (runner, mut arguments) = (pinned.runner_until(&is_cancelled, Some(deadline)), Vec::with_capacity(width));
-        let mut parts = Vec::new();
-        while let index = next.fetch_add(1, Relaxed)
-            && let Some(rows) = cells.chunks(rows_per_part * width).nth(index)
-        {
-            let mut part = Part { index, results: Vec::with_capacity(rows_per_part) };
-            for row in rows.chunks(width) {
-                // SAFETY: the lists keep the objects alive, and nothing changes them during the round.
-                arguments.extend(row.iter().map(|&cell| unsafe { unbox(cell as *mut _, Hold::Pinned) }));
-                part.results.push(runner.run(&arguments));
-                arguments.clear();
+/// What the threads of a round share.
+struct Round<'a> {
+    views: &'a [View<'a>],
+    skipped: &'a [u8],
+    are_boxed: bool,
+}
+
+// SAFETY: the threads only read, and nothing changes the objects during the round.
+unsafe impl Sync for Round<'_> {}
+
+impl Round<'_> {
+    fn compute(&self, pinned: &Pinned, rows: Range<usize>, threads: usize, deadline: Instant) -> Vec<Part> {
+        let rows_per_part = rows.len().div_ceil(8 * threads);
+        let (next, is_cancelled) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let work = || {
+            let runner = pinned.runner_until(&is_cancelled, Some(deadline));
+            let (mut arguments, mut parts) = (vec![Value::NONE; self.views.len()], Vec::new());
+            while let index = next.fetch_add(1, Relaxed)
+                && let start = rows.start + index * rows_per_part
+                && start < rows.end
+            {
+                let (mut stretches, mut open) = (Vec::new(), Unboxed::new(self.are_boxed, rows_per_part));
+                for row in start..rows.end.min(start + rows_per_part) {
+                    if is_skipped(self.skipped, row) {
+                        open.push(Value::NONE);
+                    } else if let Some(result) = self.fill(&mut arguments, row).and_then(|()| runner.run(&arguments)) {
+                        open.push(result);
+                    } else {
+                        stretches.push(std::mem::replace(&mut open, Unboxed::new(self.are_boxed, 0)));
+                    }
+                }
+                stretches.push(open);
+                parts.push(Part { index, stretches });
             }
-            parts.push(part);
-        }
+            parts
+        };
+        let mut parts = on_threads(threads, work);
+        parts.sort_by_key(|part| part.index);
         parts
-    };
-    let mut parts = on_threads(threads, work);
-    parts.sort_by_key(|part| part.index);
-    parts
+    }
+
+    #[inline(always)]
+    fn fill(&self, arguments: &mut [Value], row: usize) -> Option<()> {
+        for (argument, view) in arguments.iter_mut().zip(self.views) {
+            // SAFETY: the row is within each column, which keeps its cells alive and unchanged during the round.
+            *argument = unsafe { view.get(row, Hold::Pinned) }?;
+        }
+        Some(())
+    }
 }
 
 /// What `work` gives on this thread and on as many more as can be started, up to `threads` in all.

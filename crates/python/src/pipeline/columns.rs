@@ -114,11 +114,7 @@ impl ColumnSink {
             builder.pad(self.rows);
             let (name, mut others) = (String::from_utf8_lossy(name), std::mem::take(others).into_iter());
             match std::mem::take(builder).build() {
-                Ok(Built { tag, buffers, text }) => {
-                    let buffers =
-                        buffers.into_iter().map(Buffer::new).chain((tag == Tag::Str).then(|| Buffer::new(text)));
-                    batch.set_item(name, (tag.type_name(), buffers.collect::<Vec<_>>()))?;
-                }
+                Ok(built) => batch.set_item(name, (built.tag.type_name(), Buffer::all_of(built)))?,
                 Err(builder) => {
                     let cells = builder.cells().map(|cell| match cell.value() {
                         Some(value) => augury_objects::to_python(py, &value),
@@ -155,6 +151,10 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    pub fn all_of(Built { tag, buffers, text }: Built) -> Vec<Buffer> {
+        buffers.into_iter().map(Buffer::new).chain((tag == Tag::Str).then(|| Buffer::new(text))).collect()
+    }
+
     fn new<T: Send + Sync + 'static>(items: Vec<T>) -> Buffer {
         Buffer { address: items.as_ptr() as usize, size: size_of_val(&items[..]), _owner: Box::new(items) }
     }

@@ -16,8 +16,10 @@ mod text;
 mod worker;
 
 use augury_engine::Error;
+pub use columns::Buffer;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
+pub use table::Buffers;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<columns::Buffer>()?;

@@ -29,7 +29,7 @@ pub(super) enum Column {
 
 /// An `augury._arrow.Buffers`.
 #[derive(FromPyObject)]
-struct Buffers {
+pub struct Buffers {
     kind: String,
     width: usize,
     names: Vec<String>,
@@ -114,7 +114,8 @@ impl Column {
 }
 
 impl Buffers {
-    fn into_array(self) -> PyResult<Array<'static>> {
+    /// Whoever keeps the result must keep the owner of the buffers too.
+    pub fn into_array(self) -> PyResult<Array<'static>> {
         let Buffers { kind, width, names, offset, extents, children } = self;
         let layout = match &*kind {
             "null" => Layout::Null,

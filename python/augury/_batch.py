@@ -1,0 +1,232 @@
+"""The one path by which other engines run a function: columns in, one compiled loop on all cores, a column out.
+
+    compiled = _batch.compiled(function)            # once; it keeps the machine code, and can be pickled
+    array_or_list = _batch.map_arrow(compiled, [arrow_array, ...], pa.string(), skip_nulls=True)
+
+`map_arrow` is `run` between two conversions, which a host with other rules can put together in its own way.
+
+Any thread may call these at any time. They take no lock, and the threads that they start never ask for the GIL, so a
+host's own threads cannot come to wait for them in a circle. Within one call, effects and errors come in row order.
+"""
+
+import datetime
+import time
+from collections.abc import Callable, Sequence
+from types import NoneType, SimpleNamespace
+from typing import Any
+
+from augury import _native
+from augury._jit import Jit, jit
+from augury._native import Packed, Results
+
+Column = list[Any] | Packed
+Compiled = Jit[..., Any]
+
+PAYING_SECONDS = 0.06
+"""A function is compiled once its rows, those that have run and those in sight, would take CPython this long."""
+RELIABLE_SECONDS = 50e-6
+"""Rows that take less in all say too little about the rest."""
+
+_KINDS = {bool: "bool", int: "int", float: "float", str: "str"}
+_KINDS |= {datetime.date: "datetime.date", datetime.datetime: "datetime.datetime"}
+_NUMPY_LAYOUTS = {"i": "signed", "u": "unsigned", "f": "float"}
+_MOST_ADAPTERS = 16
+
+
+def compiled(function: Callable[..., Any]) -> Compiled:
+    """A function that is under `jit` already keeps its options and its machine code, and counts the rows."""
+    if not callable(function):
+        raise TypeError(f"the function must be callable, but is of the type {type(function).__name__!r}")
+    return function if isinstance(function, Jit) else jit(function)
+
+
+def map_arrow(function: Compiled, arrays: Sequence[Any], arrow_type: Any, *, skip_nulls: bool = False) -> Any:
+    """Calls `function` on each row of some Arrow arrays, chunked or not. Cells arrive as `to_pylist` gives them.
+
+    Gives an array of `arrow_type` if that is a bool, an integer, a double, a string, a date32 or a timestamp without a
+    zone, and each result is None or fits it and has the very type that `to_pylist` would give. Otherwise it gives the
+    list of the results, for the host to convert by its own rules. With `skip_nulls`, a row with a null gives None
+    without a call. The first row that fails raises its exception.
+    """
+    kind = python_type(arrow_type)
+    skipped = nulls_among(arrays) if skip_nulls else b""
+    results = run(function, list(map(from_arrow, arrays)), skipped=skipped, are_boxed=kind is None)
+    if kind is None or not set(map(type, results.examples())) <= {kind, NoneType}:
+        return results.take_list()
+    return cast_or_list(results, kind, arrow_type)
+
+
+def run(
+    function: Compiled,
+    columns: Sequence[Column],
+    *,
+    skipped: bytes = b"",
+    null_errors: bool = False,
+    are_boxed: bool = False,
+    blame: Callable[[int], str] | None = None,
+) -> Results:
+    """Calls `function` on each row.
+
+    skipped: a byte for each row, which is not zero if the row is to give None without a call.
+    are_boxed: whether the results will be wanted as objects in any case.
+    blame: gives the note for an exception, from the number of its row.
+    """
+    results, length, columns = Results(are_boxed), min(map(len, columns)), list(columns)
+    is_eager, is_strict, _ = function._options
+    pays, step = is_eager or is_strict or function._plain_seconds > PAYING_SECONDS or any(function._counts()[:2]), 1
+    try:
+        while not pays and (start := len(results)) < length:
+            started = time.perf_counter()
+            _native.map_rows(function, columns, skipped, null_errors, min(start + step, length), False, results)
+            seconds = time.perf_counter() - started
+            function._plain_seconds += seconds
+            # The first rows may pay for imports and caches.
+            ahead = seconds / step * (length - len(results)) if step > 8 and seconds > RELIABLE_SECONDS else 0
+            pays, step = function._plain_seconds + ahead > PAYING_SECONDS, 8 * step
+            if len(results) == start:
+                break
+        _native.map_rows(function, columns, skipped, null_errors, length, pays, results)
+    except Exception as error:
+        if blame is not None:
+            BaseException.add_note(error, blame(len(results)))
+        raise
+    return results
+
+
+def adapted(function: Compiled, key: object, adapt: Callable[[], Callable[..., Any]]) -> Compiled:
+    """What `adapt` makes of `function`, under the same options. It is kept by `key`, unless that is None."""
+    known = function._adapters.get(key) if key is not None else None
+    if known is None:
+        known = Jit(adapt(), *function._options)
+        if len(function._adapters) < _MOST_ADAPTERS or key is None:
+            function._adapters[key] = known
+    return known
+
+
+def taking_cells(
+    function: Callable[..., Any],
+    names: Sequence[object] | None,
+    args: Sequence[object] = (),
+    kwargs: dict[str, object] | None = None,
+) -> Callable[..., Any]:
+    """A function of a row's cells, which calls `function` with a dict of them by `names`, or else with the one cell.
+
+    Where the compiler sees all that is done with the dict, it never makes it. Users' text stays out of the source.
+    """
+    scope: dict[str, Any] = {"__name__": __name__, "function": function}
+
+    def bound(value: object) -> str:
+        scope[name := f"g{len(scope)}"] = value
+        return name
+
+    cells = [f"c{index}" for index in range(1 if names is None else max(len(names), 1))]
+    row = "c0" if names is None else f"{{{', '.join(f'{bound(name)}: {cell}' for name, cell in zip(names, cells))}}}"
+    keywords = ", ".join(f"{bound(name)}: {bound(value)}" for name, value in (kwargs or {}).items())
+    arguments = [row, *map(bound, args), *([f"**{{{keywords}}}"] if kwargs else [])]
+    exec(compile(f"def row({', '.join(cells)}): return function({', '.join(arguments)})", "<batch>", "exec"), scope)
+    return scope.pop("row")  # type: ignore[no-any-return]
+
+
+# Columns in
+
+
+def from_arrow(array: Any, gap: object = None, *, is_trusted: bool = False) -> Column:
+    """The cells of `to_pylist`, in place if their type allows. A null arrives as `gap`.
+
+    is_trusted: whether its maker vouches for its offsets and its UTF-8.
+    """
+    from augury._arrow import buffers_of, pa
+
+    if isinstance(array, pa.ChunkedArray):
+        try:
+            array = array.chunk(0) if array.num_chunks == 1 else pa.concat_arrays(array.chunks)
+        except pa.ArrowException:  # There is no chunk, or too much text for one.
+            return [gap if cell is None else cell for cell in array.to_pylist()]
+    if not is_trusted:
+        array.validate(full=True)
+    if buffers := buffers_of(array):
+        return Packed(array, buffers, len(array), gap, False)
+    return [gap if cell is None else cell for cell in array.to_pylist()]
+
+
+def from_numpy(array: Any, *, as_scalars: bool) -> Column:
+    """The cells that iterating gives with `as_scalars`, and otherwise those of `tolist`. Numbers are copied."""
+    dtype = array.dtype
+    is_packable = dtype.kind in _NUMPY_LAYOUTS and dtype.isnative and dtype.char not in "eg"
+    if not is_packable or as_scalars and dtype.char not in "ld":
+        return list(array) if as_scalars and dtype.kind != "O" else array.tolist()
+    array = array.copy()
+    extents = [(0, 0), (array.__array_interface__["data"][0], array.nbytes)]
+    buffers = SimpleNamespace(
+        kind=_NUMPY_LAYOUTS[dtype.kind], width=dtype.itemsize, names=[], offset=0, extents=extents, children=[]
+    )
+    return Packed(array, buffers, len(array), None, as_scalars)
+
+
+def nulls_among(arrays: Sequence[Any]) -> bytes:
+    """What `run` takes as `skipped`, for the rows in which one of some Arrow arrays has a null."""
+    from augury._arrow import pa
+
+    masks = [array.is_null() for array in arrays if array.null_count or pa.types.is_dictionary(array.type)]
+    if not masks:
+        return b""
+    import pyarrow.compute
+
+    for other in masks[1:]:
+        masks[0] = pyarrow.compute.or_(masks[0], other)
+    mask = masks[0].cast(pa.uint8())
+    mask = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
+    return bytes(mask.buffers()[1][mask.offset : mask.offset + len(mask)])
+
+
+# A column out
+
+
+def python_type(arrow_type: Any) -> type | None:
+    """The type of the cells of an Arrow type, if `to_arrow` can make arrays of them."""
+    from augury._arrow import pa
+
+    if pa.types.is_integer(arrow_type):
+        return int
+    kinds: dict[str, type] = {"bool": bool, "double": float, "string": str, "large_string": str}
+    return (kinds | {"date32[day]": datetime.date, "timestamp[us]": datetime.datetime}).get(str(arrow_type))
+
+
+def to_arrow(results: Results, kind: type, *, nan_is_null: bool = False) -> Any:
+    """Takes the results as an Arrow array. If one is neither None nor of that kind, it leaves them and gives None.
+
+    NumPy's scalars of 64 bits count as Python's, and an int counts as a float if that holds it exactly.
+    """
+    from augury._arrow import pa
+
+    length, buffers = len(results), results.take_array(_KINDS[kind], nan_is_null)
+    if buffers is None:
+        return None
+    validity, *data = [pa.foreign_buffer(buffer.address, buffer.size, buffer) for buffer in buffers]
+    types = {bool: pa.uint8(), int: pa.int64(), float: pa.float64(), str: pa.large_string(), datetime.date: pa.date32()}
+    array = pa.Array.from_buffers(types.get(kind, pa.timestamp("us")), length, [validity or None, *data])
+    return array.cast(pa.bool_()) if kind is bool else array
+
+
+def cast_or_list(results: Results, kind: type, arrow_type: Any, *, nan_is_null: bool = False) -> Any:
+    """Takes the results as an array of `arrow_type`, whose cells are of that kind, or else as a list."""
+    from augury._arrow import pa
+
+    array = to_arrow(results, kind, nan_is_null=nan_is_null)
+    if array is None:
+        return results.take_list()
+    try:
+        return array if array.type == arrow_type else array.cast(arrow_type)
+    except pa.ArrowInvalid:
+        return array.to_pylist()
+
+
+def to_numpy(results: Results, kind: type) -> Any:
+    """As `to_arrow`, for bools and ints among which is no None, and for floats, among which None becomes NaN."""
+    import numpy as np
+
+    length, buffers = len(results), results.take_array(_KINDS[kind], False)
+    if buffers is None:
+        return None
+    interface = {"version": 3, "shape": (length,), "typestr": np.dtype(kind).str, "data": (buffers[1].address, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=buffers[1]))

@@ -1,0 +1,110 @@
+"""The path that all hosts share: Arrow and NumPy columns in, a column out."""
+
+import datetime
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import augury
+from augury import _batch
+
+WORDS = ["", "a", "twelve bytes", "thirteen byte", "Größe und Maß", "東京", "x" * 200, None]
+
+
+def words(count):
+    return random.Random(count).choices(WORDS, k=count)
+
+
+def shout(text):
+    return "nothing" if text is None else text.upper()[:20] or None
+
+
+@pytest.mark.parametrize("layout", ["string", "large_string", "string_view"])
+def test_each_layout_of_text_is_read_in_place(layout):
+    cells, fast = words(60_000), augury.jit(shout, eager=True)
+    array = pa.array(cells, getattr(pa, layout)())
+    for column, expected in [
+        (array[3:], cells[3:]),
+        (pa.chunked_array([array[:7], array[9:99]]), cells[:7] + cells[9:99]),
+    ]:
+        result = _batch.map_arrow(fast, [column], pa.string())
+        result.validate(full=True)
+        assert (result.type, result.to_pylist()) == (pa.string(), list(map(shout, expected)))
+    assert fast.stats().native > 55_000
+
+
+def test_rows_with_a_null_are_skipped_and_not_counted():
+    texts, counts = words(50_000), [None if row % 7 == 0 else row % 3 for row in range(50_000)]
+    fast = augury.jit(lambda text, count: len(text * count), eager=True)
+    result = _batch.map_arrow(fast, [pa.array(texts), pa.array(counts)], pa.int32(), skip_nulls=True)
+    expected = [None if None in row else len(row[0] * row[1]) for row in zip(texts, counts)]
+    assert (result.type, result.to_pylist()) == (pa.int32(), expected)
+    assert sum(fast.stats()[:3]) == len(expected) - expected.count(None) < 1.1 * fast.stats().native
+
+
+@pytest.mark.parametrize(
+    ("values", "arrow_type", "is_array"),
+    [
+        ([True, None, False], pa.bool_(), True),
+        ([1.5, float("nan"), None, -0.0], pa.float64(), True),
+        ([datetime.date(1, 1, 1), None], pa.date32(), True),
+        ([datetime.datetime(1969, 2, 3, 4, 5, 6, 7)], pa.timestamp("us"), True),
+        ([None], pa.string(), True),
+        ([datetime.datetime(2020, 1, 1, fold=1)], pa.timestamp("us"), False),
+        ([1, 300], pa.int8(), False),
+        ([1, 2**70], pa.int64(), False),
+        ([1.5, 1], pa.float64(), False),
+        ([1, True, np.int64(3), np.float64(2), np.True_], pa.int64(), False),
+        (["a", "\ud800"], pa.string(), False),
+        ([[1], None], pa.list_(pa.int64()), False),
+    ],
+)
+def test_results_that_do_not_fit_come_back_unchanged(values, arrow_type, is_array):
+    fast = augury.jit(lambda row: values[row % len(values)], eager=True)
+    result = _batch.map_arrow(fast, [pa.array(range(100 * len(values)))], arrow_type)
+    assert isinstance(result, pa.Array) == is_array
+    assert repr(result.to_pylist() if is_array else result) == repr(values * 100)
+    assert fast.stats().native
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float64", "uint64", "int8", "float32", "float16", ">i4", "bool"])
+@pytest.mark.parametrize("as_scalars", [False, True])
+def test_cells_of_numpy(dtype, as_scalars):
+    array = np.arange(-100, 100).astype(dtype)[::2]
+    results = _batch.run(augury.jit(lambda cell: cell, eager=True), [_batch.from_numpy(array, as_scalars=as_scalars)])
+    assert repr(results.take_list()) == repr(list(array) if as_scalars else array.tolist())
+
+
+def test_the_first_failing_row_is_blamed():
+    fast = augury.jit(lambda number: str(7 // (number % 40_000 - 39_999)), eager=True)
+    with pytest.raises(ZeroDivisionError) as raised:
+        _batch.run(fast, [_batch.from_arrow(pa.array(range(100_000)))], blame=str)
+    assert raised.value.__notes__ == ["39999"]
+    assert fast.stats().native
+
+
+def test_a_cell_without_a_value_raises_as_in_pyarrow():
+    days = pa.array([1] * 999 + [2**30], pa.int32()).cast(pa.date32())
+    with pytest.raises(OverflowError):
+        _batch.map_arrow(augury.jit(lambda day: day.year, eager=True), [days], pa.int64())
+
+
+def test_only_enough_work_is_compiled(monkeypatch):
+    fast, column = augury.jit(shout), pa.array(words(2000))
+    monkeypatch.setattr(_batch, "PAYING_SECONDS", float("inf"))
+    _batch.map_arrow(fast, [column], pa.string())
+    assert not fast.ir()
+    monkeypatch.setattr(_batch, "PAYING_SECONDS", 0)
+    _batch.map_arrow(fast, [column], pa.string())
+    assert fast.stats().native
+
+
+def test_many_threads_at_once():
+    cells, fast = words(20_000), augury.jit(shout, eager=True)
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(lambda _: _batch.map_arrow(fast, [pa.array(cells)], pa.string()), range(24)))
+    assert all(result.equals(pa.array(map(shout, cells))) for result in results)
+    assert fast.stats().native
