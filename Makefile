@@ -27,12 +27,13 @@ test-python: build $(VENV)/.has-test
 test-rust: $(VENV)/.has-build
 	cargo test --workspace --quiet
 
-lint: $(VENV)/.has-lint
+lint: build $(VENV)/.has-lint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
+	"$(BIN)/stubtest" augury._native --mypy-config-file pyproject.toml
 
 fuzz: build $(VENV)/.has-test
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS)

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 # Verifies the IR after each pass, and makes a panic in the compiler an error. Child processes inherit it.
 os.environ["AUGURY_STRICT_COMPILER"] = "1"
+# A test of the cache names a folder of its own.
+os.environ["AUGURY_CACHE"] = "0"
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

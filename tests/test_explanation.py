@@ -1,6 +1,7 @@
 """How the compiler's notes are laid out."""
 
 from augury import Stats
+from augury._advice import cure
 from augury._explain import explain
 
 STATS = Stats(native=1200, mixed=3, interpreted=1, deopts=2)
@@ -20,6 +21,7 @@ def test_notes_stand_under_their_lines(tmp_path):
         "    3 |     x = 0",
         "    4 | return g(x)",
         "      | ^ calls CPython: g (3 times)",
+        f"      |   what to change: {cure('generic', 'g')}.",
     ]
     assert "if x &lt; 0:" in report._repr_html_()
 
@@ -27,5 +29,5 @@ def test_notes_stand_under_their_lines(tmp_path):
 def test_no_source_is_needed_and_html_is_escaped():
     notes = [("<nowhere>", "<lambda>", line, "exit", "<b>", 1) for line in (1, 500)]
     report = explain("<lambda>", STATS, "<i>", notes)
-    assert len(report.splitlines()) == 8 and "Runs in CPython: <i>" in report
+    assert len(report.splitlines()) == 11 and "Runs in CPython: <i>" in report
     assert not any(tag in report._repr_html_() for tag in ["<nowhere>", "<lambda>", "<b>", "<i>"])

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from augury import _settings
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -47,7 +49,8 @@ class ArrayMapper:
 
     def map(self, columns: Sequence[Any], map_rows: Callable[[Sequence[Any]], list[Any]]) -> NDArray[Any]:
         """`map_rows` is `f.map` on any iterables."""
-        if not all(map(_has_numbers, columns)) or not _is_quick(self._function):
+        # The loop writes its results, so `verify` could not run it again.
+        if not all(map(_has_numbers, columns)) or not _is_quick(self._function) or _settings.current().verify:
             return as_array(map_rows(columns))
         length = min(map(len, columns))
         results = map_rows([column[: min(length, SAMPLE)] for column in columns])

@@ -2,11 +2,16 @@
 
 import html
 import linecache
+import sys
 import textwrap
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
+from augury import _advice, _settings
 from augury._jit import Stats
+
+Note = tuple[str, str, int, str, str, int]
+"""File, function, line, kind, text and count."""
 
 LABELS = {
     "types": "types",
@@ -16,10 +21,12 @@ LABELS = {
     "scalar": "not vectorized",
     "parallel": "prange",
     "serial": "on one thread",
+    "refusal": "runs in CPython",
 }
 # Mid tones, which read on a light page and on a dark one.
 COLOURS = {"types": "#2e8b57", "exit": "#d9534f", "generic": "#c77c00", "scalar": "#808080", "serial": "#c77c00"}
 COLOURS |= dict.fromkeys(["vectorized", "parallel"], COLOURS["types"])
+COLOURS |= {"refusal": COLOURS["exit"], "cure": "#4682b4"}
 
 
 class Line(NamedTuple):
@@ -47,12 +54,20 @@ class Explanation(str):
         return self._html
 
 
-def explain(
-    name: str, stats: Stats, refusal: str | None, notes: Iterable[tuple[str, str, int, str, str, int]]
-) -> Explanation:
+def explain(name: str, stats: Stats, refusal: str | None, notes: Iterable[Note], callee: object = None) -> Explanation:
+    """`callee` is the function itself, in which the line of a refusal is looked for."""
     summary = [f"{name}: " + ", ".join(f"{count:,} {what}" for what, count in stats._asdict().items())]
     if refusal:
         summary.append(f"Runs in CPython: {refusal}")
+        filename, function, number = _advice.place_of(callee, refusal)
+        if number:
+            notes = [(filename, function, number, "refusal", refusal, 0), *notes]
+        else:
+            summary.append(f"What to change: {_advice.cure('refusal', refusal)}.")
+    elif not _settings.current().enabled:
+        summary.append("Compiling is switched off. Unset AUGURY_ENABLED, or call augury.configure(enabled=True).")
+    elif sys.gettrace() is not None:
+        summary.append("A debugger or a coverage tool is watching, so calls run in CPython until it stops.")
     elif not any(stats):
         summary.append("It has not been called yet.")
     elif not stats.native + stats.mixed + stats.deopts:
@@ -64,6 +79,10 @@ def explain(
         remarks = functions.setdefault((filename, function), {}).setdefault(number, [])
         if (remark := (kind, f"{LABELS[kind]}: {text}{times}")) not in remarks:
             remarks.append(remark)
+        if cure := _advice.cure(kind, text):
+            # Advice that suits several remarks comes once, after the last.
+            advice = "cure", f"what to change: {cure}."
+            remarks[:] = [*(earlier for earlier in remarks if earlier != advice), advice]
     sections = {f"{function} in {file}": _lines(file, remarks) for (file, function), remarks in functions.items()}
     return Explanation.of(summary, sections)
 
@@ -82,7 +101,7 @@ def _as_text(summary: list[str], sections: dict[str, list[Line]]) -> str:
         for number, source, remarks in lines:
             rows.append(f"{number:5} | {source}".rstrip())
             indent = source[: len(source) - len(source.lstrip())]
-            rows += [f"      | {indent}^ {text}" for _, text in remarks]
+            rows += [f"      | {indent}{' ' if kind == 'cure' else '^'} {text}" for kind, text in remarks]
     return "\n".join(rows)
 
 

@@ -80,6 +80,7 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     def __new__(cls, function: Callable[Params, Result], eager: bool, strict: bool, reassociate: bool) -> Self:
         self = super().__new__(cls, function, eager, strict, reassociate)
         self._options, self._adapters = (eager, strict, reassociate), {}
+        self._enable_vectorcall()
         self.__name__ = self.__qualname__ = type(function).__name__
         functools.update_wrapper(self, function, updated=())
         return self
@@ -152,7 +153,7 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
         from augury._explain import explain
 
         notes = [note for part in self._parts() for note in part._report()[1]]
-        return explain(self.__qualname__, self.stats(), self._report()[0], notes)
+        return explain(self.__qualname__, self.stats(), self._report()[0], notes, self.__wrapped__)
 
     def ir(self) -> str:
         """Each compiled version, in Augury's typed SSA. Empty until there is one."""

@@ -60,7 +60,8 @@ class Action:
             raise ValueError("failures_to needs errors='collect', since otherwise the first failure ends the job")
         self._started = time.perf_counter()
         self._settings = _settings.current()
-        if self._settings.enabled:
+        # With a cache, LLVM may never be needed.
+        if self._settings.enabled and self._settings.cache is None:
             _backend.warm_up()
         self._plan, self._is_strict = plan, errors == "raise"
         self._failures: list[Failure] = []

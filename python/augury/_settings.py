@@ -1,6 +1,7 @@
 """The settings of the process: defaults, then the AUGURY_* variables, then `configure`."""
 
 import os
+import sys
 
 from augury import _native
 
@@ -38,6 +39,7 @@ def configure(
         _current.enabled if enabled is None else _switch("enabled", enabled),
     )
     _native.set_options(settings.threads, settings.enabled, settings.verify)
+    _native.set_cache(settings.cache)
     _current = settings
 
 
@@ -56,8 +58,8 @@ def _thread_count(name: str, value: int) -> int:
 
 def _cache_folder(value: object) -> str | None:
     if isinstance(value, int) and value in (False, True):
-        base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        return os.path.join(base, "augury") if value else None
+        bases = filter(os.path.isabs, [os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")])
+        return next((os.path.join(base, "augury") for base in bases), None) if value else None
     if not isinstance(value, (str, os.PathLike)):
         raise TypeError(f"cache must be a folder, True or False, not {value!r}")
     if not os.fspath(value):
@@ -101,5 +103,13 @@ def _from_environment() -> Settings:
     )
 
 
+def _is_under_perf() -> bool:
+    """By CPython's own switches, or by a variable that `perf` gives to the command that it starts."""
+    return (
+        "perf" in sys._xoptions or _variable("PYTHONPERFSUPPORT") not in ("", "0") or "PERF_BUILDID_DIR" in os.environ
+    )
+
+
+_native.set_perf(_switch_variable("AUGURY_PERF", _is_under_perf()))
 _current = _from_environment()
 configure()

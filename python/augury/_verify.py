@@ -1,26 +1,66 @@
 """Compares a compiled call with the same call in CPython, for `configure(verify=True)`."""
 
+import re
+import reprlib
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
+_ADDRESS = re.compile(r" (?:at|@) 0x[0-9a-f]+")
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = _brief.maxlong = 200
+_brief.maxtuple = _brief.maxlist = _brief.maxdict = 30
 
-def agreed(function: object, compiled: Any, plain: Any) -> Any:
-    """Gives the compiled result, if it is the plain one."""
+
+def compare(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None, compiled: Any) -> None:
+    """Raises an AssertionError unless the call gives `compiled`."""
+    try:
+        plain = function(*args, **kwargs or {})
+    except (RecursionError, MemoryError):  # Machine code may get further than CPython.
+        return
+    except Exception as error:
+        raise _disagreement(function, args, kwargs, compiled, f"raises {error!r}") from error
     if not _is_same(compiled, plain):
-        raise AssertionError(
-            f"compiled, {function!r} gave {compiled!r}, but CPython gives {plain!r}; please report this"
-        )
-    return compiled
+        raise _disagreement(function, args, kwargs, compiled, f"gives {_brief.repr(plain)}")
+
+
+def _disagreement(
+    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None, compiled: object, plain: str
+) -> AssertionError:
+    shown = [*map(_brief.repr, args), *(f"{name}={_brief.repr(value)}" for name, value in (kwargs or {}).items())]
+    code = function.__code__
+    return AssertionError(
+        f"compiled, {code.co_qualname}({', '.join(shown)}) at line {code.co_firstlineno} of {code.co_filename} gave "
+        f"{_brief.repr(compiled)}, but CPython {plain}. This is a fault of Augury: please report it. "
+        "AUGURY_ENABLED=0 runs everything in CPython"
+    )
 
 
 def _is_same(ours: Any, theirs: Any) -> bool:
-    if ours is theirs or type(ours) is not type(theirs):
-        return ours is theirs
-    if isinstance(ours, dict):
-        return _is_same(list(ours.items()), list(theirs.items()))
-    if isinstance(ours, (list, tuple, set, frozenset, deque)):
-        return len(ours) == len(theirs) and all(map(_is_same, ours, theirs))
-    if isinstance(ours, (int, str, bytes)):
-        return bool(ours == theirs)
-    # This tells the two zeros apart and takes all NaNs for one. Of other objects, only their addresses may differ.
-    return repr(ours).partition(" @ 0x")[0] == repr(theirs).partition(" @ 0x")[0]
+    """It does not recurse, since a result may be deep, or hold itself."""
+    pairs, seen = [(ours, theirs)], set()
+    while pairs:
+        ours, theirs = pairs.pop()
+        if ours is theirs or (id(ours), id(theirs)) in seen:
+            continue
+        if type(ours) is not type(theirs):
+            return False
+        if isinstance(ours, (dict, list, tuple, set, frozenset, deque)):
+            if len(ours) != len(theirs):
+                return False
+            seen.add((id(ours), id(theirs)))
+            pairs += zip(ours, theirs)
+            if isinstance(ours, dict):
+                pairs += zip(ours.values(), theirs.values())
+        elif _essence(ours) != _essence(theirs):
+            return False
+    return True
+
+
+def _essence(value: Any) -> object:
+    """`repr` tells the two zeros apart, and takes all NaNs for one."""
+    if isinstance(value, (int, str, bytes)):
+        return value
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+        return value.dtype, value.shape, repr(value.tolist())
+    return _ADDRESS.sub("", repr(value))

@@ -16,6 +16,7 @@ from fuzz.shrink import shrink
 WRITERS = {"programs": generate.generate, "arrays": kernels.generate}
 PASSES = "vectorized", "native", "mixed", "interpreted"
 SECONDS_TO_HANG = 60
+VARIABLES = {"PYTHONHASHSEED": "0", "AUGURY_STRICT_COMPILER": "1", "AUGURY_CACHE": "0"}
 
 
 @dataclass
@@ -103,7 +104,7 @@ class Judge:
         self.errors = tempfile.TemporaryFile()
         self.child = subprocess.Popen(
             [sys.executable, "-X", "faulthandler", "-m", "fuzz.trial"],
-            env={**os.environ, "PYTHONPATH": path, "PYTHONHASHSEED": "0", "AUGURY_STRICT_COMPILER": "1"},
+            env={**os.environ, **VARIABLES, "PYTHONPATH": path},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.errors,

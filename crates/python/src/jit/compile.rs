@@ -13,9 +13,9 @@ use augury_tracer::prelude;
 use pyo3::exceptions::{PyException, PyRuntimeError, PyRuntimeWarning};
 use pyo3::prelude::*;
 
-use super::options;
 use super::report::{Listing, Spot};
 use super::unit::{Image, Unit};
+use super::{caching, options};
 
 /// Typed SSA that is ready to be compiled, if that is worth it.
 pub struct Draft {
@@ -87,10 +87,7 @@ impl Draft {
             .map(|(place, remark)| (Spot { context: contexts[place.context].clone(), pc: place.pc }, remark))
             .collect();
         let load = || {
-            let object_code = py
-                .import("augury._backend")?
-                .call_method1("compile_unit", (&module.text, module.is_heavy))?
-                .extract()?;
+            let object_code = caching::object_code(py, &module.text, module.is_heavy)?;
             let (is_recursive, uses_argument) = (program.len() > 1, used_arguments(&program));
             let image = Image {
                 object_code,

@@ -5,17 +5,18 @@ use std::rc::Rc;
 
 use augury_objects::species::layout_of;
 use augury_tracer::code::Refusal;
-use augury_tracer::{Slot, UnderGil, binding, depth, prelude};
+use augury_tracer::{Slot, UnderGil, binding, depth};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::report::Note;
 use super::speculation::{Manner, Outcome, Path, Speculation, not_native};
-use super::{mapping, options};
+use super::{mapping, options, vectorcall, verify};
 
 #[pyclass(frozen, subclass, weakref, module = "augury._native")]
-pub struct Dispatcher(pub UnderGil<Target>);
+pub struct Dispatcher(pub UnderGil<Target>, pub vectorcall::Slot);
 
 /// A callable, and what is known of it.
 pub struct Target {
@@ -26,13 +27,13 @@ pub struct Target {
     siblings: RefCell<Vec<Rc<Speculation>>>,
     pub counts: [Cell<u64>; 3],
     pub pace: mapping::Pace,
+    /// How many calls `verify` has had to choose from.
+    native_calls: Cell<u64>,
 }
 
 /// The code that a callable had when it was last called, and what came of that.
 type Known = (Option<Py<PyAny>>, Result<Rc<Speculation>, Refusal>);
 
-/// Under `verify`, one call in this many is repeated in CPython.
-const VERIFIED_SHARE: u64 = 64;
 const MOST_SIBLINGS: usize = 16;
 
 impl Target {
@@ -44,6 +45,7 @@ impl Target {
             siblings: RefCell::default(),
             counts: Default::default(),
             pace: mapping::Pace::default(),
+            native_calls: Cell::new(0),
         }
     }
 
@@ -103,59 +105,88 @@ impl Target {
             .and_then(|speculation| speculation.refusal.clone().take().map_or(Ok(speculation), Err));
         match active {
             Err(reason) if self.manner.is_strict => {
-                let (file, function, line) =
-                    prelude::get(py, "place_to_blame")?.call1((&self.callable, &*reason))?.extract()?;
+                let advice = py.import("augury._advice")?;
+                let (file, function, line) = advice.call_method1("place_of", (&self.callable, &*reason))?.extract()?;
                 Err(not_native(py, &(file, function), line, &reason))
             }
             active => Ok(active.ok()),
         }
     }
 
+    #[inline]
     pub fn call<'py>(
         &self,
         py: Python<'py>,
         args: &[Bound<'py, PyAny>],
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> Outcome<'py> {
-        let call = |args| depth::counted_once(py, || self.callable.bind(py).call(args, kwargs));
-        let plain = || (PyTuple::new(py, args).and_then(call), Path::Interpreted);
+        if options::verifies() { self.call_verified(py, args, kwargs) } else { self.call_trusted(py, args, kwargs) }
+    }
+
+    fn call_trusted<'py>(
+        &self,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> Outcome<'py> {
         self.choose_by_arrays(py, args);
         let speculation = match self.active(py) {
             Ok(Some(speculation)) => speculation,
-            Ok(None) => return plain(),
+            Ok(None) => return (self.call_plain(py, args, kwargs), Path::Interpreted),
             Err(error) => return (Err(error), Path::Interpreted),
         };
         let signature = &speculation.context.code.signature;
-        let outcome = if kwargs.is_none() && signature.takes_exactly(args.len()) {
-            speculation.call(py, args)
-        } else {
-            let bind = || {
-                let keywords: Vec<String> = kwargs.map_or(Ok(Vec::new()), |kwargs| kwargs.keys().extract()).ok()?;
-                let all: Vec<_> =
-                    args.iter().cloned().chain(kwargs.iter().flat_map(|kwargs| kwargs.values())).collect();
-                signature.parameters_for(self.callable.bind(py), &all, &keywords)
-            };
-            let Some(parameters) = bind() else { return plain() };
-            speculation.call(py, &parameters)
-        };
-        let is_sampled = || {
-            self.counts[Path::Native as usize].get().is_multiple_of(VERIFIED_SHARE)
-                && speculation.unit.borrow().as_ref().is_some_and(|unit| !unit.image.has_effects)
-        };
-        match outcome {
-            (Ok(result), Path::Native) if options::verifies() && is_sampled() => {
-                (self.verified(result, plain().0), Path::Native)
+        if kwargs.is_none() && signature.takes_exactly(args.len()) {
+            return speculation.call(py, args);
+        }
+        let function = self.callable.bind(py);
+        let parameters = match kwargs {
+            None => signature.parameters_for(function, args, &[""; 0]),
+            Some(kwargs) => {
+                let all: Vec<_> = args.iter().cloned().chain(kwargs.iter().map(|(_, value)| value)).collect();
+                let names: Option<Vec<PyBackedStr>> = kwargs.iter().map(|(name, _)| name.extract().ok()).collect();
+                names.and_then(|names| signature.parameters_for(function, &all, &names))
             }
-            outcome => outcome,
+        };
+        match parameters {
+            Some(parameters) => speculation.call(py, &parameters),
+            None => (self.call_plain(py, args, kwargs), Path::Interpreted),
         }
     }
 
-    fn verified<'py>(
+    fn call_plain<'py>(
         &self,
-        result: Bound<'py, PyAny>,
-        expected: PyResult<Bound<'py, PyAny>>,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        result.py().import("augury._verify")?.call_method1("agreed", (&self.callable, result, expected?))
+        let args = PyTuple::new(py, args)?;
+        depth::counted_once(py, || self.callable.bind(py).call(args, kwargs))
+    }
+
+    #[cold]
+    fn call_verified<'py>(
+        &self,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> Outcome<'py> {
+        // Sums that may be reordered have no one right answer.
+        let is_repeatable = |speculation: Rc<Speculation>| {
+            speculation.unit.borrow().as_ref().is_some_and(|unit| !unit.image.has_effects)
+                && !self.manner.may_reassociate
+                && !speculation.report.borrow().has_prange()
+        };
+        match self.call_trusted(py, args, kwargs) {
+            (Ok(result), Path::Native)
+                if verify::is_sampled(self.native_calls.replace(self.native_calls.get() + 1)) =>
+            {
+                let is_due = self.latest().and_then(Result::ok).is_some_and(is_repeatable);
+                let compared = || verify::compare(self.callable.bind(py), args, kwargs, &result);
+                (if is_due { compared().map(|()| result.clone()) } else { Ok(result) }, Path::Native)
+            }
+            outcome => outcome,
+        }
     }
 
     pub fn count(&self, path: Path, calls: u64) {
@@ -172,14 +203,31 @@ impl Target {
     }
 }
 
+impl Dispatcher {
+    #[inline]
+    pub fn call<'py>(
+        &self,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let target = self.0.get(py);
+        let (result, path) = depth::with_stack(|| target.call(py, args, kwargs));
+        target.count(path, 1);
+        result
+    }
+}
+
 #[pymethods]
 impl Dispatcher {
     #[new]
     fn new(function: &Bound<'_, PyAny>, is_eager: bool, is_strict: bool, may_reassociate: bool) -> Dispatcher {
-        Dispatcher(UnderGil::new(Target::new(
-            function,
-            Manner { is_eager, is_strict, may_reassociate, is_stretch: false },
-        )))
+        let manner = Manner { is_eager, is_strict, may_reassociate, is_stretch: false };
+        Dispatcher(UnderGil::new(Target::new(function, manner)), vectorcall::Slot::default())
+    }
+
+    fn _enable_vectorcall(this: &Bound<'_, Self>) {
+        vectorcall::enable(this);
     }
 
     #[pyo3(signature = (*args, **kwargs))]
@@ -188,10 +236,7 @@ impl Dispatcher {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let target = self.0.get(args.py());
-        let (result, path) = depth::with_stack(|| target.call(args.py(), args.as_slice(), kwargs));
-        target.count(path, 1);
-        result
+        self.call(args.py(), args.as_slice(), kwargs)
     }
 
     fn _map<'py>(

@@ -4,13 +4,16 @@
 //! [`unit`] of machine code in a [`run`], and lets the tracer finish after an exit.
 
 mod assumptions;
+mod caching;
 mod columns;
 mod compile;
 mod dispatcher;
 mod exchange;
+mod linking;
 mod mapping;
 mod options;
 mod parallel;
+mod perf;
 mod pinned;
 mod poll;
 mod prange;
@@ -21,6 +24,8 @@ mod speculation;
 mod stage;
 mod testing;
 mod unit;
+mod vectorcall;
+pub mod verify;
 
 pub use pinned::Pinned;
 use pyo3::prelude::*;
@@ -35,5 +40,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(mapping::map_rows, module)?)?;
     module.add_function(wrap_pyfunction!(options::set_options, module)?)?;
     module.add_function(wrap_pyfunction!(prange::prange, module)?)?;
+    module.add_function(wrap_pyfunction!(perf::set_perf, module)?)?;
+    module.add_function(wrap_pyfunction!(linking::link_object, module)?)?;
+    module.add_class::<linking::Linked>()?;
+    caching::register(module)?;
     testing::register(module)
 }

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
@@ -31,11 +32,26 @@ pub fn verifies() -> bool {
 }
 
 /// Whether code may run outside CPython now. A debugger or a coverage tool has to see every line.
+#[inline]
 pub fn may_compile(py: Python<'_>) -> bool {
+    ENABLED.load(Relaxed) && augury_objects::layouts_hold() && is_unwatched(py)
+}
+
+#[inline]
+fn is_unwatched(py: Python<'_>) -> bool {
     static GET_TRACE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let is_unwatched =
-        || GET_TRACE.import(py, "sys", "gettrace").and_then(|get| get.call0()).is_ok_and(|trace| trace.is_none());
-    ENABLED.load(Relaxed) && augury_objects::layouts_hold() && is_unwatched()
+    let Ok(get) = GET_TRACE.import(py, "sys", "gettrace") else { return false };
+    // Every call pays for this, so the builtin's C function is called directly.
+    // SAFETY: the flags say that it takes no argument, and it gives a new reference or null.
+    let trace = unsafe {
+        let builtin = get.as_ptr().cast::<ffi::PyCFunctionObject>();
+        if ffi::PyCFunction_CheckExact(get.as_ptr()) == 0 || (*(*builtin).m_ml).ml_flags != ffi::METH_NOARGS {
+            return get.call0().is_ok_and(|trace| trace.is_none());
+        }
+        let function = (*(*builtin).m_ml).ml_meth.PyCFunction;
+        Bound::from_owned_ptr_or_err(py, function((*builtin).m_self, std::ptr::null_mut()))
+    };
+    trace.is_ok_and(|trace| trace.is_none())
 }
 
 /// How many traced instructions make code hot.

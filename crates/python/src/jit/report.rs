@@ -31,6 +31,8 @@ pub type Note = (String, String, i32, &'static str, String, u64);
 #[derive(Default)]
 pub struct Report {
     pub listings: Vec<Listing>,
+    /// The calls into CPython for which a version was not compiled.
+    pub obstacles: Vec<(Spot, String)>,
     exits: FxHashMap<(*const Context, Pc, Cause), (Spot, u64)>,
 }
 
@@ -49,6 +51,13 @@ impl Spot {
 impl Report {
     pub fn note_exit(&mut self, spot: Spot, cause: Cause) {
         self.exits.entry((Rc::as_ptr(&spot.context), spot.pc, cause)).or_insert((spot, 0)).1 += 1;
+    }
+
+    pub fn has_prange(&self) -> bool {
+        self.listings
+            .iter()
+            .flat_map(|listing| &listing.remarks)
+            .any(|(_, remark)| matches!(remark, Remark::Parallel(_)))
     }
 
     /// The remarks on the latest version, and the exits from all.
@@ -71,6 +80,7 @@ impl Report {
                 }
             }
         }
+        self.obstacles.iter().for_each(|(spot, reason)| add(spot, "generic", reason.clone(), 0));
         self.exits.iter().for_each(|((.., cause), (spot, count))| add(spot, "exit", cause.describe().into(), *count));
         notes
             .into_iter()

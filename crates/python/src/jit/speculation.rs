@@ -225,7 +225,10 @@ impl Speculation {
                 return Err(Setback::Refused("what it relies on keeps changing".into()));
             }
             let draft = self.draft(py, start, false, is_blind)?;
-            self.weigh(py, &draft, start)?;
+            let weighed = self.weigh(py, &draft, start);
+            let obstacles = draft.usual_generics().filter(|_| weighed.is_err());
+            self.report.borrow_mut().obstacles = obstacles.map(|(spot, reason, _)| (spot, reason.into())).collect();
+            weighed?;
             draft.compile(py)
         };
         let compiled = attempt();
@@ -267,8 +270,11 @@ impl Speculation {
     fn run<'py>(&self, py: Python<'py>, unit: &Rc<Unit>, parameters: &[Bound<'py, PyAny>]) -> Outcome<'py> {
         // SAFETY: the caller keeps the parameters alive.
         let lend = |parameter: &Bound<'py, PyAny>| unsafe { unbox(parameter.as_ptr(), Hold::Borrowed) };
-        let arguments: smallvec::SmallVec<[_; 4]> = parameters.iter().map(lend).collect();
-        let (run, (guard, _)) = (Run::with_gil(unit, recursion_limit(py)), self.stress.get());
+        // Both are built in place. Moving either would add a tenth to the cost of a call.
+        let mut arguments = smallvec::SmallVec::<[_; 4]>::new();
+        parameters.iter().for_each(|parameter| arguments.push(lend(parameter)));
+        let run = Run::with_gil(unit, recursion_limit(py));
+        let (guard, _) = self.stress.get();
         run.stress(guard);
         // SAFETY: these are the function's parameters, and they outlive all that the call gives.
         let result = unsafe { run.call(&arguments) };
@@ -436,9 +442,7 @@ pub fn recursion_limit(_py: Python<'_>) -> i64 {
 
 /// The error that `strict=True` asks for.
 pub fn not_native(py: Python<'_>, (file, function): &(String, String), line: i32, reason: &str) -> PyErr {
-    let message =
-        format!("{function} would need CPython at line {line} of {file}: {reason}. Without strict=True, it runs there");
-    py.import("augury._errors")
-        .and_then(|errors| errors.call_method1("NotNative", (message,)))
+    py.import("augury._advice")
+        .and_then(|advice| advice.call_method1("not_native", (file, function, line, reason)))
         .map_or_else(|error| error, PyErr::from_value)
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use augury_codegen::{ENTRY, Entry};
+use augury_codegen::Entry;
 use augury_ir::unit::{Cause, ConstantId, ContextId, ExitId, Stored, Tables};
 use augury_runtime::models;
 use augury_runtime::number::libm;
@@ -15,11 +15,12 @@ use augury_tracer::rebuild::References;
 use cranelift_entity::PrimaryMap;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
 use serde::{Deserialize, Serialize};
 
 use super::assumptions::{Assumptions, Bindings};
+use super::linking::{Linked, link};
 use super::prange::Loops;
+use super::report::Spot;
 use super::run;
 
 /// A unit that holds no address.
@@ -55,7 +56,7 @@ pub struct MachineCode {
     pub entry: Entry,
     pub exits: PrimaryMap<ExitId, Departures>,
     pub is_recursive: bool,
-    _keeper: Py<PyAny>,
+    _linked: Linked,
 }
 
 pub struct Departures {
@@ -72,26 +73,25 @@ impl Unit {
         contexts: PrimaryMap<ContextId, Rc<Context>>,
         news: u64,
     ) -> PyResult<Unit> {
-        let symbols = PyDict::new(py);
-        for name in &image.symbols {
-            symbols.set_item(
-                name,
-                address_of(name).ok_or_else(|| PyValueError::new_err(format!("the symbol {name} is unknown")))?,
-            )?;
-        }
-        let loaded = py
-            .import("augury._backend")?
-            .call_method1("load", (PyBytes::new(py, &image.object_code), symbols, ENTRY))?;
-        let (address, keeper): (usize, Py<PyAny>) = loaded.extract()?;
+        let symbols = image.symbols.iter().map(|name| match address_of(name) {
+            Some(address) => Ok((name.clone(), address)),
+            None => Err(PyValueError::new_err(format!("the symbol {name} is unknown"))),
+        });
+        let name = || {
+            let context = contexts.values().next().expect("a unit has a context").clone();
+            let (file, function) = Spot { context, pc: 0 }.names(py);
+            format!("{function}:{file}")
+        };
+        let linked = link(py, &image.object_code, symbols.collect::<PyResult<_>>()?, name)?;
         let exits = image
             .tables
             .exits
             .values()
             .map(|exit| Departures { words: exit.words.clone(), count: AtomicU64::new(0) })
             .collect();
-        // SAFETY: the code generator gives the entry this signature, and the keeper keeps it loaded.
-        let entry = unsafe { std::mem::transmute::<usize, Entry>(address) };
-        let code = Arc::new(MachineCode { entry, exits, is_recursive: image.is_recursive, _keeper: keeper });
+        // SAFETY: the code generator gives the entry this signature, and `linked` keeps it loaded.
+        let entry = unsafe { std::mem::transmute::<usize, Entry>(linked.address) };
+        let code = Arc::new(MachineCode { entry, exits, is_recursive: image.is_recursive, _linked: linked });
         let bindings = Bindings::new(py, Assumptions::new(py, image.tables.constants.clone(), objects));
         Ok(Unit { image, code, bindings, contexts, news, loops: OnceCell::new() })
     }

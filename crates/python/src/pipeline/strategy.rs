@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::worker::{Orders, Terms, Trial};
-use crate::jit::{Path, Pinned, Stage};
+use crate::jit::{Path, Pinned, Stage, verify};
 
 /// How many rows the compiler sees before its first attempt.
 const OBSERVED_ROWS: u64 = 300;
@@ -85,6 +85,16 @@ impl Strategy {
     ) -> (PyResult<Bound<'py, PyAny>>, Path) {
         let function = self.function.object.bind(py);
         let plain = || PyTuple::new(py, args).and_then(|args| function.call1(args));
+        let trial = match (trial, self.orders()) {
+            (Trial::Sampled, Some(orders)) => {
+                match self.function.briefly(py, || verify::compare_pinned(&orders.code, function, args)) {
+                    Ok(true) => Trial::Finished,
+                    Ok(false) => Trial::Left,
+                    Err(error) => return (Err(error), Path::Interpreted),
+                }
+            }
+            _ => trial,
+        };
         let Some(stage) = self.stage.as_ref().filter(|_| trial != Trial::Finished).map(|stage| stage.get(py)) else {
             return (plain(), Path::Interpreted);
         };

@@ -16,7 +16,7 @@ use super::ledger::Tally;
 use super::sink::{Product, Sink, is_frozen};
 use super::source::Part;
 use crate::allocator::with_budget;
-use crate::jit::Pinned;
+use crate::jit::{Pinned, verify};
 
 pub(super) struct Task {
     /// Or why there is none.
@@ -119,6 +119,8 @@ pub(super) struct GivenBack {
 pub(super) enum Trial {
     Untried,
     Left,
+    /// Nowhere, since `verify` wants to see it.
+    Sampled,
     /// To its end, which shows that it has no effects.
     Finished,
 }
@@ -208,7 +210,7 @@ fn run(part: &Part, arity: usize, orders: &Orders, manner: Manner) -> PyResult<(
     let stop = folding.and_then(|folding| folding.stop);
     let steady = orders.code.runner_until(&orders.is_cancelled, deadline);
     let stoppable = orders.code.runner(must_stop);
-    let mut stopped_at = None;
+    let (mut stopped_at, verifies) = (None, verify::verifies());
     let mut harvest = Harvest {
         terms: &orders.terms,
         folding,
@@ -225,7 +227,9 @@ fn run(part: &Part, arity: usize, orders: &Orders, manner: Manner) -> PyResult<(
         let is_steady = folding.is_some() || due_row == Some(row.start);
         let runner = if is_steady { &steady } else { &stoppable };
         let is_stopped = || !is_steady && must_stop.load(Ordering::Relaxed);
-        let result = args.filter(|_| stop != Some(row.start) && !is_stopped()).and_then(|args| runner.run(args));
+        let is_sampled = verifies && verify::is_sampled(row.start as u64);
+        let is_tried = stop != Some(row.start) && !is_sampled && !is_stopped();
+        let result = args.filter(|_| is_tried).and_then(|args| runner.run(args));
         if is_stopped() {
             stopped_at = Some(row.start);
             return ControlFlow::Break(());
@@ -235,7 +239,11 @@ fn run(part: &Part, arity: usize, orders: &Orders, manner: Manner) -> PyResult<(
             None => args.is_none() && harvest.pass_over(part.fault(row.clone())),
         };
         if !is_finished {
-            let trial = if result.is_some() { Trial::Finished } else { Trial::Left };
+            let trial = match result {
+                Some(_) => Trial::Finished,
+                None if is_sampled => Trial::Sampled,
+                None => Trial::Left,
+            };
             harvest.close(row.end, Some(GivenBack { row, trial }));
             return if folding.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         }

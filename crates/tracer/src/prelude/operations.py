@@ -153,14 +153,3 @@ def do_nothing():
 def needs_stack(depth=50):
     """Raises RecursionError unless there is room for what compiling calls."""
     return depth and needs_stack(depth - 1)
-
-
-def place_to_blame(function, reason):
-    """The file, the function and the line for a refusal: where the name that it quotes is used, if it quotes one."""
-    import dis
-
-    code = getattr(function, "__code__", None)
-    if code is None:
-        return "its library", repr(function), 0
-    lines = [step.positions.lineno for step in dis.get_instructions(code) if f"`{step.argval}`" in reason]
-    return code.co_filename, code.co_qualname, lines[0] if lines else code.co_firstlineno
