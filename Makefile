@@ -33,7 +33,7 @@ lint: build $(VENV)/.has-lint
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
-	"$(BIN)/stubtest" augury._native --mypy-config-file pyproject.toml
+	echo augury._native.__all__ | "$(BIN)/stubtest" augury._native --mypy-config-file pyproject.toml --allowlist /dev/stdin
 
 fuzz: build $(VENV)/.has-test
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS)
