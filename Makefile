@@ -43,6 +43,7 @@ bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_kernels.py
 	"$(BIN)/python" benchmarks/race_science.py
 	"$(BIN)/python" benchmarks/race_udfs.py
+	"$(BIN)/python" benchmarks/race_overheads.py
 	"$(BIN)/python" benchmarks/race_pipelines.py
 	"$(BIN)/python" benchmarks/race_queries.py
 

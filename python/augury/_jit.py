@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Params = ParamSpec("Params")
 Rest = ParamSpec("Rest")
 Result = TypeVar("Result")
+Owner = TypeVar("Owner")
 
 # Batches grow, so that little is read ahead of an early failure, and a long input still fills every core.
 FIRST_BATCH = 256
@@ -172,12 +173,19 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     def _modules(self) -> list[str]:
         return [text for part in self._parts() for text in part._llvm_ir()]
 
+    # A class method, any other through its class, a method, and a static method.
     @overload
-    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    def __get__(  # type: ignore[misc]
+        self: Callable[Concatenate[type[Owner], Rest], Result], instance: Owner | None, owner: type[Owner], /
+    ) -> Callable[Rest, Result]: ...
+    @overload
+    def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
     @overload
     def __get__(
-        self: Jit[Concatenate[Any, Rest], Result], instance: object, owner: type | None = None
+        self: Callable[Concatenate[Owner, Rest], Result], instance: Owner, owner: type | None = None, /
     ) -> Callable[Rest, Result]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         """Binds where the wrapped callable would: a function does, and a builtin does not."""
         function = self.__wrapped__

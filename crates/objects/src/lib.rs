@@ -22,7 +22,7 @@ use augury_runtime::host::{self, Hashing, Host, Object};
 pub use boxing::{to_object, to_python, without_collecting};
 pub use copy::native_copies;
 pub use forms::refresh;
-pub use layout::{dict_version, routines, symbol};
+pub use layout::{dict_version, routines, set_frame_line, symbol};
 use pyo3::ffi;
 use pyo3::prelude::*;
 pub use snapshot::Snapshot;

@@ -78,6 +78,8 @@ pub fn add_to_traceback<'py>(
                 PyFrame_New(ffi::PyThreadState_Get(), object.as_ptr(), globals.as_ptr(), locals.as_ptr()),
             )
         }?;
+        // SAFETY: the frame was just made, and is only looked at.
+        unsafe { augury_objects::set_frame_line(frame.as_ptr(), code.line(position.pc)) };
         py.get_type::<PyTraceback>().call1((
             traceback(exception),
             frame,

@@ -8,6 +8,7 @@
 
 mod deque;
 mod dict;
+mod frame;
 mod iterator;
 mod scalar;
 mod set;
@@ -15,6 +16,7 @@ mod verify;
 
 pub use deque::{deque_changes, deque_item, deque_items, deque_shape};
 pub use dict::{default_factory, dict_at, dict_end, dict_entry, dict_find, dict_has_few_strings, dict_len};
+pub use frame::set_frame_line;
 pub use iterator::place_iterator;
 pub use scalar::{Units, big_int, bytes, cached_hash, float, hash_secret, small_int, units};
 pub use set::{fill_set, set_contains, set_finger, set_shape, set_slots};
