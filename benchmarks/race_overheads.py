@@ -1,6 +1,8 @@
 """What Augury costs before it gains anything: importing it, compiling a small function, and one call."""
 
+import itertools
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -74,15 +76,20 @@ def in_fresh_process(**variables):
 def race_calls(rounds):
     """Gives the calls that were not native, or had another answer."""
     augury.configure(cache=False)
+    calls = {name: name.partition(" with")[0] for name in CALLS}
+    pairs = {name: (function, augury.jit(function, eager=True)) for name, function in CALLS.items()}
+    best = dict.fromkeys(itertools.chain(*pairs.values()), math.inf)
+    # In turns, so that a slow second of the machine spoils no entry.
+    for _, (name, pair) in itertools.product(range(10 * rounds), pairs.items()):
+        for given in pair:
+            seconds = timeit.timeit(calls[name], "f = given", number=50_000, globals={"given": given})
+            best[given] = min(best[given], seconds / 50_000)
     wrong = []
     print(f"{'nanoseconds a call':66}{'CPython':>10}{'Augury':>10}")
-    for name, function in CALLS.items():
-        call, fast = name.partition(" with")[0], augury.jit(function, eager=True)
-        timers = [timeit.Timer(call, "f = given", globals={"given": given}) for given in (function, fast)]
-        plain, ours = (min(timer.repeat(5 * rounds, 100_000)) * 1e4 for timer in timers)
-        if eval(call, {"f": fast}) != eval(call, {"f": function}) or fast.stats().interpreted > 1:
+    for name, (function, fast) in pairs.items():
+        if eval(calls[name], {"f": fast}) != eval(calls[name], {"f": function}) or fast.stats().interpreted > 1:
             wrong.append(name)
-        print(f"{name:66}{plain:10.0f}{ours:10.0f}")
+        print(f"{name:66}{best[function] * 1e9:10.0f}{best[fast] * 1e9:10.0f}")
     return wrong
 
 

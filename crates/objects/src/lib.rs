@@ -63,6 +63,7 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
 }
 
 /// Whether the test in [`install`] passed. If it did not, nothing may be unboxed, and all code is left to CPython.
+#[inline]
 pub fn layouts_hold() -> bool {
     LAYOUTS_HOLD.load(Ordering::Relaxed)
 }

@@ -11,7 +11,8 @@ use pyo3::prelude::*;
 /// Unboxing such a string under the GIL does this too. Call it before other threads read text from elsewhere.
 #[inline]
 pub fn prepare_unicode(py: Python<'_>) {
-    if !casing::is_learnt() && !PyErr::occurred(py) {
+    // The test of the layouts unboxes such strings, and the import should not wait for this.
+    if !casing::is_learnt() && crate::layouts_hold() && !PyErr::occurred(py) {
         // This runs no Python code. If memory runs out, the models go on declining.
         let _ = casing::learn(|method, text| {
             crate::to_python(py, Str::new(text).value())?.call_method0(method)?.extract::<String>()

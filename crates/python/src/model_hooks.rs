@@ -34,6 +34,7 @@ fn call_model<'py>(
         return Err(PyRuntimeError::new_err("this interpreter's objects are not laid out as Augury expects"));
     }
     augury_objects::refresh(py);
+    augury_objects::prepare_unicode(py);
     let keywords: Vec<String> = kwargs.keys().extract()?;
     args.extend(kwargs.values());
     // SAFETY: the arguments are alive, and this thread has the GIL.
@@ -62,6 +63,7 @@ fn call_model<'py>(
 #[pyfunction]
 fn chain_models<'py>(py: Python<'py>, calls: Vec<(String, Vec<Object<'py>>)>) -> PyResult<Object<'py>> {
     augury_objects::refresh(py);
+    augury_objects::prepare_unicode(py);
     let mut result = None;
     for (name, args) in &calls {
         // SAFETY: the arguments are alive, and this thread has the GIL.

@@ -158,7 +158,14 @@ impl Bindings {
             }
             self.versions.iter().zip(&assumptions.dicts).for_each(|(known, dict)| known.set(version(dict)));
         }
-        assumptions.elsewhere.iter().try_for_each(|&id| self.accept(id, assumptions.current(py, id)))
+        assumptions.elsewhere.iter().try_for_each(|&id| match assumptions.constants[id] {
+            // Every call checks the code of each function.
+            Constant { origin: Origin::Code(function), usage: Usage::Identity } => {
+                let code = binding::code(assumptions.object(py, function));
+                code.is_some_and(|code| code.is(&assumptions.objects[id])).then_some(()).ok_or(id)
+            }
+            _ => self.accept(id, assumptions.current(py, id)),
+        })
     }
 
     fn accept(&self, id: ConstantId, found: Slot<'_>) -> Result<(), ConstantId> {

@@ -8,8 +8,9 @@ use augury_tracer::code::Refusal;
 use augury_tracer::{Slot, UnderGil, binding, depth};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
+use smallvec::SmallVec;
 
 use super::report::Note;
 use super::speculation::{Manner, Outcome, Path, Speculation, not_native};
@@ -50,15 +51,19 @@ impl Target {
     }
 
     /// What is known of the code that the callable has now.
-    #[inline]
+    #[inline(always)]
     pub fn speculation(&self, py: Python<'_>) -> Result<Rc<Speculation>, Refusal> {
         let code = binding::code(self.callable.bind(py));
-        match &*self.known.borrow() {
-            Some((known, speculation)) if known.as_ref().map(Py::as_ptr) == code.as_ref().map(Bound::as_ptr) => {
-                return speculation.clone();
-            }
-            _ => {}
+        if let Some((known, speculation)) = &*self.known.borrow()
+            && known.as_ref().map(Py::as_ptr) == code.as_ref().map(Bound::as_ptr)
+        {
+            return speculation.clone();
         }
+        self.start_over(py, code)
+    }
+
+    #[cold]
+    fn start_over(&self, py: Python<'_>, code: Slot<'_>) -> Result<Rc<Speculation>, Refusal> {
         let speculation = Speculation::new(self.callable.bind(py), self.manner).map(Rc::new);
         let _outdated =
             (self.known.replace(Some((code.map(Bound::unbind), speculation.clone()))), self.siblings.take());
@@ -66,12 +71,9 @@ impl Target {
     }
 
     /// Gives each combination of arrays a profile and machine code of its own, so that none slows another down.
-    #[inline]
+    #[inline(never)]
     fn choose_by_arrays(&self, py: Python<'_>, args: &[Bound<'_, PyAny>]) {
         let arrays = || args.iter().enumerate().filter_map(|(position, arg)| Some((position, layout_of(arg)?)));
-        if arrays().next().is_none() {
-            return;
-        }
         let Ok(current) = self.speculation(py) else { return };
         let suits = |it: &Rc<Speculation>| it.arrays.get_or_init(|| arrays().collect()).iter().copied().eq(arrays());
         if suits(&current) {
@@ -95,22 +97,23 @@ impl Target {
     }
 
     /// The speculation, unless the call has to run in CPython.
-    #[inline]
+    #[inline(always)]
     pub fn active(&self, py: Python<'_>) -> PyResult<Option<Rc<Speculation>>> {
         if !options::may_compile(py) {
             return Ok(None);
         }
-        let active = self
-            .speculation(py)
-            .and_then(|speculation| speculation.refusal.clone().take().map_or(Ok(speculation), Err));
-        match active {
-            Err(reason) if self.manner.is_strict => {
-                let advice = py.import("augury._advice")?;
-                let (file, function, line) = advice.call_method1("place_of", (&self.callable, &*reason))?.extract()?;
-                Err(not_native(py, &(file, function), line, &reason))
-            }
-            active => Ok(active.ok()),
-        }
+        let refusal = match self.speculation(py) {
+            Ok(speculation) if speculation.refusal.borrow().is_none() => return Ok(Some(speculation)),
+            Ok(speculation) => speculation.refusal.borrow().clone(),
+            Err(reason) => Some(reason),
+        };
+        refusal.filter(|_| self.manner.is_strict).map_or(Ok(None), |reason| Err(self.refused(py, &reason)))
+    }
+
+    #[cold]
+    fn refused(&self, py: Python<'_>, reason: &str) -> PyErr {
+        let place = || py.import("augury._advice")?.call_method1("place_of", (&self.callable, reason))?.extract();
+        place().map_or_else(|error| error, |(file, function, line)| not_native(py, &(file, function), line, reason))
     }
 
     #[inline]
@@ -129,7 +132,9 @@ impl Target {
         args: &[Bound<'py, PyAny>],
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> Outcome<'py> {
-        self.choose_by_arrays(py, args);
+        if args.iter().any(|arg| !is_plain_scalar(arg) && layout_of(arg).is_some()) {
+            self.choose_by_arrays(py, args);
+        }
         let speculation = match self.active(py) {
             Ok(Some(speculation)) => speculation,
             Ok(None) => return (self.call_plain(py, args, kwargs), Path::Interpreted),
@@ -139,7 +144,28 @@ impl Target {
         if kwargs.is_none() && signature.takes_exactly(args.len()) {
             return speculation.call(py, args);
         }
-        let function = self.callable.bind(py);
+        self.bind_and_call(py, &speculation, args, kwargs)
+    }
+
+    #[inline(never)]
+    fn bind_and_call<'py>(
+        &self,
+        py: Python<'py>,
+        speculation: &Speculation,
+        args: &[Bound<'py, PyAny>],
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> Outcome<'py> {
+        let (function, signature) = (self.callable.bind(py), &speculation.context.code.signature);
+        if kwargs.is_none()
+            && signature.takes_exactly(signature.positional)
+            && let Some(defaults) = binding::defaults(function).and_then(|it| it.cast_into_exact::<PyTuple>().ok())
+            && let Some(missing) = signature.positional.checked_sub(args.len())
+            && let Some(first) = defaults.len().checked_sub(missing)
+        {
+            let mut parameters = SmallVec::<[_; 8]>::new();
+            args.iter().chain(&defaults.as_slice()[first..]).for_each(|value| parameters.push(value.clone()));
+            return speculation.call(py, &parameters);
+        }
         let parameters = match kwargs {
             None => signature.parameters_for(function, args, &[""; 0]),
             Some(kwargs) => {
@@ -285,6 +311,13 @@ impl Dispatcher {
     fn __clear__(&self, py: Python<'_>) {
         let _cleared = (self.0.get(py).known.take(), self.0.get(py).siblings.take());
     }
+}
+
+#[inline(always)]
+fn is_plain_scalar(object: &Bound<'_, PyAny>) -> bool {
+    object.is_exact_instance_of::<PyInt>()
+        || object.is_exact_instance_of::<PyFloat>()
+        || object.is_exact_instance_of::<PyString>()
 }
 
 /// The callable inside a dispatcher.

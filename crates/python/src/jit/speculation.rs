@@ -145,7 +145,7 @@ impl Speculation {
     }
 
     /// The unit for calls, with its assumptions checked. It is compiled first if that is due.
-    #[inline]
+    #[inline(always)]
     pub fn ready_unit(&self, py: Python<'_>) -> PyResult<Option<Rc<Unit>>> {
         if self.waste.get() >= self.patience() {
             self.reconsider(py)?;

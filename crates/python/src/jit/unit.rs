@@ -73,6 +73,9 @@ impl Unit {
         contexts: PrimaryMap<ContextId, Rc<Context>>,
         news: u64,
     ) -> PyResult<Unit> {
+        if image.symbols.iter().any(|name| name.starts_with("model.")) {
+            augury_objects::prepare_unicode(py);
+        }
         let symbols = image.symbols.iter().map(|name| match address_of(name) {
             Some(address) => Ok((name.clone(), address)),
             None => Err(PyValueError::new_err(format!("the symbol {name} is unknown"))),
