@@ -46,6 +46,7 @@ bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_overheads.py
 	"$(BIN)/python" benchmarks/race_pipelines.py
 	"$(BIN)/python" benchmarks/race_queries.py
+	"$(BIN)/python" benchmarks/race_hosts.py
 
 docs: build
 	"$(BIN)/python" docs/make_native_table.py

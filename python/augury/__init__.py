@@ -11,6 +11,7 @@ _LATE = {"Dataset": "_dataset", "from_items": "_dataset", "read_csv": "_dataset"
 _LATE |= {"from_table": "_dataset", "read_jsonl": "_dataset", "read_parquet": "_dataset"}
 _LATE |= {"Failure": "_report", "Run": "_report"}
 _LATE |= {"Jit": "_jit", "Stats": "_jit", "jit": "_jit"}
+_HOSTS = ("duckdb", "pandas", "polars")
 
 if TYPE_CHECKING:
     from augury._dataset import Dataset, from_items, from_table, read_csv, read_jsonl, read_parquet, read_text
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name in _HOSTS:
+            return __import__(f"augury.{name}", fromlist=[name])
         if name not in _LATE:
             raise AttributeError(f"module 'augury' has no attribute {name!r}")
         value = globals()[name] = getattr(__import__(f"augury.{_LATE[name]}", fromlist=[name]), name)

@@ -16,6 +16,7 @@ from types import NoneType, SimpleNamespace
 from typing import Any
 
 from augury import _native
+from augury._errors import NotNative
 from augury._jit import Jit, jit
 from augury._native import Packed, Results
 
@@ -67,7 +68,7 @@ def run(
 ) -> Results:
     """Calls `function` on each row.
 
-    skipped: a byte for each row, which is not zero if the row is to give None without a call.
+    skipped: a byte for each row, which is not zero if there is to be no call. Such a row gives its only cell, or None.
     are_boxed: whether the results will be wanted as objects in any case.
     blame: gives the note for an exception, from the number of its row.
     """
@@ -94,13 +95,25 @@ def run(
 
 
 def adapted(function: Compiled, key: object, adapt: Callable[[], Callable[..., Any]]) -> Compiled:
-    """What `adapt` makes of `function`, under the same options. It is kept by `key`, unless that is None."""
-    known = function._adapters.get(key) if key is not None else None
-    if known is None:
-        known = Jit(adapt(), *function._options)
-        if len(function._adapters) < _MOST_ADAPTERS or key is None:
-            function._adapters[key] = known
-    return known
+    """What `adapt` makes of `function`, under the same options. The latest few are kept by `key`."""
+    adapters = function._adapters
+    adapter = adapters.get(key) or adapters.setdefault(key, Jit(adapt(), *function._options))
+    for old_key in list(adapters)[:-_MOST_ADAPTERS]:
+        if retired := adapters.pop(old_key, None):
+            function._retired_counts = tuple(map(sum, zip(function._retired_counts, retired._counts())))
+    return adapter
+
+
+def identities(args: Sequence[object], kwargs: dict[str, object]) -> tuple[object, ...]:
+    """A key for an adapter that keeps these arguments alive."""
+    return *map(id, args), *kwargs, *map(id, kwargs.values())
+
+
+def report(function: Compiled, reason: str) -> None:
+    """Tells `explain` and `strict` why a host runs the function without the compiler."""
+    function._host_refusal = reason
+    if function._options[1]:
+        raise NotNative(f"{function.__qualname__} would run in CPython: {reason}. Without strict=True, it does")
 
 
 def taking_cells(
@@ -108,10 +121,12 @@ def taking_cells(
     names: Sequence[object] | None,
     args: Sequence[object] = (),
     kwargs: dict[str, object] | None = None,
+    then: Callable[[Any], Any] | None = None,
 ) -> Callable[..., Any]:
     """A function of a row's cells, which calls `function` with a dict of them by `names`, or else with the one cell.
 
-    Where the compiler sees all that is done with the dict, it never makes it. Users' text stays out of the source.
+    `args` and `kwargs` follow in that call, and `then` takes its result. Where the compiler sees all that is done with
+    the dict, it never makes it. Users' text stays out of the source.
     """
     scope: dict[str, Any] = {"__name__": __name__, "function": function}
 
@@ -119,11 +134,12 @@ def taking_cells(
         scope[name := f"g{len(scope)}"] = value
         return name
 
-    cells = [f"c{index}" for index in range(1 if names is None else max(len(names), 1))]
+    cells = [f"c{index}" for index in range(1 if names is None else len(names))]
     row = "c0" if names is None else f"{{{', '.join(f'{bound(name)}: {cell}' for name, cell in zip(names, cells))}}}"
     keywords = ", ".join(f"{bound(name)}: {bound(value)}" for name, value in (kwargs or {}).items())
     arguments = [row, *map(bound, args), *([f"**{{{keywords}}}"] if kwargs else [])]
-    exec(compile(f"def row({', '.join(cells)}): return function({', '.join(arguments)})", "<batch>", "exec"), scope)
+    call = f"{bound(then) if then else ''}(function({', '.join(arguments)}))"
+    exec(compile(f"def row({', '.join(cells)}): return {call}", "<batch>", "exec"), scope)
     return scope.pop("row")  # type: ignore[no-any-return]
 
 

@@ -42,6 +42,7 @@ def jit(function: Any = ..., /, *, eager: bool = False, strict: bool = False, re
     """
     decorate = functools.partial(jit, eager=eager, strict=strict, reassociate=reassociate)
     if function is ...:
+        vars(decorate)["__pandas_udf__"] = _PandasEngine
         return decorate
     if isinstance(function, (classmethod, staticmethod)):
         return type(function)(decorate(function.__func__))
@@ -50,6 +51,25 @@ def jit(function: Any = ..., /, *, eager: bool = False, strict: bool = False, re
     if isinstance(function, Jit):
         function = function.__wrapped__
     return Jit(function, bool(eager), bool(strict), bool(reassociate))
+
+
+class _PandasEngine:
+    """What pandas calls for `engine=augury.jit`."""
+
+    @staticmethod
+    def map(*args: Any, **kwargs: Any) -> Any:
+        from augury.pandas import _map_as_engine
+
+        return _map_as_engine(*args, **kwargs)
+
+    @staticmethod
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        from augury.pandas import _apply_as_engine
+
+        return _apply_as_engine(*args, **kwargs)
+
+
+vars(jit)["__pandas_udf__"] = _PandasEngine
 
 
 class Stats(NamedTuple):
@@ -75,6 +95,8 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     _array_mapper: ArrayMapper | None = None
     _adapters: dict[object, Jit[..., Any]]
     """The functions that `_batch` has wrapped this one in."""
+    _retired_counts: tuple[int, ...] = (0, 0, 0, 0)
+    _host_refusal: str | None = None
     _plain_seconds = 0.0
     """How long its batches have run uncompiled."""
 
@@ -91,14 +113,20 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
         def __call__(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Result: ...
 
     def map(self, *columns: Iterable[Any], errors: Literal["raise", "null"] = "raise") -> Any:
-        """`list(map(f, *columns))`, in batches, on all cores. If a column is a NumPy array, so is the result.
+        """`list(map(f, *columns))`, in batches, on all cores.
 
+        If a column is a Series of pandas or Polars, an Arrow array or a NumPy array, so is the result.
         With `errors="null"`, a row that raises gives None.
         """
         if errors not in ("raise", "null"):
             raise ValueError(f"errors must be 'raise' or 'null', not {errors!r}")
         if not columns:
             raise TypeError("map needs at least one column: an iterable for each argument")
+        if any(type(column).__module__.startswith(("pandas", "polars", "pyarrow")) for column in columns):
+            from augury._series import library_of, map_series
+
+            if any(map(library_of, columns)):
+                return map_series(self, columns, errors == "null")
         array = getattr(sys.modules.get("numpy"), "ndarray", ())
         if not any(isinstance(column, array) for column in columns):
             return self._map_rows(columns, errors == "null")
@@ -139,22 +167,28 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
 
     def stats(self) -> Stats:
         """How the calls and rows so far were run."""
-        callers: list[_native.Dispatcher] = [self, *self._adapters.values()]
-        native, mixed, interpreted, _ = map(sum, zip(*(part._counts() for part in callers)))
+        native, mixed, interpreted, _ = map(
+            sum, zip(self._retired_counts, *(part._counts() for part in self._callers()))
+        )
         rows = self._array_mapper.rows if self._array_mapper else [0, 0, 0]
-        deopts = sum(part._counts()[3] for part in self._parts())
+        deopts = self._retired_counts[3] + sum(part._counts()[3] for part in self._parts())
         return Stats(native + rows[0], mixed + rows[1], interpreted + rows[2], deopts)
+
+    def _callers(self) -> list[_native.Dispatcher]:
+        """Those whose calls are one row each."""
+        return [self, *self._adapters.values()]
 
     def _parts(self) -> list[_native.Dispatcher]:
         """This, and the functions that it is compiled into for `map` and for other engines."""
-        return [self, *self._adapters.values(), *(self._array_mapper.loops.values() if self._array_mapper else ())]
+        return [*self._callers(), *(self._array_mapper.loops.values() if self._array_mapper else ())]
 
     def explain(self) -> Explanation:
         """A report by source line: types, guards that failed, calls into CPython, and loops."""
         from augury._explain import explain
 
         notes = [note for part in self._parts() for note in part._report()[1]]
-        return explain(self.__qualname__, self.stats(), self._report()[0], notes, self.__wrapped__)
+        refusals = [self._host_refusal, *(part._report()[0] for part in self._callers())]
+        return explain(self.__qualname__, self.stats(), next(filter(None, refusals), None), notes, self.__wrapped__)
 
     def ir(self) -> str:
         """Each compiled version, in Augury's typed SSA. Empty until there is one."""

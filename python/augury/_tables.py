@@ -34,6 +34,11 @@ def to_arrow(run: Run) -> Any:
     return pa.concat_tables(map(schema.conform, tables))
 
 
+def array_of(cells: list[Any]) -> Any:
+    """Raises `TypeError` or `ValueError` if no type holds them all."""
+    return _Schema().table({"value": cells}).column(0).combine_chunks()
+
+
 def to_pandas(run: Run) -> Any:
     import pandas
 

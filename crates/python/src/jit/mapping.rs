@@ -56,7 +56,7 @@ pub struct Mapping<'a, 'py> {
     pub py: Python<'py>,
     pub target: &'a Target,
     pub columns: &'a [Column<'py>],
-    /// A byte for each row that is not zero if the row gives `None` without a call. It may be empty.
+    /// Empty, or a byte for each row. If that is not zero there is no call: the row gives its only cell, or `None`.
     pub skipped: &'a [u8],
     null_errors: bool,
     end: usize,
@@ -101,6 +101,14 @@ pub fn is_skipped(skipped: &[u8], row: usize) -> bool {
     skipped.get(row).is_some_and(|&byte| byte != 0)
 }
 
+fn skip(py: Python<'_>, columns: &[Column<'_>], row: usize, results: &mut Results) -> PyResult<()> {
+    match columns {
+        [only] => results.push_object(only.object(row)?),
+        _ => results.push_object(py.None().into_bound(py)),
+    }
+    Ok(())
+}
+
 /// Why a stretch of rows has ended.
 enum Stop {
     AtEnd,
@@ -142,7 +150,9 @@ impl Stretch<'_, '_> {
         let (py, run, hold) = (self.py, self.run, if COUNTS { Hold::Counted } else { Hold::Borrowed });
         for index in self.results.len()..end {
             if is_skipped(self.skipped, index) {
-                self.results.push_object(py.None().into_bound(py));
+                if let Err(error) = skip(py, columns, index, self.results) {
+                    return Stop::Failed(error);
+                }
                 self.idle += 1;
                 continue;
             }
@@ -278,7 +288,7 @@ impl<'py> Mapping<'_, 'py> {
                 break;
             }
             if is_skipped(self.skipped, index) {
-                self.results.push_object(self.py.None().into_bound(self.py));
+                skip(self.py, self.columns, index, self.results)?;
                 continue;
             }
             self.columns.iter().try_for_each(|column| column.object(index).map(|cell| row.push(cell)))?;

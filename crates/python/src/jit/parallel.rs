@@ -61,7 +61,12 @@ pub fn run_round<'py>(
     let Some(pinned) = Pinned::new(py, unit, Sharing::InPlace) else { return Ok(()) };
     let views = mapping.columns.iter().map(|column| column.view());
     let views: Vec<_> = views.chain(defaults.iter().map(|default| View::Same(default.as_ptr()))).collect();
-    let round = Round { views: &views, skipped: mapping.skipped, are_boxed: mapping.results.are_boxed() };
+    let round = Round {
+        views: &views,
+        columns: mapping.columns.len(),
+        skipped: mapping.skipped,
+        are_boxed: mapping.results.are_boxed(),
+    };
     let parts = round.compute(&pinned, first..first + count, threads, Instant::now() + (5 * ROUND).max(4 * per_row));
     // The values borrow from what Python may change, so all are boxed before any row is done again.
     let mut stretches = Vec::new();
@@ -73,7 +78,10 @@ pub fn run_round<'py>(
 
     let mut redone = 0;
     for (follows_gap, stretch) in stretches {
-        if follows_gap {
+        if follows_gap && is_skipped(mapping.skipped, mapping.results.len()) {
+            // Only CPython has a value for one of its cells.
+            break;
+        } else if follows_gap {
             redone += 1;
             let parameters = [mapping.row(mapping.results.len())?, defaults.to_vec()].concat();
             let (result, effects) = speculation.observe(py, &parameters);
@@ -101,6 +109,8 @@ fn has_no_effects(effects: &Effects) -> bool {
 /// What the threads of a round share.
 struct Round<'a> {
     views: &'a [View<'a>],
+    /// How many of them are columns. The rest are defaults.
+    columns: usize,
     skipped: &'a [u8],
     are_boxed: bool,
 }
@@ -121,12 +131,14 @@ impl Round<'_> {
             {
                 let (mut stretches, mut open) = (Vec::new(), Unboxed::new(self.are_boxed, rows_per_part));
                 for row in start..rows.end.min(start + rows_per_part) {
-                    if is_skipped(self.skipped, row) {
-                        open.push(Value::NONE);
-                    } else if let Some(result) = self.fill(&mut arguments, row).and_then(|()| runner.run(&arguments)) {
-                        open.push(result);
-                    } else {
-                        stretches.push(std::mem::replace(&mut open, Unboxed::new(self.are_boxed, 0)));
+                    let result = self.fill(&mut arguments, row).and_then(|()| match is_skipped(self.skipped, row) {
+                        false => runner.run(&arguments),
+                        true if self.columns == 1 => Some(arguments[0].clone()),
+                        true => Some(Value::NONE),
+                    });
+                    match result {
+                        Some(result) => open.push(result),
+                        None => stretches.push(std::mem::replace(&mut open, Unboxed::new(self.are_boxed, 0))),
                     }
                 }
                 stretches.push(open);

@@ -58,6 +58,13 @@ impl Results {
         Ok(examples)
     }
 
+    fn count_none(&self, py: Python<'_>) -> usize {
+        match &self.cells {
+            Some(cells) => cells.tags().iter().filter(|&&tag| tag == Tag::None).count(),
+            None => self.objects.iter().filter(|object| object.is_none(py)).count(),
+        }
+    }
+
     /// Gives them all up as the buffers of an array, unless one is no cell of the type with that name.
     fn take_array(&mut self, kind: &str, nan_is_null: bool) -> Option<Vec<Buffer>> {
         let tag = Tag::ALL.iter().copied().find(|tag| tag.type_name() == kind)?;
