@@ -1,5 +1,7 @@
 """The frame of the command line."""
 
+import re
+
 import pytest
 
 from child import run_augury, run_python
@@ -8,6 +10,10 @@ from child import run_augury, run_python
 def test_help_lists_the_commands():
     done = run_augury("--help")
     assert done.returncode == 0 and "\n  cache " in done.stdout
+
+
+def test_the_version():
+    assert re.fullmatch(r"augury \d+\.\d+\.\d+\n", run_augury("--version").stdout)
 
 
 @pytest.mark.parametrize("arguments", [[], ["nonsense"], ["cache"], ["cache", "nonsense"]])

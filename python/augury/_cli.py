@@ -5,6 +5,8 @@ Only the chosen one is imported, and nothing slow before it: a script's start mu
 
 import sys
 
+from augury import _native
+
 # The name, the module in this package, and the line in the help.
 COMMANDS = {
     "cache": ("_cache_command", "Show or empty the cache of compiled code."),
@@ -21,9 +23,7 @@ def main() -> int:
         print(_help())
         return 0
     if name in ("-V", "--version"):
-        from importlib.metadata import version
-
-        print("augury", version("augury"))
+        print("augury", _native.VERSION)
         return 0
     print(f"augury: there is no command {name!r}\n\n{_help()}" if name else _help(), file=sys.stderr)
     return 2

@@ -4,6 +4,8 @@ from typing import Any, Self, SupportsIndex, final
 
 from typing_extensions import disjoint_base
 
+VERSION: str
+
 @disjoint_base
 class Dispatcher:
     def __new__(cls, function: Callable[..., Any], is_eager: bool, is_strict: bool, may_reassociate: bool) -> Self: ...

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     augury_objects::install(module.py())?;
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     jit::register(module)?;
     model_hooks::register(module)?;
     pipeline::register(module)?;
