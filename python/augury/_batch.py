@@ -23,8 +23,13 @@ from augury._native import Packed, Results
 Column = list[Any] | Packed
 Compiled = Jit[..., Any]
 
-PAYING_SECONDS = 0.06
-"""A function is compiled once its rows, those that have run and those in sight, would take CPython this long."""
+# A function is compiled once its rows, those that have run and those to come, are so many or would take CPython so
+# long. Compiling takes longer for a function that does more, and seldom longer than CPython does for the many rows.
+PAYING_ROWS = 120_000
+PAYING_SECONDS = 0.4
+LEAST_SECONDS = 0.03
+"""Nor do many rows pay if they take less."""
+GROWTH = 3
 RELIABLE_SECONDS = 50e-6
 """Rows that take less in all say too little about the rest."""
 
@@ -74,24 +79,32 @@ def run(
     """
     results, length, columns = Results(are_boxed), min(map(len, columns)), list(columns)
     is_eager, is_strict, _ = function._options
-    pays, step = is_eager or is_strict or function._plain_seconds > PAYING_SECONDS or any(function._counts()[:2]), 1
+    # A host that has come back with another batch is likely to have several more.
+    (rows, seconds), step = function._plain_work, 1
+    rows, seconds = GROWTH * rows + length, GROWTH * seconds
+    pays = is_eager or is_strict or any(function._counts()[:2]) or _pays(rows, seconds)
     try:
         while not pays and (start := len(results)) < length:
             started = time.perf_counter()
             _native.map_rows(function, columns, skipped, null_errors, min(start + step, length), False, results)
-            seconds = time.perf_counter() - started
-            function._plain_seconds += seconds
-            # The first rows may pay for imports and caches.
-            ahead = seconds / step * (length - len(results)) if step > 8 and seconds > RELIABLE_SECONDS else 0
-            pays, step = function._plain_seconds + ahead > PAYING_SECONDS, 8 * step
-            if len(results) == start:
+            elapsed, done = time.perf_counter() - started, len(results) - start
+            if not done:  # The function has shortened a column.
                 break
+            function._plain_work = function._plain_work[0] + done, function._plain_work[1] + elapsed
+            # The first rows may pay for imports and caches.
+            ahead = elapsed / done * (length - len(results)) if step > 8 and elapsed > RELIABLE_SECONDS else 0
+            seconds, step = seconds + elapsed, (8 if step < 512 else 2) * step
+            pays = _pays(rows, seconds + ahead)
         _native.map_rows(function, columns, skipped, null_errors, length, pays, results)
     except Exception as error:
         if blame is not None:
             BaseException.add_note(error, blame(len(results)))
         raise
     return results
+
+
+def _pays(rows: int, seconds: float) -> bool:
+    return seconds > PAYING_SECONDS or rows > PAYING_ROWS and seconds > LEAST_SECONDS
 
 
 def adapted(function: Compiled, key: object, adapt: Callable[[], Callable[..., Any]]) -> Compiled:
@@ -159,7 +172,8 @@ def from_arrow(array: Any, gap: object = None, *, is_trusted: bool = False) -> C
         except pa.ArrowException:  # There is no chunk, or too much text for one.
             return [gap if cell is None else cell for cell in array.to_pylist()]
     if not is_trusted:
-        array.validate(full=True)
+        # The reader checks each cell of text, on all cores.
+        array.validate(full=str(array.type) not in ("string", "large_string", "string_view"))
     if buffers := buffers_of(array):
         return Packed(array, buffers, len(array), gap, False)
     return [gap if cell is None else cell for cell in array.to_pylist()]

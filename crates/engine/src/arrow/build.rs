@@ -9,6 +9,7 @@ use super::read::EPOCH_DAY;
 
 /// Longer text is left to the caller, so that a batch's offsets fit 32 bits.
 const LONGEST_TEXT: usize = 1 << 28;
+const MOST_RESERVED: usize = 1 << 27;
 
 /// A cell's tag, and its word: a number, the days or microseconds since 1970, or the length of its text.
 /// With [`Tag::Object`], the caller keeps the value.
@@ -72,12 +73,14 @@ impl<'a> Cell<'a> {
 
     /// A cell that gives the very value back. So NumPy's scalars keep their tags, and the caller keeps a NaN, which
     /// has an identity, and a time in the hour that a clock repeats.
-    #[inline]
+    #[inline(always)]
     fn exactly(value: &'a Value) -> Cell<'a> {
         let number = |tag| Cell { tag, word: value.bits(), text: &[] };
         match value.tag() {
             Tag::Float | Tag::Float64 if f64::from_bits(value.bits()).is_nan() => number(Tag::Object),
-            tag @ (Tag::Float64 | Tag::Int64 | Tag::NumpyBool) => number(tag),
+            tag @ (Tag::None | Tag::Bool | Tag::Int | Tag::Float | Tag::Float64 | Tag::Int64 | Tag::NumpyBool) => {
+                number(tag)
+            }
             Tag::DateTime if DateTime::of(value).is_some_and(|moment| moment.fold) => {
                 Cell { tag: Tag::Object, word: 0, text: &[] }
             }
@@ -127,9 +130,14 @@ impl ColumnBuilder {
     }
 
     /// Appends a value that [`ColumnBuilder::cells`] will give back as it is. Gives false if the caller must keep it.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: &Value) -> bool {
-        let cell = Cell::exactly(value);
+        let cell = match Str::of(value) {
+            Some(text) if text.is_ascii() && text.bytes().len() <= LONGEST_TEXT => {
+                Cell { tag: Tag::Str, word: text.bytes().len() as u64, text: text.bytes() }
+            }
+            _ => Cell::exactly(value),
+        };
         self.tags.push(cell.tag);
         self.words.push(cell.word);
         if !cell.text.is_empty() {
@@ -144,9 +152,17 @@ impl ColumnBuilder {
         self.text.extend_from_slice(&other.text);
     }
 
-    pub fn reserve(&mut self, rows: usize) {
+    /// Makes room for more cells.
+    pub fn reserve(&mut self, rows: usize, text_per_row: usize) {
         self.tags.reserve(rows);
         self.words.reserve(rows);
+        // It is a guess, which may be far too high.
+        let _ = self.text.try_reserve((rows * text_per_row).min(MOST_RESERVED));
+    }
+
+    /// A little more than the mean so far.
+    pub fn text_per_row(&self) -> usize {
+        (self.text.len() + self.text.len() / 8).div_ceil(self.tags.len().max(1))
     }
 
     #[inline]

@@ -1,12 +1,15 @@
 //! The cells of an array, as the values that `to_pylist` gives.
 
+use std::ops::Range;
+
 use augury_runtime::dates::{Civil, Date, DateTime, TimeDelta};
-use augury_runtime::{Big, Bytes, Dict, ListBuilder, Str, Value};
+use augury_runtime::flag::{ASCII, PAYLOAD_SHIFT};
+use augury_runtime::{Big, Bytes, Dict, ListBuilder, Str, Tag, Value};
 
 /// The ordinal of the first day of 1970.
 pub(super) const EPOCH_DAY: i64 = 719_163;
 
-/// A valid array, whose buffers are in Arrow's order. The first is empty if no cell is null.
+/// An array that is valid but perhaps for its text, whose buffers are in Arrow's order. The first is empty if no cell is null.
 pub struct Array<'a> {
     pub layout: Layout,
     pub offset: usize,
@@ -54,11 +57,11 @@ pub enum Layout {
 }
 
 impl Array<'_> {
-    /// `None` for a cell that native values cannot hold, such as a date after the year 9999.
+    /// `None` for a cell that native values cannot hold, such as a date after the year 9999 or broken UTF-8.
     ///
     /// # Safety
     /// Strings borrow from the buffers and from the array, which must outlive them and all that is made from them.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn get(&self, index: usize) -> Option<Value> {
         let at = self.offset + index;
         if self.buffers.first().is_some_and(|validity| !validity.is_empty() && !bit(validity, at)) {
@@ -67,14 +70,17 @@ impl Array<'_> {
         // SAFETY: as the caller promises.
         unsafe {
             match self.layout {
-                Layout::Signed { width } => Some(self.signed(at, width).into()),
+                Layout::Signed { width: 8 } => Some(self.signed(at, 8).into()),
                 Layout::Float { width: 8 } => Some(f64::from_le_bytes(self.word(at)).into()),
-                Layout::Text { width } => Some(Str::borrowed(&self.buffers[2][self.span(at, width)]).into()),
+                Layout::Text { width: 4 } => text(self.buffers[2], self.span(at, 4)),
+                Layout::Text { .. } => text(self.buffers[2], self.span(at, 8)),
+                Layout::TextView => self.viewed(at).and_then(|(buffer, span)| text(buffer, span)),
                 _ => self.get_other(at),
             }
         }
     }
 
+    #[inline(never)]
     unsafe fn get_other(&self, at: usize) -> Option<Value> {
         // SAFETY: as the caller of `get` promises.
         unsafe {
@@ -86,7 +92,7 @@ impl Array<'_> {
                     i64::try_from(number).map_or_else(|_| Big::normalized(number.into()), Value::from)
                 }
                 Layout::Float { .. } => f64::from(f32::from_le_bytes(self.word(at))).into(),
-                Layout::TextView => Str::borrowed(self.viewed(at)).into(),
+                &Layout::Signed { width } => self.signed(at, width).into(),
                 &Layout::Bytes { width } => Bytes::new(&self.buffers[2][self.span(at, width)]).into(),
                 Layout::Date => Date::new(Civil::from_ordinal(self.signed(at, 4) + EPOCH_DAY)?, None).into(),
                 &Layout::Timestamp { unit } => {
@@ -108,17 +114,17 @@ impl Array<'_> {
                     Some(index) => self.children[1].get(index as usize)?,
                     None => Value::NONE,
                 },
-                Layout::Signed { .. } | Layout::Text { .. } => unreachable!("`get` reads these"),
+                Layout::Text { .. } | Layout::TextView => unreachable!("`get` reads these"),
             })
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn word<const WIDTH: usize>(&self, at: usize) -> [u8; WIDTH] {
         self.buffers[1].as_chunks().0[at]
     }
 
-    #[inline]
+    #[inline(always)]
     fn signed(&self, at: usize, width: usize) -> i64 {
         match width {
             8 => i64::from_le_bytes(self.word(at)),
@@ -128,20 +134,55 @@ impl Array<'_> {
         }
     }
 
-    #[inline]
-    fn span(&self, at: usize, width: usize) -> std::ops::Range<usize> {
+    #[inline(always)]
+    fn span(&self, at: usize, width: usize) -> Range<usize> {
         self.signed(at, width) as usize..self.signed(at + 1, width) as usize
     }
 
     /// A view is a length, and then either short text itself or a prefix, a buffer's number and an offset.
-    fn viewed(&self, at: usize) -> &[u8] {
-        let [length, buffer, offset] = [0, 2, 3].map(|field| self.signed(4 * at + field, 4) as usize);
-        if length <= 12 {
-            &self.buffers[1][16 * at + 4..][..length]
-        } else {
-            &self.buffers[2 + buffer][offset..][..length]
-        }
+    #[inline(always)]
+    fn viewed(&self, at: usize) -> Option<(&[u8], Range<usize>)> {
+        let view: [u8; 16] = self.word(at);
+        let field = |index: usize| u32::from_le_bytes(view.as_chunks().0[index]) as usize;
+        // Short and long cells come in no order that could be predicted.
+        let (buffer, start) =
+            std::hint::select_unpredictable(field(0) <= 12, (1, 16 * at + 4), (2 + field(2), field(3)));
+        Some((self.buffers.get(buffer)?, start..start + field(0)))
     }
+}
+
+/// # Safety
+/// The string borrows from the buffer.
+#[inline(always)]
+unsafe fn text(buffer: &[u8], span: Range<usize>) -> Option<Value> {
+    let bytes = buffer.get(span.clone())?;
+    // Looking past the end of a short cell saves the branches on its length.
+    let is_ascii = match buffer[span.start..].first_chunk() {
+        Some(window) if bytes.len() <= WINDOW => high_bits(window) & ((1 << bytes.len()) - 1) == 0,
+        _ => bytes.is_ascii(),
+    };
+    if !is_ascii {
+        simdutf8::basic::from_utf8(bytes).ok()?;
+    }
+    let head = Tag::Str as u64 | if is_ascii { ASCII } else { 0 } | (bytes.len() as u64) << PAYLOAD_SHIFT;
+    // SAFETY: these are the words of a string that owns nothing.
+    Some(unsafe { Value::from_words(head, bytes.as_ptr() as u64, std::ptr::null_mut()) })
+}
+
+const WINDOW: usize = 48;
+
+/// The highest bit of each byte.
+#[inline(always)]
+fn high_bits(window: &[u8; WINDOW]) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: each load is of sixteen bytes of the window, and every such processor has SSE2.
+    let bits = |part: &[u8; 16]| unsafe {
+        use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
+        _mm_movemask_epi8(_mm_loadu_si128(part.as_ptr().cast())) as u64
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let bits = |part: &[u8; 16]| part.iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(byte >> 7));
+    window.as_chunks().0.iter().rev().fold(0, |all, part| all << 16 | bits(part))
 }
 
 #[inline]

@@ -31,6 +31,8 @@ pub struct Pace {
     news: Cell<u64>,
     /// How many batches were timed and the least time for a row, in machine code and in CPython.
     best: [Cell<(u32, Duration)>; 2],
+    /// The time for a row in the latest round on all cores, if that went well. The next then need not be timed first.
+    round: Cell<Option<Duration>>,
     /// Whether a thread may be waiting for LLVM. The others then had better run plain than trace.
     is_preparing: Cell<bool>,
 }
@@ -41,6 +43,7 @@ impl Pace {
     fn prefers_plain(&self, unit: &Unit) -> bool {
         if self.news.replace(unit.news) != unit.news {
             self.best.iter().for_each(|best| best.set(Default::default()));
+            self.round.take();
         }
         let [compiled, plain] = [self.best[0].get(), self.best[1].get()];
         if plain.0 < Pace::TRIALS { plain.0 < compiled.0 } else { plain.1 < compiled.1 }
@@ -238,9 +241,14 @@ impl<'py> Mapping<'_, 'py> {
             });
         };
 
-        let (start, is_plain) = (Instant::now(), self.target.pace.prefers_plain(&unit));
-        let mixed_before = self.target.counts[Path::Mixed as usize].get();
-        let defaults = &parameters[first.len()..];
+        let (is_plain, defaults) = (self.target.pace.prefers_plain(&unit), &parameters[first.len()..]);
+        if let Some(per_row) = self.target.pace.round.take().filter(|_| self.pause.0 == 0) {
+            self.run_round(&speculation, &unit, defaults, per_row)?;
+            if self.results.len() > rows.start {
+                return Ok(());
+            }
+        }
+        let (start, mixed_before) = (Instant::now(), self.target.counts[Path::Mixed as usize].get());
         if is_plain {
             self.run_plain(rows.clone())
         } else {
@@ -256,8 +264,21 @@ impl<'py> Mapping<'_, 'py> {
         if is_plain || is_mixed || self.pause.0 > 0 || count == 0 {
             Ok(())
         } else {
-            parallel::run_round(self, &speculation, &unit, defaults, per_row)
+            self.run_round(&speculation, &unit, defaults, per_row)
         }
+    }
+
+    fn run_round(
+        &mut self,
+        speculation: &Speculation,
+        unit: &Unit,
+        defaults: &[Bound<'py, PyAny>],
+        per_row: Duration,
+    ) -> PyResult<()> {
+        self.results.reserve(self.length().saturating_sub(self.results.len()));
+        let per_row = parallel::run_round(self, speculation, unit, defaults, per_row)?;
+        self.target.pace.round.set(per_row);
+        Ok(())
     }
 
     fn run_plain(&mut self, rows: Range<usize>) -> PyResult<()> {

@@ -17,14 +17,14 @@ use super::columns::View;
 use super::mapping::{Mapping, is_skipped};
 use super::options;
 use super::pinned::{Pinned, Sharing};
-use super::results::Unboxed;
+use super::results::{Results, Unboxed};
 use super::speculation::{Path, Speculation};
 use super::unit::Unit;
 
 /// A round keeps signals and other Python threads waiting, so it is short.
 const ROUND: Duration = Duration::from_millis(20);
 /// Less work is not worth starting threads for.
-const LEAST_WORK: Duration = Duration::from_micros(500);
+const LEAST_WORK: Duration = Duration::from_micros(250);
 /// A quicker row takes longer to box than to compute, and boxing is not shared.
 const LEAST_PER_ROW: Duration = Duration::from_nanos(50);
 const MOST_ROWS: usize = 1 << 16;
@@ -39,13 +39,14 @@ struct Part {
 // SAFETY: a part is handed over when its thread has ended, so no two threads count the same reference.
 unsafe impl Send for Part {}
 
+/// Gives the time that a row took on one thread, unless there was no round, or it was cut short.
 pub fn run_round<'py>(
     mapping: &mut Mapping<'_, 'py>,
     speculation: &Speculation,
     unit: &Unit,
     defaults: &[Bound<'py, PyAny>],
     per_row: Duration,
-) -> PyResult<()> {
+) -> PyResult<Option<Duration>> {
     let (py, first, threads) = (mapping.py, mapping.results.len(), options::threads());
     let affordable = (ROUND.as_nanos() / per_row.as_nanos().max(1)).max(1) as usize * threads;
     let count = affordable.min(MOST_ROWS).min(mapping.length().saturating_sub(first));
@@ -56,18 +57,23 @@ pub fn run_round<'py>(
         || per_row < LEAST_PER_ROW && mapping.results.are_boxed()
         || per_row * (count as u32) < LEAST_WORK
     {
-        return Ok(());
+        return Ok(None);
     }
-    let Some(pinned) = Pinned::new(py, unit, Sharing::InPlace) else { return Ok(()) };
+    let Some(pinned) = Pinned::new(py, unit, Sharing::InPlace) else { return Ok(None) };
+    let is_read = |index| pinned.uses_argument(index) || !mapping.skipped.is_empty();
     let views = mapping.columns.iter().map(|column| column.view());
-    let views: Vec<_> = views.chain(defaults.iter().map(|default| View::Same(default.as_ptr()))).collect();
+    let views = views.chain(defaults.iter().map(|default| View::Same(default.as_ptr())));
+    let views: Vec<_> = views.enumerate().filter(|&(index, _)| is_read(index)).collect();
     let round = Round {
         views: &views,
         columns: mapping.columns.len(),
         skipped: mapping.skipped,
-        are_boxed: mapping.results.are_boxed(),
+        width: mapping.columns.len() + defaults.len(),
+        results: mapping.results,
     };
-    let parts = round.compute(&pinned, first..first + count, threads, Instant::now() + (5 * ROUND).max(4 * per_row));
+    let start = Instant::now();
+    let parts = round.compute(&pinned, first..first + count, threads, start + (5 * ROUND).max(4 * per_row));
+    let per_row = start.elapsed() * threads as u32 / count as u32;
     // The values borrow from what Python may change, so all are boxed before any row is done again.
     let mut stretches = Vec::new();
     for part in parts {
@@ -99,7 +105,7 @@ pub fn run_round<'py>(
         mapping.results.append(stretch);
     }
     pinned.teach(unit);
-    Ok(())
+    Ok((mapping.results.len() == first + count).then_some(per_row))
 }
 
 fn has_no_effects(effects: &Effects) -> bool {
@@ -108,11 +114,13 @@ fn has_no_effects(effects: &Effects) -> bool {
 
 /// What the threads of a round share.
 struct Round<'a> {
-    views: &'a [View<'a>],
-    /// How many of them are columns. The rest are defaults.
+    /// The arguments that the code uses, each with its position.
+    views: &'a [(usize, View<'a>)],
+    /// How many arguments there are, and how many of them are columns. The rest are defaults.
+    width: usize,
     columns: usize,
     skipped: &'a [u8],
-    are_boxed: bool,
+    results: &'a Results,
 }
 
 // SAFETY: the threads only read, and nothing changes the objects during the round.
@@ -120,16 +128,16 @@ unsafe impl Sync for Round<'_> {}
 
 impl Round<'_> {
     fn compute(&self, pinned: &Pinned, rows: Range<usize>, threads: usize, deadline: Instant) -> Vec<Part> {
-        let rows_per_part = rows.len().div_ceil(8 * threads);
+        let rows_per_part = rows.len().div_ceil(16 * threads);
         let (next, is_cancelled) = (AtomicUsize::new(0), AtomicBool::new(false));
         let work = || {
             let runner = pinned.runner_until(&is_cancelled, Some(deadline));
-            let (mut arguments, mut parts) = (vec![Value::NONE; self.views.len()], Vec::new());
+            let (mut arguments, mut parts) = (vec![Value::NONE; self.width], Vec::new());
             while let index = next.fetch_add(1, Relaxed)
                 && let start = rows.start + index * rows_per_part
                 && start < rows.end
             {
-                let (mut stretches, mut open) = (Vec::new(), Unboxed::new(self.are_boxed, rows_per_part));
+                let (mut stretches, mut open) = (Vec::new(), Unboxed::like(self.results, rows_per_part));
                 for row in start..rows.end.min(start + rows_per_part) {
                     let result = self.fill(&mut arguments, row).and_then(|()| match is_skipped(self.skipped, row) {
                         false => runner.run(&arguments),
@@ -138,7 +146,7 @@ impl Round<'_> {
                     });
                     match result {
                         Some(result) => open.push(result),
-                        None => stretches.push(std::mem::replace(&mut open, Unboxed::new(self.are_boxed, 0))),
+                        None => stretches.push(std::mem::replace(&mut open, Unboxed::like(self.results, 0))),
                     }
                 }
                 stretches.push(open);
@@ -153,9 +161,9 @@ impl Round<'_> {
 
     #[inline(always)]
     fn fill(&self, arguments: &mut [Value], row: usize) -> Option<()> {
-        for (argument, view) in arguments.iter_mut().zip(self.views) {
+        for &(position, view) in self.views {
             // SAFETY: the row is within each column, which keeps its cells alive and unchanged during the round.
-            *argument = unsafe { view.get(row, Hold::Pinned) }?;
+            arguments[position] = unsafe { view.get(row, Hold::Pinned) }?;
         }
         Some(())
     }

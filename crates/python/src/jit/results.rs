@@ -46,7 +46,10 @@ impl Results {
             return Ok(self.objects.iter().filter(is_new).map(|object| object.bind(py).clone()).collect());
         };
         let (mut examples, mut objects) = (Vec::new(), self.objects.iter());
-        for (row, &tag) in cells.tags().iter().enumerate() {
+        let all = cells.tags();
+        let is_uniform =
+            self.objects.is_empty() && all.iter().fold(true, |is_uniform, &tag| is_uniform & (tag == all[0]));
+        for (row, &tag) in all.iter().enumerate().take(if is_uniform { 1 } else { all.len() }) {
             if tag == Tag::Object {
                 examples.extend(objects.next().filter(&mut is_new).map(|object| object.bind(py).clone()));
             } else if !tags.has(tag) {
@@ -112,7 +115,7 @@ impl Results {
     pub fn reserve(&mut self, rows: usize) {
         match &mut self.cells {
             // The offsets of text are one more than its cells.
-            Some(cells) => cells.reserve(rows + 1),
+            Some(cells) => cells.reserve(rows + 1, cells.text_per_row()),
             None => self.objects.reserve(rows),
         }
     }
@@ -142,10 +145,15 @@ impl Results {
 }
 
 impl Unboxed {
-    pub fn new(are_boxed: bool, rows: usize) -> Unboxed {
-        let mut cells = (!are_boxed).then(ColumnBuilder::default);
-        cells.iter_mut().for_each(|cells| cells.reserve(rows));
-        Unboxed { cells, values: Vec::with_capacity(if are_boxed { rows } else { 0 }) }
+    /// For about so many more rows of the same kind.
+    pub fn like(results: &Results, rows: usize) -> Unboxed {
+        let with_room = |like: &ColumnBuilder| {
+            let mut cells = ColumnBuilder::default();
+            cells.reserve(rows, like.text_per_row());
+            cells
+        };
+        let values = Vec::with_capacity(if 2 * results.objects.len() > results.len() { rows } else { 0 });
+        Unboxed { cells: results.cells.as_ref().map(with_room), values }
     }
 
     #[inline(always)]
