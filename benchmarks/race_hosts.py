@@ -124,7 +124,7 @@ def in_polars(function, cases, rows):
 
 
 def in_duckdb(function, cases, rows):
-    """A row goes in as a struct. The query stores the results in a table."""
+    """A row goes in as a struct. The query sums up a hash of each result with the number of its row."""
     if not cases:
         return None
     table, is_row = table_of(cases), isinstance(cases[0][0], dict)
@@ -139,20 +139,16 @@ def in_duckdb(function, cases, rows):
     def query(create, name):
         def run(f):
             create(connection, name, f, parameters, SQL_TYPES[kind], null_handling="special")
-            connection.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT {name}({argument}) AS result FROM input")
+            total = connection.execute(f"SELECT sum(hash(rowid, {name}({argument}))) FROM input").fetchall()
             connection.remove_function(name)
-            return name
+            return total
 
         return run
-
-    def are_equal(*names):
-        ours, plain = (connection.table(name).fetchall() for name in names)
-        return ours == plain
 
     def plainly(connection, name, f, *args, **options):
         connection.create_function(name, f if f.__code__.co_argcount == 1 else lambda cell: f(cell), *args, **options)
 
-    return query(plainly, "plain"), query(augury.duckdb.create_function, "ours"), are_equal
+    return query(plainly, "plain"), query(augury.duckdb.create_function, "ours"), list.__eq__
 
 
 HOSTS = {"apply": in_frame_apply, "map": in_series_map, "polars": in_polars, "duckdb": in_duckdb}

@@ -150,8 +150,8 @@ def buffers_of(array: Any) -> Buffers | None:
     """None for a type that only `to_pylist` can read."""
     kind, types = array.type, pa.types
     offset, own, names, children = array.offset, array.buffers(), [], []
-    if types.is_integer(kind):
-        name, width = "signed" if types.is_signed_integer(kind) else "unsigned", kind.byte_width
+    if kind.id in _PLAIN:
+        name, width = _PLAIN[kind.id]
     elif types.is_timestamp(kind) and kind.tz is None and kind.unit in _MICROSECONDS:
         name, width = "timestamp", _MICROSECONDS[kind.unit]
     elif types.is_duration(kind) and kind.unit in _MICROSECONDS:
@@ -163,8 +163,6 @@ def buffers_of(array: Any) -> Buffers | None:
         own, children = own[:1], [array.field(index) for index in range(kind.num_fields)]
     elif types.is_dictionary(kind):
         name, width, offset, own, children = "dictionary", 0, 0, [], [array.indices, array.dictionary]
-    elif str(kind) in _PLAIN:
-        name, width = _PLAIN[str(kind)]
     else:
         return None
     parts = [part for child in children if (part := buffers_of(child))]
@@ -175,17 +173,19 @@ def buffers_of(array: Any) -> Buffers | None:
 
 
 _PLAIN = {
-    "null": ("null", 0),
-    "bool": ("bool", 0),
-    "float": ("float", 4),
-    "double": ("float", 8),
-    "string": ("text", 4),
-    "large_string": ("text", 8),
-    "string_view": ("text view", 0),
-    "binary": ("bytes", 4),
-    "large_binary": ("bytes", 8),
-    "date32[day]": ("date", 0),
+    pa.null().id: ("null", 0),
+    pa.bool_().id: ("bool", 0),
+    pa.float32().id: ("float", 4),
+    pa.float64().id: ("float", 8),
+    pa.string().id: ("text", 4),
+    pa.large_string().id: ("text", 8),
+    pa.string_view().id: ("text view", 0),
+    pa.binary().id: ("bytes", 4),
+    pa.large_binary().id: ("bytes", 8),
+    pa.date32().id: ("date", 0),
 }
+_PLAIN |= {kind.id: ("signed", kind.byte_width) for kind in (pa.int8(), pa.int16(), pa.int32(), pa.int64())}
+_PLAIN |= {kind.id: ("unsigned", kind.byte_width) for kind in (pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64())}
 
 
 def _slices(column: Callable[[int], Any], length: int, path: str | None, first_row: int) -> Iterator[Slice]:

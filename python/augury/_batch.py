@@ -10,6 +10,7 @@ host's own threads cannot come to wait for them in a circle. Within one call, ef
 """
 
 import datetime
+import functools
 import time
 from collections.abc import Callable, Sequence
 from types import NoneType, SimpleNamespace
@@ -71,7 +72,7 @@ def run(
     are_boxed: bool = False,
     blame: Callable[[int], str] | None = None,
 ) -> Results:
-    """Calls `function` on each row.
+    """Calls `function` on each row. The lists among the columns must be out of its reach.
 
     skipped: a byte for each row, which is not zero if there is to be no call. Such a row gives its only cell, or None.
     are_boxed: whether the results will be wanted as objects in any case.
@@ -88,8 +89,6 @@ def run(
             started = time.perf_counter()
             _native.map_rows(function, columns, skipped, null_errors, min(start + step, length), False, results)
             elapsed, done = time.perf_counter() - started, len(results) - start
-            if not done:  # The function has shortened a column.
-                break
             function._plain_work = function._plain_work[0] + done, function._plain_work[1] + elapsed
             # The first rows may pay for imports and caches.
             ahead = elapsed / done * (length - len(results)) if step > 8 and elapsed > RELIABLE_SECONDS else 0
@@ -233,9 +232,16 @@ def to_arrow(results: Results, kind: type, *, nan_is_null: bool = False) -> Any:
     if buffers is None:
         return None
     validity, *data = [pa.foreign_buffer(buffer.address, buffer.size, buffer) for buffer in buffers]
-    types = {bool: pa.uint8(), int: pa.int64(), float: pa.float64(), str: pa.large_string(), datetime.date: pa.date32()}
-    array = pa.Array.from_buffers(types.get(kind, pa.timestamp("us")), length, [validity or None, *data])
+    array = pa.Array.from_buffers(_built_type(kind), length, [validity or None, *data])
     return array.cast(pa.bool_()) if kind is bool else array
+
+
+@functools.cache
+def _built_type(kind: type) -> Any:
+    from augury._arrow import pa
+
+    types = {bool: pa.uint8(), int: pa.int64(), float: pa.float64(), str: pa.large_string(), datetime.date: pa.date32()}
+    return types.get(kind, pa.timestamp("us"))
 
 
 def cast_or_list(results: Results, kind: type, arrow_type: Any, *, nan_is_null: bool = False) -> Any:

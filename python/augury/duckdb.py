@@ -59,7 +59,7 @@ def create_function(
     if parameters and is_plain_result and all(kind.id in _TIMES or _is_alike_in_arrow(kind) for kind in parameters):
         if exception_handling == "return_null":
             compiled = _batch.adapted(compiled, exception_handling, functools.partial(_or_null, compiled))
-        vectors = _Vectors(compiled, return_type, null_handling)
+        vectors = _Vectors(compiled, parameters, return_type, null_handling)
         return register(function=_with_arity(vectors, len(parameters)), type="arrow", null_handling="special")
     rows = _with_arity(compiled, len(parameters))
     return register(function=rows, null_handling=null_handling, exception_handling=exception_handling)
@@ -68,7 +68,12 @@ def create_function(
 class _Vectors:
     """What DuckDB calls with each vector, on any of its threads."""
 
-    def __init__(self, function: _batch.Compiled, return_type: Any, null_handling: str) -> None:
+    def __init__(self, function: _batch.Compiled, parameters: list[Any], return_type: Any, null_handling: str) -> None:
+        self._readers = [_times if kind.id in _TIMES else _cells for kind in parameters]
+        self._of_fields = None
+        if [kind.id for kind in parameters] == ["struct"]:
+            names = tuple(name for name, _ in parameters[0].children)
+            self._of_fields = _batch.adapted(function, names, lambda: _batch.taking_cells(function, names))
         self._function, self._return_type, self._null_handling = function, return_type, null_handling
         self._list_type = _as_list(return_type)
         self._arrow_type = self._list_type or (_SCALARS | _TIMES)[return_type.id]
@@ -83,7 +88,11 @@ class _Vectors:
     def __call__(self, *arrays: Any) -> Any:
         skips = self._null_handling == "default"
         skipped = _batch.nulls_among(arrays) if skips else b""
-        results = _batch.run(self._function, list(map(_cells, arrays)), skipped=skipped, are_boxed=self._kind is None)
+        if self._of_fields and (skips or not arrays[0].null_count):
+            function, columns = self._of_fields, list(map(_cells, arrays[0].flatten()))
+        else:
+            function, columns = self._function, [read(array) for read, array in zip(self._readers, arrays)]
+        results = _batch.run(function, columns, skipped=skipped, are_boxed=self._kind is None)
         kinds = set(map(type, results.examples()))
         if skips and NoneType in kinds and results.count_none() > skipped.count(1):
             return self._by_duckdb([None], "default")
@@ -106,14 +115,17 @@ class _Vectors:
 
 
 def _cells(array: Any) -> _batch.Column:
-    if pa.types.is_date(array.type) or pa.types.is_timestamp(array.type):
-        try:
-            pyarrow.compute.min_max(array).as_py()
-        except OverflowError:
-            # DuckDB has values of its own for infinity and for years that Python lacks.
-            with _scratch_database() as database:
-                return [cell for (cell,) in database.from_arrow(pa.table({"cell": array})).fetchall()]
     return _batch.from_arrow(array, is_trusted=True)
+
+
+def _times(array: Any) -> _batch.Column:
+    try:
+        pyarrow.compute.min_max(array).as_py()
+    except OverflowError:
+        # DuckDB has values of its own for infinity and for years that Python lacks.
+        with _scratch_database() as database:
+            return [cell for (cell,) in database.from_arrow(pa.table({"cell": array})).fetchall()]
+    return _cells(array)
 
 
 def _lists(cells: list[Any], list_type: Any) -> Any:

@@ -33,6 +33,8 @@ pub struct Pace {
     best: [Cell<(u32, Duration)>; 2],
     /// The time for a row in the latest round on all cores, if that went well. The next then need not be timed first.
     round: Cell<Option<Duration>>,
+    /// How often in a row the globals could not be copied quickly for a round.
+    pub slow_copies: Cell<u8>,
     /// Whether a thread may be waiting for LLVM. The others then had better run plain than trace.
     is_preparing: Cell<bool>,
 }
@@ -61,6 +63,8 @@ pub struct Mapping<'a, 'py> {
     pub columns: &'a [Column<'py>],
     /// Empty, or a byte for each row. If that is not zero there is no call: the row gives its only cell, or `None`.
     pub skipped: &'a [u8],
+    /// Whether the function has no way to reach the columns.
+    pub is_private: bool,
     null_errors: bool,
     end: usize,
     /// Whether the caller has found that compiling pays. Without its word, the function's heat decides.
@@ -78,12 +82,24 @@ pub fn map<'py>(
 ) -> PyResult<Bound<'py, PyList>> {
     let (columns, mut all) = (columns.iter().cloned().map(Column::List).collect::<Vec<_>>(), Results::new(true));
     let (columns, results, pause) = (&columns[..], &mut all, (0, BATCH));
-    Mapping { py, target, columns, skipped: &[], null_errors, end: usize::MAX, compiles: None, results, pause }
-        .run()?;
+    Mapping {
+        py,
+        target,
+        columns,
+        skipped: &[],
+        is_private: false,
+        null_errors,
+        end: usize::MAX,
+        compiles: None,
+        results,
+        pause,
+    }
+    .run()?;
     all.take_list(py)
 }
 
 /// Runs the rows that `results` lacks, up to `end`. After an error, their number is that of the row that raised it.
+/// Nobody else may have the lists among the columns.
 #[pyfunction]
 pub fn map_rows<'py>(
     function: &Bound<'py, Dispatcher>,
@@ -96,7 +112,8 @@ pub fn map_rows<'py>(
 ) -> PyResult<()> {
     let (py, columns, compiles) = (function.py(), &columns[..], Some(compiles));
     let target = function.get().0.get(py);
-    Mapping { py, target, columns, skipped, null_errors, end, compiles, results, pause: (0, BATCH) }.run()
+    Mapping { py, target, columns, skipped, is_private: true, null_errors, end, compiles, results, pause: (0, BATCH) }
+        .run()
 }
 
 #[inline(always)]
@@ -242,7 +259,7 @@ impl<'py> Mapping<'_, 'py> {
         };
 
         let (is_plain, defaults) = (self.target.pace.prefers_plain(&unit), &parameters[first.len()..]);
-        if let Some(per_row) = self.target.pace.round.take().filter(|_| self.pause.0 == 0) {
+        if let Some(per_row) = self.target.pace.round.get().filter(|_| self.pause.0 == 0) {
             self.run_round(&speculation, &unit, defaults, per_row)?;
             if self.results.len() > rows.start {
                 return Ok(());

@@ -2,6 +2,11 @@
 //!
 //! For one round, this thread keeps the GIL and runs no Python, so every thread can read the rows in place. None can
 //! write to them. The results are then accepted in order, and a row that machine code gave back is done again here.
+//! If that row may have changed what the later ones read, their results are dropped.
+//!
+//! The columns of another engine are out of Python's reach. If the globals are small too, the round reads copies, and
+//! is *sealed*. Comparing them shows whether the later results still hold, whatever a row has called. And a sealed
+//! round needs no GIL, so a batch that is too short for threads of our own leaves the other cores to the engine's.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,11 +14,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use augury_objects::Hold;
-use augury_runtime::Value;
+use augury_runtime::{Tags, Value};
 use augury_tracer::Effects;
 use pyo3::prelude::*;
 
-use super::columns::View;
+use super::columns::{Column, View};
 use super::mapping::{Mapping, is_skipped};
 use super::options;
 use super::pinned::{Pinned, Sharing};
@@ -27,6 +32,10 @@ const ROUND: Duration = Duration::from_millis(20);
 const LEAST_WORK: Duration = Duration::from_micros(250);
 /// A quicker row takes longer to box than to compute, and boxing is not shared.
 const LEAST_PER_ROW: Duration = Duration::from_nanos(50);
+/// A sealed batch that takes between these times runs on its own thread, without the GIL.
+const DETACHED_WORK: Range<Duration> = Duration::from_micros(20)..Duration::from_millis(4);
+/// Globals that take longer to copy are read in place from then on.
+const LONGEST_COPY: Duration = Duration::from_micros(100);
 const MOST_ROWS: usize = 1 << 16;
 
 /// The results of some rows.
@@ -34,6 +43,8 @@ struct Part {
     index: usize,
     /// Between any two is a row that machine code has given back.
     stretches: Vec<Unboxed>,
+    /// Whether a cell was an object that can change, or can hold one.
+    has_holders: bool,
 }
 
 // SAFETY: a part is handed over when its thread has ended, so no two threads count the same reference.
@@ -50,16 +61,27 @@ pub fn run_round<'py>(
     let (py, first, threads) = (mapping.py, mapping.results.len(), options::threads());
     let affordable = (ROUND.as_nanos() / per_row.as_nanos().max(1)).max(1) as usize * threads;
     let count = affordable.min(MOST_ROWS).min(mapping.length().saturating_sub(first));
-    if threads < 2
-        || count < 2
-        || unit.image.needs_gil
-        || unit.image.writes_arrays
-        || per_row < LEAST_PER_ROW && mapping.results.are_boxed()
-        || per_row * (count as u32) < LEAST_WORK
-    {
+    let pace = &mapping.target.pace;
+    let may_seal = mapping.is_private && defaults.is_empty() && pace.slow_copies.get() < 3;
+    let may_detach = may_seal
+        && DETACHED_WORK.contains(&per_row.saturating_mul(mapping.length().try_into().unwrap_or(u32::MAX)))
+        && mapping.columns.iter().all(|column| matches!(column, Column::Packed(_)));
+    let is_worth_threads = threads > 1
+        && (per_row >= LEAST_PER_ROW || !mapping.results.are_boxed())
+        && per_row * (count as u32) >= LEAST_WORK;
+    if count < 2 || unit.image.needs_gil || unit.image.writes_arrays || !(may_detach || is_worth_threads) {
         return Ok(None);
     }
-    let Some(pinned) = Pinned::new(py, unit, Sharing::InPlace) else { return Ok(None) };
+    let start = Instant::now();
+    let copied = may_seal.then(|| Pinned::new(py, unit, Sharing::CopiedIfSmall)).flatten();
+    if may_seal {
+        // One slow copy may only mean that this thread has lost its processor.
+        let is_slow = copied.is_none() || start.elapsed() > LONGEST_COPY.max(per_row * count as u32 / 16);
+        pace.slow_copies.update(|count| if is_slow { count + 1 } else { 0 });
+    }
+    let is_copied = copied.is_some();
+    let in_place = || is_worth_threads.then(|| Pinned::new(py, unit, Sharing::InPlace)).flatten();
+    let Some(pinned) = copied.or_else(in_place) else { return Ok(None) };
     let is_read = |index| pinned.uses_argument(index) || !mapping.skipped.is_empty();
     let views = mapping.columns.iter().map(|column| column.view());
     let views = views.chain(defaults.iter().map(|default| View::Same(default.as_ptr())));
@@ -71,9 +93,13 @@ pub fn run_round<'py>(
         width: mapping.columns.len() + defaults.len(),
         results: mapping.results,
     };
-    let start = Instant::now();
-    let parts = round.compute(&pinned, first..first + count, threads, start + (5 * ROUND).max(4 * per_row));
-    let per_row = start.elapsed() * threads as u32 / count as u32;
+    let compute = |threads: usize| {
+        let start = Instant::now();
+        let parts = round.compute(&pinned, first..first + count, threads, start + (5 * ROUND).max(4 * per_row));
+        (parts, start.elapsed() * threads as u32 / count as u32)
+    };
+    let (parts, per_row) = if may_detach && is_copied { py.detach(|| compute(1)) } else { compute(threads) };
+    let is_sealed = is_copied && !parts.iter().any(|part| part.has_holders);
     // The values borrow from what Python may change, so all are boxed before any row is done again.
     let mut stretches = Vec::new();
     for part in parts {
@@ -90,10 +116,15 @@ pub fn run_round<'py>(
         } else if follows_gap {
             redone += 1;
             let parameters = [mapping.row(mapping.results.len())?, defaults.to_vec()].concat();
-            let (result, effects) = speculation.observe(py, &parameters);
-            mapping.accept(result, Path::Interpreted)?;
+            let ((result, path), effects) = if is_sealed {
+                (speculation.call(py, &parameters), Effects::UNKNOWN)
+            } else {
+                let (result, effects) = speculation.observe(py, &parameters);
+                ((result, Path::Interpreted), effects)
+            };
+            mapping.accept(result, path)?;
             let is_frequent = redone > 8 + (mapping.results.len() - first) / 8;
-            if is_frequent || !has_no_effects(&effects) || !pinned.survives(py, &effects) {
+            if is_frequent || !(is_sealed || has_no_effects(&effects)) || !pinned.survives(py, &effects) {
                 mapping.pause = (mapping.pause.1, mapping.pause.1.saturating_mul(2));
                 break;
             }
@@ -128,7 +159,7 @@ unsafe impl Sync for Round<'_> {}
 
 impl Round<'_> {
     fn compute(&self, pinned: &Pinned, rows: Range<usize>, threads: usize, deadline: Instant) -> Vec<Part> {
-        let rows_per_part = rows.len().div_ceil(16 * threads);
+        let rows_per_part = rows.len().div_ceil(if threads == 1 { 1 } else { 16 * threads });
         let (next, is_cancelled) = (AtomicUsize::new(0), AtomicBool::new(false));
         let work = || {
             let runner = pinned.runner_until(&is_cancelled, Some(deadline));
@@ -138,11 +169,14 @@ impl Round<'_> {
                 && start < rows.end
             {
                 let (mut stretches, mut open) = (Vec::new(), Unboxed::like(self.results, rows_per_part));
+                let mut has_holders = false;
                 for row in start..rows.end.min(start + rows_per_part) {
-                    let result = self.fill(&mut arguments, row).and_then(|()| match is_skipped(self.skipped, row) {
-                        false => runner.run(&arguments),
-                        true if self.columns == 1 => Some(arguments[0].clone()),
-                        true => Some(Value::NONE),
+                    let result = self.fill(&mut arguments, row, &mut has_holders).and_then(|()| {
+                        match is_skipped(self.skipped, row) {
+                            false => runner.run(&arguments),
+                            true if self.columns == 1 => Some(arguments[0].clone()),
+                            true => Some(Value::NONE),
+                        }
                     });
                     match result {
                         Some(result) => open.push(result),
@@ -150,7 +184,7 @@ impl Round<'_> {
                     }
                 }
                 stretches.push(open);
-                parts.push(Part { index, stretches });
+                parts.push(Part { index, stretches, has_holders });
             }
             parts
         };
@@ -160,10 +194,11 @@ impl Round<'_> {
     }
 
     #[inline(always)]
-    fn fill(&self, arguments: &mut [Value], row: usize) -> Option<()> {
+    fn fill(&self, arguments: &mut [Value], row: usize, has_holders: &mut bool) -> Option<()> {
         for &(position, view) in self.views {
             // SAFETY: the row is within each column, which keeps its cells alive and unchanged during the round.
             arguments[position] = unsafe { view.get(row, Hold::Pinned) }?;
+            *has_holders |= matches!(view, View::List(_)) && Tags::HOLDERS.has(arguments[position].tag());
         }
         Some(())
     }

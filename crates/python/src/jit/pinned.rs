@@ -17,6 +17,8 @@ use super::run::{Access, Run};
 use super::speculation::recursion_limit;
 use super::unit::{MachineCode, Unit};
 
+const SMALL: usize = 2000;
+
 pub struct Pinned {
     code: Arc<MachineCode>,
     assumptions: Arc<Assumptions>,
@@ -36,6 +38,8 @@ pub enum Sharing {
     /// The caller keeps the GIL, and runs no Python, for as long as threads run.
     InPlace,
     Copied,
+    /// The same, but a long container is refused.
+    CopiedIfSmall,
 }
 
 /// Calls on one thread.
@@ -59,6 +63,10 @@ impl Pinned {
                     // SAFETY: the origin or `found` keeps the object alive.
                     words(&unsafe { unbox(object.as_ptr(), Hold::Pinned) })
                 } else {
+                    let is_container = Tags::MUTABLE.has(tag_of(Some(&object)));
+                    if sharing == Sharing::CopiedIfSmall && is_container && object.len().is_ok_and(|it| it > SMALL) {
+                        return None;
+                    }
                     copies.push(Snapshot::take(py, &object)?);
                     words(copies[copies.len() - 1].value())
                 };
