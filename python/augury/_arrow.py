@@ -73,20 +73,21 @@ class Parquet:
         schema = _open(paths[0]).schema_arrow
         names = _names(paths[0], schema.names)
         facts = [("types", ", ".join(f"{field.name} {field.type}" for field in schema))]
-        return _native.Source.table(self._slices(paths, names), names, facts)
+        slices = (part for path in paths for part in self.slices(path, names, paths[0]))
+        return _native.Source.table(slices, names, facts)
 
-    def _slices(self, paths: list[str], names: tuple[str, ...]) -> Iterator["Slice"]:
-        for path in paths:
-            file, first_row, lock = _open(path), 0, threading.Lock()
-            if sorted(found := file.schema_arrow.names) != sorted(names):
-                raise ValueError(
-                    f"{path}: its columns are {found}, but those of {paths[0]} are {list(names)}; "
-                    "read the files one by one, and concat them"
-                )
-            for number in range(file.num_row_groups):
-                length = file.metadata.row_group(number).num_rows
-                yield from _slices(_RowGroup(path, file, number, names, lock).column, length, path, first_row)
-                first_row += length
+    @staticmethod
+    def slices(path: str, names: tuple[str, ...], first_path: str) -> Iterator["Slice"]:
+        file, first_row, lock = _open(path), 0, threading.Lock()
+        if sorted(found := file.schema_arrow.names) != sorted(names):
+            raise ValueError(
+                f"{path}: its columns are {found}, but those of {first_path} are {list(names)}; "
+                "read the files one by one, and concat them"
+            )
+        for number in range(file.num_row_groups):
+            length = file.metadata.row_group(number).num_rows
+            yield from _slices(_RowGroup(path, file, number, names, lock).column, length, path, first_row)
+            first_row += length
 
 
 class _RowGroup:

@@ -115,6 +115,7 @@ class Dataset:
     errors: with "raise", the first failing row raises its own exception. With "collect", failing rows are left out,
         and `last_run` and one `FailedRowsWarning` tell of them.
     failures_to: with "collect", a file for all the failing rows, as JSON Lines.
+    on: a `dask.distributed.Client`, on whose workers the steps are to run.
     """
 
     __module__ = "augury"
@@ -241,34 +242,34 @@ class Dataset:
 
     # Actions
 
-    def collect(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> list[Any]:
+    def collect(self, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None) -> list[Any]:
         """All the rows."""
         rows: list[Any] = []
-        with self._action("collect", errors, failures_to) as action:
+        with self._action("collect", errors, failures_to, on) as action:
             action.run(_native.Sink.rows(rows), "row")
         return rows
 
-    def take(self, n: int, *, errors: Errors = "raise", failures_to: Path | None = None) -> list[Any]:
+    def take(self, n: int, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None) -> list[Any]:
         """The first `n` rows. Those after them have no effects and cannot fail."""
         rows: list[Any] = []
         limit = _steps.Limit(_sources.whole_number("n", n))
-        with self._action("take", errors, failures_to) as action:
+        with self._action("take", errors, failures_to, on) as action:
             action.run(_native.Sink.rows(rows), "row", limit)
         return rows
 
-    def count(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> int:
+    def count(self, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None) -> int:
         """How many rows there are. Every step still runs, since it might raise."""
-        with self._action("count", errors, failures_to) as action:
+        with self._action("count", errors, failures_to, on) as action:
             action.run(_native.Sink.count(), "nothing")
         return action.rows_written
 
-    def show(self, n: int = 20, *, errors: Errors = "raise", failures_to: Path | None = None) -> None:
+    def show(self, n: int = 20, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None) -> None:
         """Prints the first `n` rows as a table."""
         from augury._show import table_text
 
         rows: list[Any] = []
         limit = _steps.Limit(_sources.whole_number("n", n))
-        with self._action("show", errors, failures_to) as action:
+        with self._action("show", errors, failures_to, on) as action:
             action.run(_native.Sink.rows(rows), "row", limit)
             print(table_text(rows))
 
@@ -281,6 +282,7 @@ class Dataset:
         escape_formulas: bool = False,
         errors: Errors = "raise",
         failures_to: Path | None = None,
+        on: Any = None,
     ) -> None:
         """Writes one file with the cells that `csv.writer` would write. Until it is whole, the old one stays.
 
@@ -289,48 +291,52 @@ class Dataset:
         # Numbers are written without a look for the delimiter.
         if _sources.character("delimiter", delimiter) in '".+-':
             raise ValueError(f"delimiter cannot be {delimiter!r}, which is part of numbers or of quoting")
-        with self._action("to_csv", errors, failures_to) as action, _output(path, failures_to) as file:
+        with self._action("to_csv", errors, failures_to, on) as action, _output(path, failures_to) as file:
             action.run(_native.Sink.csv(file, delimiter, header, escape_formulas), "row")
 
-    def to_jsonl(self, path: Path, *, errors: Errors = "raise", failures_to: Path | None = None) -> None:
+    def to_jsonl(
+        self, path: Path, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None
+    ) -> None:
         """Writes each row as a line of JSON. Dates and times are written as ISO 8601."""
-        with self._action("to_jsonl", errors, failures_to) as action, _output(path, failures_to) as file:
+        with self._action("to_jsonl", errors, failures_to, on) as action, _output(path, failures_to) as file:
             action.run(_native.Sink.lines(file), "row", _steps.Map(_rows.json_line))
 
-    def to_parquet(self, path: Path, *, errors: Errors = "raise", failures_to: Path | None = None) -> None:
+    def to_parquet(
+        self, path: Path, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None
+    ) -> None:
         """Writes one Parquet file, with the types of `to_arrow`."""
         from augury import _tables
 
         folder = os.path.dirname(os.path.realpath(_sources.file_name(path)))
-        with self._action("to_parquet", errors, failures_to) as action, _output(path, failures_to) as file:
+        with self._action("to_parquet", errors, failures_to, on) as action, _output(path, failures_to) as file:
             _tables.to_parquet(action.run, file, folder)
 
-    def to_arrow(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Any:
+    def to_arrow(self, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None) -> Any:
         """A `pyarrow.Table`. Each column has the type that holds all its cells, and it is an error if none does."""
         from augury import _tables
 
-        with self._action("to_arrow", errors, failures_to) as action:
+        with self._action("to_arrow", errors, failures_to, on) as action:
             return _tables.to_arrow(action.run)
 
-    def to_pandas(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Any:
+    def to_pandas(self, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None) -> Any:
         """A `pandas.DataFrame`. A column whose cells are not alike has the dtype object."""
         from augury import _tables
 
-        with self._action("to_pandas", errors, failures_to) as action:
+        with self._action("to_pandas", errors, failures_to, on) as action:
             return _tables.to_pandas(action.run)
 
-    def to_polars(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Any:
+    def to_polars(self, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None) -> Any:
         """A `polars.DataFrame`, with the types of `to_arrow`."""
         import polars
 
         from augury import _tables
 
-        with self._action("to_polars", errors, failures_to) as action:
+        with self._action("to_polars", errors, failures_to, on) as action:
             return polars.from_arrow(_tables.to_arrow(action.run), rechunk=False)
 
-    def iterate(self, *, errors: Errors = "raise", failures_to: Path | None = None) -> Iterator[Any]:
+    def iterate(self, *, errors: Errors = "raise", failures_to: Path | None = None, on: Any = None) -> Iterator[Any]:
         """The rows, each computed when it is asked for. This is `iter(dataset)`, with options."""
-        with self._action("iterate", errors, failures_to) as action, closing(action.iterate()) as rows:
+        with self._action("iterate", errors, failures_to, on) as action, closing(action.iterate()) as rows:
             for row in rows:
                 try:
                     yield row
@@ -363,9 +369,9 @@ class Dataset:
     def _then(self, step: _steps.Step | _steps.Handler) -> "Dataset":
         return Dataset(Plan(self._plan.source, (*self._plan.steps, step)))
 
-    def _action(self, name: str, errors: Errors, failures_to: Path | None) -> "_Acting":
+    def _action(self, name: str, errors: Errors, failures_to: Path | None, on: Any) -> "_Acting":
         self._last_run = None
-        return _Acting(self, Action(name, self._plan, errors, failures_to))
+        return _Acting(self, Action(name, self._plan, errors, failures_to, on))
 
 
 class _Acting:

@@ -4,10 +4,11 @@ import datetime
 import decimal
 import itertools
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from augury import _packed, _rows
+from augury._sources import Items
 from augury._steps import Columns, Drop, Scope, Step, shown
 
 if TYPE_CHECKING:
@@ -34,6 +35,10 @@ class Join(Step):
         right_on = "" if self.right_on == self.on else f", right_on={shown(self.right_on)}"
         return f"join(on={shown(self.on)}, how={self.how!r}{right_on})"
 
+    def alone(self) -> "Join":
+        """Without the plan of its right side, which a worker of a cluster would be sent for nothing."""
+        return replace(self, other=replace(self.other, source=Items(()), steps=()))
+
     def columns_with(self, left: Columns, right: Columns) -> Columns:
         self.check_known(self.on, left)
         if left is None or right is None:
@@ -52,11 +57,11 @@ class Join(Step):
         values = itertools.chain(keys if len(self.on) == 1 else _flat(keys), _flat(cells))
         is_lent = len(keyed_rows) > MOST_COPIED_ROWS and set(map(type, values)) <= _IMMUTABLE
         if len(index := dict(keyed_rows)) == len(keyed_rows):
-            return Probe(self, names, index, is_lent)
+            return Probe(self.alone(), names, index, is_lent)
         matches: dict[Any, list[tuple[Any, ...]]] = {}
         for key, row in keyed_rows:
             matches.setdefault(key, []).append(row)
-        return ProbeForMany(self, names, {key: tuple(rows) for key, rows in matches.items()}, is_lent)
+        return ProbeForMany(self.alone(), names, {key: tuple(rows) for key, rows in matches.items()}, is_lent)
 
 
 @dataclass(frozen=True)

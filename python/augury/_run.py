@@ -2,13 +2,16 @@
 
 import collections
 import copy
+import functools
 import json
+import math
 import operator
+import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from augury import _backend, _native, _packed, _report, _settings
 from augury._errors import MalformedRow
@@ -19,6 +22,9 @@ from augury._report import KEPT_FAILURES, Failure, Run, StageRun, StepRun
 from augury._sources import Files, Items, Path, Source, file_name
 from augury._stage import MOST_LOOPS, Event, Result, Stage
 from augury._steps import Aggregate, Columns, FlatMap, Handler, Limit, Sort, Step, Unique
+
+if TYPE_CHECKING:
+    from augury._cluster import RemoteJob
 
 Errors = Literal["raise", "collect"]
 
@@ -49,15 +55,23 @@ class _Leg:
     def ignores_malformed(self) -> bool:
         return any(issubclass(MalformedRow, handler.classes) for handler in self.head.handlers)
 
+    @property
+    def suits_cluster(self) -> bool:
+        """A `unique` needs all the rows before it, and held rows that only pass through need no workers."""
+        steps = [place.step for place in self.operators]
+        has_work = self.is_input or not all(isinstance(step, (Limit, Cache)) for step in steps)
+        return has_work and not any(isinstance(step, Unique) for step in steps)
+
 
 class Action:
     """An action under way. `close` must follow, and `succeed` comes before it if all went well."""
 
-    def __init__(self, name: str, plan: Plan, errors: Errors, failures_to: Path | None) -> None:
+    def __init__(self, name: str, plan: Plan, errors: Errors, failures_to: Path | None, client: Any) -> None:
         if errors not in ("raise", "collect"):
             raise ValueError(f"errors must be 'raise' or 'collect', not {errors!r}")
         if failures_to is not None and errors != "collect":
             raise ValueError("failures_to needs errors='collect', since otherwise the first failure ends the job")
+        self._client = None if client is None else _checked(client)
         self._started = time.perf_counter()
         self._settings = _settings.current()
         # With a cache, LLVM may never be needed.
@@ -87,7 +101,8 @@ class Action:
             with ExitStack() as stack:
                 job = self._open(stack, leg, sink, "row", self._end, is_stepwise=True)
                 while job.run(sink, True):
-                    yield rows.pop()
+                    yield from rows
+                    rows.clear()
 
     @property
     def rows_written(self) -> int:
@@ -221,7 +236,7 @@ class Action:
             place.step = Unique(names=columns)
         elif isinstance(place.step, Join):
             place.step.check_known(place.step.on, columns)
-            earlier_steps, key = len(self._steps), JoinKey(place.step)
+            earlier_steps, key = len(self._steps), JoinKey(place.step.alone())
             legs = self._legs(place.step.other)
             _extend(legs, self._operator(key, [h for h in place.handlers if h.function is None], key))
             position = next(index for index, counts in enumerate(self._steps) if counts is place.counts)
@@ -240,7 +255,7 @@ class Action:
 
     def _open(
         self, stack: ExitStack, leg: _Leg, sink: _native.Sink, result: Result, end: StepRun | None, is_stepwise: bool
-    ) -> _native.Job:
+    ) -> "_native.Job | RemoteJob":
         """The job for a leg, after those that it waits for have run. `stack` will close it and account for it."""
         source = leg.source()
         opened = source.open()
@@ -250,28 +265,38 @@ class Action:
                 self._start(place, leg.columns)
             leg.columns = place.step.columns(leg.columns)
         started = time.perf_counter()
-        stage = Stage(
+        is_remote = self._client is not None and leg.suits_cluster
+        make_stage = functools.partial(
+            Stage,
             source_columns,
             [(place.step, place.handlers) for place in leg.operators],
             "cells" if sink.expect(None if leg.columns is None else list(leg.columns)) else result,
             is_json=_is_json(source),
             ignores_malformed=leg.ignores_malformed,
-            is_stepwise=is_stepwise,
+            is_stepwise=is_stepwise and not is_remote,
             may_compile=self._settings.enabled,
         )
         # A bar would get in the way of what the user's own loop prints.
         progress = None if is_stepwise else stack.enter_context(Progress(*source.extent()))
-        job = self._job(leg, source, opened, stage, progress)
+        job = self._job(leg, source, opened, make_stage, progress, is_remote)
         stack.callback(lambda: self._account(leg, end, job, time.perf_counter() - started))
         stack.callback(job.close)
         return job
 
     def _job(
-        self, leg: _Leg, origin: Source, opened: _native.Source, stage: Stage, progress: Progress | None
-    ) -> _native.Job:
+        self,
+        leg: _Leg,
+        origin: Source,
+        opened: _native.Source,
+        make_stage: Callable[[], Stage],
+        progress: Progress | None,
+        is_remote: bool,
+    ) -> "_native.Job | RemoteJob":
         names = [leg.head.counts.name.partition("(")[0], *(place.counts.name for place in leg.operators)]
         names.append(self._end.name)
-        columns = opened.columns
+        columns, stage = opened.columns, make_stage()
+        advance = None if progress is None else progress.update
+        malformed_row = None if leg.ignores_malformed else MalformedRow
 
         def report(error: Exception, step: int, source: str | None, line: int, cells: tuple[Any, ...] | str) -> bool:
             row = cells if isinstance(cells, str) else cells[0] if columns is None else dict(zip(columns, cells))
@@ -279,20 +304,25 @@ class Action:
                 row = json.loads(row)  # type: ignore[arg-type]
             stage.trim_traceback(error)
             self._note(Failure(source, line, names[step], row, error))
-            return self._wants_failures()
+            return self._room_for_failures() > 0
 
+        if is_remote:
+            from augury._cluster import Recipe, RemoteJob
+
+            recipe, header = Recipe(make_stage, self._is_strict, malformed_row), tuple(columns or ())
+            return RemoteJob(self._client, origin, header, stage, recipe, report, self._room_for_failures, advance)
         return _native.Job(
             opened,
             stage,
-            report if self._wants_failures() else None,
-            None if progress is None else progress.update,
+            report if self._room_for_failures() else None,
+            advance,
             threads=self._settings.threads,
             stops_at_failure=self._is_strict,
-            malformed_row=None if leg.ignores_malformed else MalformedRow,
+            malformed_row=malformed_row,
         )
 
-    def _wants_failures(self) -> bool:
-        return self._log is not None or len(self._failures) < KEPT_FAILURES
+    def _room_for_failures(self) -> float:
+        return KEPT_FAILURES - len(self._failures) if self._log is None else math.inf
 
     def _note(self, failure: Failure) -> None:
         if len(self._failures) < KEPT_FAILURES:
@@ -302,7 +332,7 @@ class Action:
         if self._log is not None:
             self._log.write(_report.json_line(failure))
 
-    def _account(self, leg: _Leg, end: StepRun | None, job: _native.Job, seconds: float) -> None:
+    def _account(self, leg: _Leg, end: StepRun | None, job: "_native.Job | RemoteJob", seconds: float) -> None:
         (native, mixed, interpreted, malformed, written, blank), events, failures = job.counts()
         failed: collections.Counter[int] = collections.Counter()
         for (number, name), count in failures.items():
@@ -336,6 +366,16 @@ class Action:
         self._stages.append(StageRun(names, read, native, mixed, interpreted, seconds))
         if leg.is_input and not self._joins_under_way:
             self._rows.update(read=read, blank=blank, native=native, mixed=mixed, interpreted=interpreted)
+
+
+def _checked(client: Any) -> Any:
+    if getattr(sys.modules.get("distributed"), "Client", None) not in type(client).__mro__:
+        raise TypeError(f"on takes a dask.distributed.Client, not {client!r}")
+    if client.asynchronous:
+        raise ValueError("on takes a Client that blocks, since an action does; make it without asynchronous=True")
+    if client.status != "running":
+        raise ValueError(f"on takes a running Client, but this one is {client.status}")
+    return client
 
 
 def _extend(legs: list[_Leg], place: _Operator) -> None:

@@ -57,8 +57,11 @@ class Files:
         return sum(map(os.path.getsize, paths)) if is_known else None, "bytes"
 
     def open(self) -> _native.Source:
-        csv, paths = None if isinstance(self.form, str) else self.form, matches(self.patterns)
-        return _native.Source.files(paths, csv, self.form == "jsonl", self.encoding, self.max_row_size, CHUNK_SIZE)
+        return self.open_paths(matches(self.patterns))
+
+    def open_paths(self, paths: list[str], span: tuple[int, bool, int] | None = None) -> _native.Source:
+        csv, is_json = None if isinstance(self.form, str) else self.form, self.form == "jsonl"
+        return _native.Source.files(paths, csv, is_json, self.encoding, self.max_row_size, CHUNK_SIZE, span)
 
 
 @dataclass(frozen=True)

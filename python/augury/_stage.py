@@ -102,6 +102,11 @@ class Stage:
         exec(compile(text, "<pipeline>", "exec"), self._globals)
         self.function: Callable[..., Any] = self._globals.pop("stage")
 
+    def set_limits(self, limits: list[tuple[int, int]]) -> None:
+        """Changes how many rows each `limit` still takes."""
+        self.limits = limits
+        self._room.update({event // len(Event): count for event, count in limits})
+
     def trim_traceback(self, error: BaseException) -> None:
         """Takes out the frames that the user did not write."""
         entry = error.__traceback__

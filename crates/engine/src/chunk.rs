@@ -41,6 +41,8 @@ pub struct Chunk {
     /// For the first chunk of a file, the line that it starts on.
     first_line: Option<u64>,
     is_last: bool,
+    /// Where in its file it starts, if that is after the [`crate::Span`]. It is then only for finishing a row.
+    pub past_span: Option<usize>,
 }
 
 /// How far a scan came.
@@ -74,7 +76,8 @@ impl Chunk {
             }
             Piece::Unread(extent) => (Vec::new(), Some(extent)),
         };
-        Chunk { origin, bytes, reuses_buffer: unread.is_some(), unread, preview, start: 0, first_line, is_last }
+        let reuses_buffer = unread.is_some();
+        Chunk { origin, bytes, reuses_buffer, unread, preview, start: 0, first_line, is_last, past_span: None }
     }
 
     /// Reads the bytes, if that was left to the worker.

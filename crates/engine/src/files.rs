@@ -1,4 +1,7 @@
 //! Opens files one after another, and cuts them into chunks.
+//!
+//! Each cut is the first likely start of a row after a multiple of the chunk size. So a reader that begins in the middle
+//! of a file, with a [`Span`], makes the same cuts as one that comes from its start.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -29,6 +32,17 @@ pub struct Reading {
     pub chunk_size: usize,
 }
 
+/// The chunks of one file that start from about `start` and before `stop`.
+///
+/// A file that can only be read from its beginning is all in the span that starts at 0.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: usize,
+    /// Whether a chunk is known to start just there. Otherwise the span begins at the next cut.
+    pub is_exact: bool,
+    pub stop: usize,
+}
+
 /// The chunks of some files, in order.
 pub struct Files {
     reading: Reading,
@@ -43,6 +57,8 @@ struct OpenFile {
     origin: Arc<Origin>,
     /// The line that the next chunk starts on, if it is the file's first.
     first_line: Option<u64>,
+    /// Chunks from here on are only for finishing a row.
+    stop: usize,
 }
 
 impl Files {
@@ -52,6 +68,40 @@ impl Files {
             Files { reading, paths: paths.into_iter(), table: None, current: None, spare: Spare::default() };
         files.open_next()?;
         Ok(files)
+    }
+
+    /// Opens a span of the last of `paths`. Those before it may decide the columns. Unless the span starts at 0, its
+    /// lines count from 0.
+    pub fn open_span(paths: &[PathBuf], reading: Reading, span: Span) -> Result<Files> {
+        let mut files = Files::open(Vec::new(), reading)?;
+        let Some((path, earlier)) = paths.split_last() else { return Ok(files) };
+        for path in earlier {
+            if !matches!(files.reading.format, Format::Csv(_)) || files.open_file(path)?.is_some() {
+                break;
+            }
+        }
+        let Some(mut file) = files.open_file(path)?.filter(|file| span.start == 0 || file.input.can_seek()) else {
+            return Ok(files);
+        };
+        if file.input.can_seek() {
+            file.stop = span.stop;
+        }
+        if span.start > 0 {
+            let mut distance = span.start.saturating_sub(file.input.position);
+            if !span.is_exact {
+                let Some((cut, _)) = file.find_cut(distance, &files.reading)? else { return Ok(files) };
+                distance = cut;
+            }
+            file.input.take(distance);
+            file.first_line = Some(0);
+        }
+        files.current = Some(file);
+        Ok(files)
+    }
+
+    /// Where in the open file the next chunk starts.
+    pub fn position(&self) -> Option<usize> {
+        self.current.as_ref().map(|file| file.input.position)
     }
 
     /// The names of the columns. Text has none, nor do files with nothing in them.
@@ -99,16 +149,18 @@ impl Files {
             encoding: input.encoding,
             spare: self.spare.clone(),
         };
-        Ok(Some(OpenFile { input, origin: Arc::new(origin), first_line: Some(first_line) }))
+        Ok(Some(OpenFile { input, origin: Arc::new(origin), first_line: Some(first_line), stop: usize::MAX }))
     }
 
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         self.open_next()?;
         let Some(mut file) = self.current.take() else { return Ok(None) };
-        let (cut, preview) = file.find_cut(&self.reading)?.unzip();
+        let (start, size) = (file.input.position, self.reading.chunk_size);
+        let (cut, preview) = file.find_cut(size - start % size, &self.reading)?.unzip();
         let piece = file.input.take(cut.unwrap_or(usize::MAX));
-        let chunk =
+        let mut chunk =
             Chunk::new(file.origin.clone(), piece, preview.unwrap_or_default(), file.first_line.take(), cut.is_none());
+        chunk.past_span = (start >= file.stop).then_some(start);
         self.current = cut.map(|_| file);
         Ok(Some(chunk))
     }
@@ -123,19 +175,19 @@ impl Iterator for Files {
 }
 
 impl OpenFile {
-    /// The length of the next chunk, which ends where a line does, and the lines after it that it may need to see.
-    /// `None` if it is all the rest.
-    fn find_cut(&mut self, reading: &Reading) -> Result<Option<(usize, Vec<u8>)>> {
+    /// The length of the next chunk, which ends where a line does after `least` bytes, and the lines after it that it
+    /// may need to see. `None` if it is all the rest.
+    fn find_cut(&mut self, least: usize, reading: &Reading) -> Result<Option<(usize, Vec<u8>)>> {
         let (path, limit) = (&self.origin.path, reading.max_row_size.max(LONGEST_LINE));
         let mut length = 8 << 10;
         loop {
-            let window = self.input.peek(reading.chunk_size, length).map_err(Error::io(path))?;
+            let window = self.input.peek(least, length).map_err(Error::io(path))?;
             // With a byte after it, a line's end is not half of a `\r\n`, and the next chunk is not empty.
             let line = lines::next(&window, 0);
             if line < window.len() {
                 let guess = self.origin.layout.as_ref().and_then(|layout| layout.guess_row_start(&window, line));
                 let cut = guess.unwrap_or(line);
-                return Ok(Some((reading.chunk_size + cut, self.preview(&window[cut..]).to_vec())));
+                return Ok(Some((least + cut, self.preview(&window[cut..]).to_vec())));
             }
             if window.len() < length {
                 return Ok(None);

@@ -17,6 +17,8 @@ pub(crate) const HEAD_SIZE: usize = 1 << 20;
 
 pub(crate) struct Input {
     pub encoding: Encoding,
+    /// How many bytes have been taken.
+    pub position: usize,
     stream: Stream,
     /// For a plain file, which the workers read for themselves: all of it that has not been taken.
     rest: Option<Extent>,
@@ -69,7 +71,12 @@ impl Input {
         // The length of a file under /proc is not its length.
         let is_plain = is_plain && !stream.has_ended && metadata.len() >= HEAD_SIZE as u64;
         let rest = is_plain.then(|| Extent { file, offset: mark as u64, length: metadata.len() - mark as u64 });
-        Ok(Input { encoding, stream, rest })
+        Ok(Input { encoding, position: 0, stream, rest })
+    }
+
+    /// Whether bytes can be passed over without reading them.
+    pub(crate) fn can_seek(&self) -> bool {
+        self.rest.is_some()
     }
 
     /// Up to `length` bytes from the start, and whether they are all. Only for use before anything is taken.
@@ -98,11 +105,13 @@ impl Input {
             let bytes = self.stream.unread();
             let bytes = bytes[..length.min(bytes.len())].to_vec();
             self.stream.start += bytes.len();
+            self.position += bytes.len();
             return Piece::Read(bytes);
         };
         let taken = Extent { length: rest.length.min(length as u64), ..rest.clone() };
         rest.offset += taken.length;
         rest.length -= taken.length;
+        self.position += taken.length as usize;
         Piece::Unread(taken)
     }
 }

@@ -20,6 +20,6 @@ mod pool;
 
 pub use chunk::{Chunk, Decoded, Scanned, Splicer};
 pub use error::{Error, Result};
-pub use files::{Files, Format, Reading};
+pub use files::{Files, Format, Reading, Span};
 pub use output::Output;
 pub use pool::{Next, Pool};

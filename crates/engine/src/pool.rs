@@ -131,6 +131,17 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
         };
     }
 
+    /// Has as many tasks under way as heavy work needs.
+    pub fn widen(&self) {
+        self.shared.lock().capacity = self.capacity(false);
+        self.shared.for_workers.notify_all();
+    }
+
+    fn capacity(&self, is_light: bool) -> usize {
+        let threads = self.workers.len();
+        if is_light { FEW_TASKS } else { (threads * TASKS_PER_THREAD).min(threads + SPARE_TASKS) }
+    }
+
     /// Has a task done before all others.
     pub fn put_back(&self, task: T) {
         let mut state = self.shared.lock();
@@ -149,8 +160,7 @@ impl<T: Send + 'static, R: Send + 'static> Pool<T, R> {
         // What is discarded is dropped after the lock, since dropping may do anything.
         let mut discarded = Vec::new();
         let mut state = self.shared.lock();
-        let threads = self.workers.len();
-        state.capacity = if is_light { FEW_TASKS } else { (threads * TASKS_PER_THREAD).min(threads + SPARE_TASKS) };
+        state.capacity = self.capacity(is_light);
         let _old_work = std::mem::replace(&mut state.work, Arc::new(work));
         for slot in &mut state.slots {
             slot.stop();

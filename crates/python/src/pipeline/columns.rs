@@ -28,11 +28,13 @@ pub(super) struct ColumnSink {
     /// Takes a number of rows, and a dict of their columns.
     emit: Py<PyAny>,
     /// Makes a plain dict of any row.
-    as_dict: Py<PyAny>,
+    pub as_dict: Py<PyAny>,
     columns: Vec<Column>,
     positions: FxHashMap<Vec<u8>, usize>,
     /// The column of each cell, while results are cells.
     pub cells: Option<Vec<usize>>,
+    /// If there is one, it gets the arguments of each `take`, for a sink in another process.
+    pub relay: Option<Py<PyList>>,
     rows: usize,
     bytes: usize,
 }
@@ -46,7 +48,7 @@ struct Column {
 impl ColumnSink {
     pub(super) fn new(emit: Py<PyAny>, as_dict: Py<PyAny>) -> ColumnSink {
         let (columns, positions) = Default::default();
-        ColumnSink { emit, as_dict, columns, positions, cells: None, rows: 0, bytes: 0 }
+        ColumnSink { emit, as_dict, columns, positions, cells: None, relay: None, rows: 0, bytes: 0 }
     }
 
     /// As `Sink::expect`.
@@ -80,6 +82,9 @@ impl ColumnSink {
 
     /// Takes what [`encode_row`] made of some rows.
     pub(super) fn take(&mut self, py: Python<'_>, has_cells: bool, bytes: &[u8], others: &[Py<PyAny>]) -> PyResult<()> {
+        if let Some(relay) = &self.relay {
+            return relay.bind(py).append((has_cells, bytes, others));
+        }
         let (mut cells, mut others) = (Decoder(bytes), others.iter());
         while !cells.0.is_empty() {
             let (before, mut count) = (cells.0.len(), 0);

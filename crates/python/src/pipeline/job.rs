@@ -24,6 +24,7 @@ const FIRST_WAIT: Duration = Duration::from_millis(250);
 pub struct Job {
     /// None once the job is closed.
     pool: Option<Pool<Task, PyResult<Batch>>>,
+    threads: usize,
     arity: usize,
     is_plural: bool,
     /// The step that is blamed for a row that the sink refuses.
@@ -37,6 +38,9 @@ pub struct Job {
     /// The bytes or the items so far.
     read: usize,
     longest_wait: Duration,
+    /// The position and the line at which a span has ended, unless it did with its file.
+    #[pyo3(get)]
+    end: Option<(usize, u64)>,
 }
 
 /// What a job needs of an `augury._stage.Stage`.
@@ -73,7 +77,6 @@ impl Job {
         stops_at_failure: bool,
         malformed_row: Option<Py<PyType>>,
     ) -> PyResult<Job> {
-        let arity = source.columns.as_ref().map_or(1, Vec::len);
         let ledger = Ledger {
             paths: [0; 3],
             written: 0,
@@ -86,17 +89,16 @@ impl Job {
             stops_at_failure,
             malformed_row,
         };
-        Ok(Job {
+        let mut job = Job {
             strategy: Strategy::new(
                 &stage.function,
                 stage.tables,
                 stage.may_compile,
                 stage.may_run_ahead && source.suits_workers,
             )?,
-            pool: Some(Pool::start(threads, source.take_parts()?.map(Task::ahead), move |task, must_stop| {
-                worker::work(task, must_stop, arity, None)
-            })?),
-            arity,
+            pool: None,
+            threads,
+            arity: 0,
             is_plural: stage.is_plural,
             last_step: stage.last_step,
             splicer: Splicer::default(),
@@ -105,7 +107,30 @@ impl Job {
             advance,
             read: 0,
             longest_wait: FIRST_WAIT,
-        })
+            end: None,
+        };
+        job.start(source)?;
+        Ok(job)
+    }
+
+    /// After it has run to its end, readies it for another source of the same rows. It keeps its machine code, and
+    /// counts from nothing.
+    fn restart(
+        &mut self,
+        py: Python<'_>,
+        source: &Source,
+        sink: &Sink,
+        report: Option<Py<PyAny>>,
+        limits: Vec<(usize, u64)>,
+    ) -> PyResult<()> {
+        let pool = self.pool.take();
+        py.detach(|| drop(pool));
+        self.ledger.clear(py);
+        (self.ledger.report, self.ledger.limits) = (report, limits);
+        (self.splicer, self.current, self.read, self.end) = Default::default();
+        self.strategy.be_brief(py, false)?;
+        self.revise(py, sink)?;
+        self.start(source)
     }
 
     /// Runs to the end, or with `is_stepwise` until one row is written. Gives whether it may have more.
@@ -156,6 +181,19 @@ impl Drop for Job {
 type Onward = PyResult<Option<Box<Current>>>;
 
 impl Job {
+    fn start(&mut self, source: &Source) -> PyResult<()> {
+        self.arity = source.columns.as_ref().map_or(1, Vec::len);
+        let (arity, orders) = (self.arity, self.strategy.orders().cloned());
+        let pool = Pool::start(self.threads, source.take_parts()?.map(Task::ahead), move |task, must_stop| {
+            worker::work(task, must_stop, arity, orders.as_deref())
+        })?;
+        if self.strategy.orders().is_some() {
+            pool.widen();
+        }
+        self.pool = Some(pool);
+        Ok(())
+    }
+
     /// The next batch whose part starts where a row does.
     fn next_batch(&mut self, py: Python<'_>, sink: &Sink) -> Onward {
         let Some(pool) = &self.pool else { return Ok(None) };
@@ -173,6 +211,10 @@ impl Job {
                         if let Some(joined) = self.splicer.join(chunk) {
                             pool.put_back(Task::rest(Part::Chunk(joined), 0));
                         }
+                    }
+                    (Part::Chunk(chunk), _) if chunk.past_span.is_some() => {
+                        self.end = chunk.past_span.map(|position| (position, self.splicer.line_at(&chunk, 0)));
+                        return Ok(None);
                     }
                     (part, mut batch) => {
                         // A worker starts from no totals, which is wrong for the rest of a part.
@@ -228,7 +270,7 @@ impl Job {
                 args.extend(self.strategy.tables.iter().map(|table| table.bind(py).clone()));
                 args.extend(sink.current_totals(py).map(|totals| totals.clone().into_any()));
                 if self.ledger.report.is_none() {
-                    self.strategy.be_brief(py)?;
+                    self.strategy.be_brief(py, true)?;
                 }
                 let (result, path) = self.strategy.run(py, &args, trial);
                 self.ledger.paths[path as usize] += 1;
@@ -279,13 +321,7 @@ impl Job {
 
     /// Reconsiders how the rows from `position` on are to run.
     fn after_row(&mut self, py: Python<'_>, mut current: Box<Current>, position: usize, sink: &Sink) -> Onward {
-        let terms = || Terms {
-            product: sink.product(),
-            is_plural: self.is_plural,
-            has_limit: !self.ledger.limits.is_empty(),
-            reports_failures: self.ledger.report.is_some(),
-        };
-        if self.strategy.revise(py, terms)? {
+        if self.revise(py, sink)? {
             return Ok(self.start_over(current.part, position));
         }
         if let Some(orders) = self.strategy.orders().filter(|_| current.batch.is_cut_short) {
@@ -293,6 +329,16 @@ impl Job {
             current.batch = worker::fold_on(&current.part, self.arity, orders, sink, py)?;
         }
         Ok(Some(current))
+    }
+
+    /// As [`Strategy::revise`].
+    fn revise(&mut self, py: Python<'_>, sink: &Sink) -> PyResult<bool> {
+        self.strategy.revise(py, || Terms {
+            product: sink.product(),
+            is_plural: self.is_plural,
+            has_limit: !self.ledger.limits.is_empty(),
+            reports_failures: self.ledger.report.is_some(),
+        })
     }
 
     /// Discards all that the workers did after `position` in `part`, and has them follow the strategy's new orders.

@@ -56,6 +56,12 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
+    pub(super) fn clear(&mut self, py: Python<'_>) {
+        (self.paths, self.written, self.blank, self.malformed) = Default::default();
+        self.events.fill(0);
+        self.failures = PyDict::new(py).unbind();
+    }
+
     /// Whether a `limit` would be full after `tally`.
     pub(super) fn reaches_limit(&self, tally: &Tally) -> bool {
         self.limits.iter().any(|&(event, most)| self.events[event] + tally.events.get(event).unwrap_or(&0) >= most)

@@ -1,12 +1,16 @@
 //! Where rows go. One sink may take the rows of several jobs, one after another.
+//!
+//! A *relay* stands in for a sink in another process. It starts from that sink's `state`, and lists its *pieces*: rows,
+//! text, encoded cells or the totals of each part. The sink then `absorb`s them, as if it had taken the rows itself.
 
 use augury_objects::Hold;
 use augury_runtime::{Tags, Tuple, Value};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
 
 use super::columns::ColumnSink;
-use super::text::{OutputFile, TextForm, TextSink};
+use super::text::{OutputFile, Target, TextForm, TextSink};
 use super::worker::{Batch, Finished};
 
 #[pyclass(module = "augury._native")]
@@ -51,13 +55,13 @@ impl Sink {
     #[staticmethod]
     fn csv(file: Bound<'_, OutputFile>, delimiter: char, header: bool, escapes_formulas: bool) -> Sink {
         let writer = augury_engine::csv::Writer { delimiter: delimiter as u8, escapes_formulas };
-        Sink(Kind::Text(TextSink::csv(file, writer, header)))
+        Sink(Kind::Text(TextSink::csv(file.py(), Target::File(file.unbind()), writer, header)))
     }
 
     /// Writes the one string of each result as a line.
     #[staticmethod]
     fn lines(file: Bound<'_, OutputFile>) -> Sink {
-        Sink(Kind::Text(TextSink::lines(file)))
+        Sink(Kind::Text(TextSink::lines(file.py(), Target::File(file.unbind()))))
     }
 
     /// Gives `emit` batches of columns. `as_dict` makes a plain dict of a row.
@@ -70,6 +74,61 @@ impl Sink {
     #[staticmethod]
     fn totals(merge: Bound<'_, PyAny>) -> Sink {
         Sink(Kind::Totals { totals: PyDict::new(merge.py()).unbind(), merge: merge.unbind(), are_frozen: true })
+    }
+
+    #[staticmethod]
+    fn relay(state: (String, Bound<'_, PyAny>), pieces: Bound<'_, PyList>) -> PyResult<Sink> {
+        let (py, (kind, details)) = (pieces.py(), state);
+        Ok(match &*kind {
+            "rows" => Sink::rows(pieces.unbind()),
+            "totals" => Sink::totals(pieces.getattr("append")?),
+            "text" => {
+                let mut text = TextSink::lines(py, Target::Relay(pieces.unbind()));
+                text.set_state(details.extract()?);
+                Sink(Kind::Text(text))
+            }
+            "columns" => {
+                let (as_dict, has_cells): (_, bool) = details.extract()?;
+                let mut sink = ColumnSink::new(py.None(), as_dict);
+                (sink.cells, sink.relay) = (has_cells.then(Vec::new), Some(pieces.unbind()));
+                Sink(Kind::Columns(sink))
+            }
+            _ => Sink::count(),
+        })
+    }
+
+    /// Its kind, and what a relay must know of it.
+    fn state(&self, py: Python<'_>) -> PyResult<(&'static str, Py<PyAny>)> {
+        Ok(match &self.0 {
+            Kind::Count => ("count", py.None()),
+            Kind::Rows(_) => ("rows", py.None()),
+            Kind::Totals { .. } => ("totals", py.None()),
+            Kind::Text(text) => ("text", text.state(py).into_py_any(py)?),
+            Kind::Columns(sink) => ("columns", (&sink.as_dict, sink.cells.is_some()).into_py_any(py)?),
+        })
+    }
+
+    /// Whether its next row may change its state, so that only one relay at a time can stand in for it.
+    fn is_undecided(&self) -> bool {
+        matches!(&self.0, Kind::Text(text) if text.form.is_undecided())
+    }
+
+    /// Takes the pieces of a relay, and the state in which that ended.
+    fn absorb(&mut self, pieces: Bound<'_, PyList>, state: (String, Bound<'_, PyAny>)) -> PyResult<()> {
+        let py = pieces.py();
+        if let Kind::Text(text) = &mut self.0 {
+            text.set_state(state.1.extract()?);
+        }
+        pieces.iter().try_for_each(|piece| match &mut self.0 {
+            Kind::Count => Ok(()),
+            Kind::Rows(rows) => rows.bind(py).append(piece),
+            Kind::Totals { merge, .. } => merge.call1(py, (piece,)).map(drop),
+            Kind::Text(text) => text.write(py, piece.extract()?),
+            Kind::Columns(sink) => {
+                let (has_cells, bytes, others): (_, Bound<PyBytes>, Vec<_>) = piece.extract()?;
+                sink.take(py, has_cells, bytes.as_bytes(), &others)
+            }
+        })
     }
 
     /// Tells of the columns of the next job's rows, if they are known. Gives whether its results are to be cells.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use augury_engine::csv::{Kind, Options};
-use augury_engine::{Chunk, Decoded, Files, Format, Reading, Scanned, Splicer};
+use augury_engine::{Chunk, Decoded, Files, Format, Reading, Scanned, Span, Splicer};
 use augury_runtime::host::Hold;
 use augury_runtime::{Tag, Tags, Value};
 use pyo3::exceptions::PyRuntimeError;
@@ -46,6 +46,9 @@ pub struct Source {
     /// The options that the first file is read with, detected or given.
     #[pyo3(get)]
     facts: Vec<(String, String)>,
+    /// Where in its file the first part starts, if it has one.
+    #[pyo3(get)]
+    start: Option<usize>,
     pub(super) suits_workers: bool,
 }
 
@@ -67,7 +70,9 @@ struct CsvOptions {
 #[pymethods]
 impl Source {
     /// The rows of CSV files, or without `csv` the lines of text files, which may leave out the blank ones.
+    /// With `span`, which has the fields of a [`Span`], they are only those of a part of the last file.
     #[staticmethod]
+    #[allow(clippy::too_many_arguments)]
     fn files(
         py: Python<'_>,
         paths: Vec<PathBuf>,
@@ -76,14 +81,19 @@ impl Source {
         encoding: Option<String>,
         max_row_size: usize,
         chunk_size: usize,
+        span: Option<(usize, bool, usize)>,
     ) -> PyResult<Source> {
         let format = csv.map_or(Format::Text { skips_blank_lines }, |options| Format::Csv(options.into()));
         let reading = Reading { format, encoding, max_row_size, chunk_size };
-        let files = py.detach(|| Files::open(paths, reading)).map_err(exception)?;
-        let columns = files.columns().map(<[_]>::to_vec);
+        let open = || match span {
+            Some((start, is_exact, stop)) => Files::open_span(&paths, reading, Span { start, is_exact, stop }),
+            None => Files::open(paths, reading),
+        };
+        let files = py.detach(open).map_err(exception)?;
+        let (columns, start) = (files.columns().map(<[_]>::to_vec), files.position());
         let facts = files.describe().into_iter().map(|(option, value)| (option.to_owned(), value)).collect();
         let parts = Box::new(files.map(|chunk| chunk.map(Part::Chunk).map_err(exception)));
-        Ok(Source { parts: Mutex::new(Some(parts)), columns, facts, suits_workers: true })
+        Ok(Source { parts: Mutex::new(Some(parts)), columns, facts, start, suits_workers: true })
     }
 
     /// `slices` gives an `augury._arrow.Slice` for each part.
@@ -94,7 +104,7 @@ impl Source {
             Python::attach(|py| Some(slices.bind(py).clone().next()?.and_then(|slice| Slice::new(slice, width))))
         };
         let parts = Box::new(std::iter::from_fn(next).map(|slice| slice.map(Part::Table)));
-        Source { parts: Mutex::new(Some(parts)), columns: Some(columns), facts, suits_workers: true }
+        Source { parts: Mutex::new(Some(parts)), columns: Some(columns), facts, start: None, suits_workers: true }
     }
 
     /// With `columns`, each item is a tuple of cells.
@@ -112,6 +122,7 @@ impl Source {
             parts: Mutex::new(Some(Box::new((0..count).step_by(part_size).map(part)))),
             columns,
             facts: Vec::new(),
+            start: None,
             suits_workers: others * 10 <= count.min(ITEM_SAMPLE_SIZE),
         }
     }
@@ -164,6 +175,11 @@ pub(super) enum Row<'py> {
 impl Part {
     pub(super) fn load(&mut self) -> PyResult<()> {
         if let Part::Chunk(chunk) = self { chunk.load().map_err(exception) } else { Ok(()) }
+    }
+
+    /// Where it starts, if it is only for finishing a row of the part before.
+    pub(super) fn past_span(&self) -> Option<usize> {
+        if let Part::Chunk(chunk) = self { chunk.past_span } else { None }
     }
 
     /// Calls `visit` with each row, and with `arguments` if machine code can be given the `wanted` cells in them.

@@ -71,9 +71,10 @@ impl Strategy {
         })
     }
 
-    /// From now on, the class of an exception is enough.
-    pub(super) fn be_brief(&mut self, py: Python<'_>) -> PyResult<()> {
-        if std::mem::replace(&mut self.function.is_brief, true) { Ok(()) } else { self.function.set_brief(py, true) }
+    /// Says whether from now on the class of an exception is enough.
+    pub(super) fn be_brief(&mut self, py: Python<'_>, is_brief: bool) -> PyResult<()> {
+        let was_brief = std::mem::replace(&mut self.function.is_brief, is_brief);
+        if was_brief == is_brief { Ok(()) } else { self.function.set_brief(py, is_brief) }
     }
 
     /// Runs a row that was given back.

@@ -35,6 +35,10 @@ enum Shape {
 }
 
 impl TextForm {
+    pub(super) fn is_undecided(&self) -> bool {
+        self.shape == Shape::Unknown
+    }
+
     /// Appends the line for a result. If only CPython can write it or refuse it, appends nothing and gives false.
     #[inline]
     pub(super) fn write_value(&self, text: &mut Vec<u8>, result: &Value) -> bool {
@@ -69,8 +73,18 @@ fn cells_of(row: &Dict, keys: &[String]) -> Option<Vec<Value>> {
     keys.iter().map(cell).collect::<Option<Vec<_>>>().filter(|_| found == row.len())
 }
 
+pub(super) enum Target {
+    File(Py<OutputFile>),
+    /// A list of bytes, for a sink in another process.
+    Relay(Py<PyList>),
+}
+
+/// All that decides how the next row is written: the name of the shape, the columns, the delimiter, whether there is a
+/// header, and whether formulas are escaped.
+pub(super) type TextState<'py> = (String, Bound<'py, PyList>, char, bool, bool);
+
 pub(super) struct TextSink {
-    file: Py<OutputFile>,
+    target: Target,
     pub form: TextForm,
     has_header: bool,
     columns: Py<PyList>,
@@ -78,15 +92,40 @@ pub(super) struct TextSink {
 }
 
 impl TextSink {
-    pub(super) fn csv(file: Bound<'_, OutputFile>, writer: Writer, has_header: bool) -> TextSink {
-        let (form, columns) = (TextForm { writer, shape: Shape::Unknown }, PyList::empty(file.py()).unbind());
-        TextSink { file: file.unbind(), form, has_header, columns, line: Vec::new() }
+    pub(super) fn csv(py: Python<'_>, target: Target, writer: Writer, has_header: bool) -> TextSink {
+        let (form, columns) = (TextForm { writer, shape: Shape::Unknown }, PyList::empty(py).unbind());
+        TextSink { target, form, has_header, columns, line: Vec::new() }
     }
 
-    pub(super) fn lines(file: Bound<'_, OutputFile>) -> TextSink {
-        let mut sink = TextSink::csv(file, Writer { delimiter: b',', escapes_formulas: false }, false);
+    pub(super) fn lines(py: Python<'_>, target: Target) -> TextSink {
+        let mut sink = TextSink::csv(py, target, Writer { delimiter: b',', escapes_formulas: false }, false);
         sink.form.shape = Shape::Lines;
         sink
+    }
+
+    pub(super) fn state<'py>(&self, py: Python<'py>) -> TextState<'py> {
+        let shape = match self.form.shape {
+            Shape::Lines => "lines",
+            Shape::Cells => "cells",
+            Shape::Unknown => "unknown",
+            Shape::Dicts(_) => "dicts",
+            Shape::Bare => "bare",
+        };
+        let Writer { delimiter, escapes_formulas } = self.form.writer;
+        (shape.to_owned(), self.columns.bind(py).clone(), delimiter.into(), self.has_header, escapes_formulas)
+    }
+
+    pub(super) fn set_state(&mut self, (shape, columns, delimiter, has_header, escapes_formulas): TextState<'_>) {
+        let py = columns.py();
+        (self.columns, self.has_header) = (columns.unbind(), has_header);
+        let shape = match &*shape {
+            "lines" => Shape::Lines,
+            "cells" => Shape::Cells,
+            "dicts" => self.dicts(py),
+            "bare" => Shape::Bare,
+            _ => Shape::Unknown,
+        };
+        self.form = TextForm { writer: Writer { delimiter: delimiter as u8, escapes_formulas }, shape };
     }
 
     /// As `Sink::expect`.
@@ -109,7 +148,11 @@ impl TextSink {
     }
 
     pub(super) fn write(&self, py: Python<'_>, text: &[u8]) -> PyResult<()> {
-        if text.is_empty() { Ok(()) } else { self.file.try_borrow_mut(py)?.write(text) }
+        match &self.target {
+            _ if text.is_empty() => Ok(()),
+            Target::File(file) => file.try_borrow_mut(py)?.write(text),
+            Target::Relay(relay) => relay.bind(py).append(text),
+        }
     }
 
     /// As `Sink::push`.

@@ -139,6 +139,9 @@ struct Folding<'a> {
 pub(super) fn work(task: &mut Task, must_stop: &AtomicBool, arity: usize, orders: Option<&Orders>) -> PyResult<Batch> {
     let Ok(part) = &mut task.part else { return Ok(Batch::default()) };
     part.load()?;
+    if part.past_span().is_some() {
+        return Ok(Batch::default());
+    }
     let Some(orders) = orders else { return give_back_all(part, arity) };
     let (mut batch, values) = match orders.terms.product {
         Product::Totals => fold(part, arity, orders)?,
