@@ -1,12 +1,15 @@
-"""Row functions in pandas, Polars and DuckDB: the host's own call against Augury's, end to end.
+"""Row functions in pandas, Polars, DuckDB and Spark: the host's own call against Augury's, end to end.
 
 Each of Augury's runs starts from a new function with the disk cache off, so its time includes compiling. Gaps and
 dirty text stay in the data. Cells of another type than their column's, and rows on which a function raises, do not.
 """
 
+import functools
 import gc
 import math
+import os
 import random
+import sys
 import warnings
 from types import NoneType
 
@@ -14,6 +17,9 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyspark.cloudpickle
+from pyspark.sql import Row, SparkSession
+from pyspark.sql import functions as sql
 
 import augury
 from racing import finish, parse_options, timed
@@ -44,7 +50,8 @@ def main():
             leads.setdefault(host, []).append(plain / ours)
             wrong += [] if agrees else [f"{host}:{name}"]
             losses += [f"{host}:{name}"] if ours - plain > max(TOLERANCE_SECONDS, TOLERANCE * plain) else []
-            print(f"{name:28}{plain * 1e3:9.1f}{ours * 1e3:9.1f}{plain / ours:8.1f}{native:8.0%}", flush=True)
+            share = "-" if host == "spark" else f"{native:.0%}"  # Its counters stay in its workers.
+            print(f"{name:28}{plain * 1e3:9.1f}{ours * 1e3:9.1f}{plain / ours:8.1f}{share:>8}", flush=True)
     print(f"Slower by more than 10% and 20 ms: {' '.join(losses) or 'none'}")
     finish(leads, wrong)
 
@@ -83,6 +90,8 @@ def drawn(table, cells, function, rows):
             results[number] = function(cell)
         except Exception:
             pass
+    if not results:
+        return table, None
     kinds = set(map(type, results.values())) - {NoneType}
     return table.take(random.Random(1).choices(list(results), k=rows)), kinds.pop() if len(kinds) == 1 else None
 
@@ -151,7 +160,47 @@ def in_duckdb(function, cases, rows):
     return query(plainly, "plain"), query(augury.duckdb.create_function, "ours"), list.__eq__
 
 
-HOSTS = {"apply": in_frame_apply, "map": in_series_map, "polars": in_polars, "duckdb": in_duckdb}
+def in_spark(function, cases, rows):
+    """As in DuckDB, on a cached table with a partition for each core."""
+    if not cases:
+        return None
+    table, is_row = table_of(cases), isinstance(cases[0][0], dict)
+    cells = [Row(**row) for row in table.to_pylist()] if is_row else table["text"].to_pylist()
+    table, kind = drawn(table, cells, function, rows)
+    if kind not in SQL_TYPES:
+        return None
+    spark, argument = spark_session(), sql.struct(*table.column_names) if is_row else "text"
+    spark.catalog.clearCache()
+    frame = spark.createDataFrame(table.append_column("number", pa.array(range(rows))))
+    frame = frame.coalesce(spark.sparkContext.defaultParallelism).cache()
+    frame.count()
+
+    def query(udf):
+        name = SQL_TYPES[kind].replace("VARCHAR", "STRING")
+        return lambda f: frame.select(sql.bit_xor(sql.xxhash64("number", udf(f, name)(argument)))).collect()
+
+    # Java compiles the query's own code on the first runs.
+    for _ in range(2):
+        query(lambda _, name: sql.arrow_udf(lambda cells: pa.nulls(len(cells)), name))(None)
+    return query(sql.udf), query(augury.spark.udf), list.__eq__
+
+
+@functools.cache
+def spark_session():
+    """In local mode, with LLVM loaded in each worker."""
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, AUGURY_CACHE="0")
+    options = {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1", "driver.memory": "4g"}
+    options |= {"ui.enabled": False, "ui.showConsoleProgress": False, "log.level": "ERROR"}
+    options |= {"sql.execution.arrow.localRelationThreshold": 0}
+    builder = SparkSession.builder.master("local[*]")
+    spark = builder.config(map={f"spark.{name}": value for name, value in options.items()}).getOrCreate()
+    pyspark.cloudpickle.register_pickle_by_value(udfs)
+    for udf in (sql.udf, augury.spark.udf):
+        spark.range(1_000_000).select(sql.max(udf(augury.jit(lambda x: -x, eager=True), "bigint")("id"))).collect()
+    return spark
+
+
+HOSTS = {"apply": in_frame_apply, "map": in_series_map, "polars": in_polars, "duckdb": in_duckdb, "spark": in_spark}
 
 if __name__ == "__main__":
     main()

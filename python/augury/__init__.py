@@ -11,7 +11,7 @@ _LATE = {"Dataset": "_dataset", "from_items": "_dataset", "read_csv": "_dataset"
 _LATE |= {"from_table": "_dataset", "read_jsonl": "_dataset", "read_parquet": "_dataset"}
 _LATE |= {"Failure": "_report", "Run": "_report"}
 _LATE |= {"Jit": "_jit", "Stats": "_jit", "jit": "_jit"}
-_HOSTS = ("duckdb", "pandas", "polars")
+_HOSTS = ("duckdb", "pandas", "polars", "spark")
 
 if TYPE_CHECKING:
     from augury._dataset import Dataset, from_items, from_table, read_csv, read_jsonl, read_parquet, read_text

@@ -1,9 +1,10 @@
 """The one path by which other engines run a function: columns in, one compiled loop on all cores, a column out.
 
     compiled = _batch.compiled(function)            # once; it keeps the machine code, and can be pickled
-    array_or_list = _batch.map_arrow(compiled, [arrow_array, ...], pa.string(), skip_nulls=True)
+    results = _batch.run(compiled, [_batch.from_arrow(array), ...])
+    array_or_list = _batch.fitted(results, pa.string())
 
-`map_arrow` is `run` between two conversions, which a host with other rules can put together in its own way.
+Each host has its own rules for cells and for results, and so picks its own conversions around `run`.
 
 Any thread may call these at any time. They take no lock, and the threads that they start never ask for the GIL, so a
 host's own threads cannot come to wait for them in a circle. Within one call, effects and errors come in row order.
@@ -12,7 +13,7 @@ host's own threads cannot come to wait for them in a circle. Within one call, ef
 import datetime
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import NoneType, SimpleNamespace
 from typing import Any
 
@@ -47,20 +48,13 @@ def compiled(function: Callable[..., Any]) -> Compiled:
     return function if isinstance(function, Jit) else jit(function)
 
 
-def map_arrow(function: Compiled, arrays: Sequence[Any], arrow_type: Any, *, skip_nulls: bool = False) -> Any:
-    """Calls `function` on each row of some Arrow arrays, chunked or not. Cells arrive as `to_pylist` gives them.
-
-    Gives an array of `arrow_type` if that is a bool, an integer, a double, a string, a date32 or a timestamp without a
-    zone, and each result is None or fits it and has the very type that `to_pylist` would give. Otherwise it gives the
-    list of the results, for the host to convert by its own rules. With `skip_nulls`, a row with a null gives None
-    without a call. The first row that fails raises its exception.
-    """
-    kind = python_type(arrow_type)
-    skipped = nulls_among(arrays) if skip_nulls else b""
-    results = run(function, list(map(from_arrow, arrays)), skipped=skipped, are_boxed=kind is None)
-    if kind is None or not set(map(type, results.examples())) <= {kind, NoneType}:
-        return results.take_list()
-    return cast_or_list(results, kind, arrow_type)
+def pickled_for_workers(function: Compiled) -> str | tuple[Any, ...]:
+    """What cloudpickle is to make of it. A worker has another `__main__`, so there a name would find nothing."""
+    return (
+        (Jit, (function.__wrapped__, *function._options))
+        if function.__module__ == "__main__"
+        else function.__reduce__()
+    )
 
 
 def run(
@@ -138,21 +132,42 @@ def taking_cells(
     """A function of a row's cells, which calls `function` with a dict of them by `names`, or else with the one cell.
 
     `args` and `kwargs` follow in that call, and `then` takes its result. Where the compiler sees all that is done with
-    the dict, it never makes it. Users' text stays out of the source.
+    the dict, it never makes it.
     """
-    scope: dict[str, Any] = {"__name__": __name__, "function": function}
+    source = _Source()
+    cells = [f"c{index}" for index in range(1 if names is None else len(names))]
+    row = "c0" if names is None else source.dict_of(zip(names, cells))
+    keywords = {name: source.bound(value) for name, value in (kwargs or {}).items()}
+    call = source.call(function, [row, *map(source.bound, args)], keywords)
+    return source.function(cells, source.call(then, [call], {}) if then else call)
 
-    def bound(value: object) -> str:
-        scope[name := f"g{len(scope)}"] = value
+
+def taking_keywords(function: Callable[..., Any], count: int, names: Sequence[str]) -> Callable[..., Any]:
+    """A function that passes `count` cells on by position, and the rest by these names."""
+    source, cells = _Source(), [f"c{index}" for index in range(count + len(names))]
+    return source.function(cells, source.call(function, cells[:count], dict(zip(names, cells[count:]))))
+
+
+class _Source:
+    """Writes an adapter. Each value is a global of it, so users' text stays out of the source."""
+
+    def __init__(self) -> None:
+        self._scope: dict[str, Any] = {"__name__": __name__}
+
+    def bound(self, value: object) -> str:
+        self._scope[name := f"g{len(self._scope)}"] = value
         return name
 
-    cells = [f"c{index}" for index in range(1 if names is None else len(names))]
-    row = "c0" if names is None else f"{{{', '.join(f'{bound(name)}: {cell}' for name, cell in zip(names, cells))}}}"
-    keywords = ", ".join(f"{bound(name)}: {bound(value)}" for name, value in (kwargs or {}).items())
-    arguments = [row, *map(bound, args), *([f"**{{{keywords}}}"] if kwargs else [])]
-    call = f"{bound(then) if then else ''}(function({', '.join(arguments)}))"
-    exec(compile(f"def row({', '.join(cells)}): return {call}", "<batch>", "exec"), scope)
-    return scope.pop("row")  # type: ignore[no-any-return]
+    def dict_of(self, items: Iterable[tuple[object, str]]) -> str:
+        return f"{{{', '.join(f'{self.bound(key)}: {text}' for key, text in items)}}}"
+
+    def call(self, callee: object, arguments: list[str], keywords: dict[str, str]) -> str:
+        rest = [f"**{self.dict_of(keywords.items())}"] if keywords else []
+        return f"{self.bound(callee)}({', '.join(arguments + rest)})"
+
+    def function(self, parameters: list[str], result: str) -> Callable[..., Any]:
+        exec(compile(f"def row({', '.join(parameters)}): return {result}", "<batch>", "exec"), self._scope)
+        return self._scope.pop("row")  # type: ignore[no-any-return]
 
 
 # Columns in
@@ -242,6 +257,17 @@ def _built_type(kind: type) -> Any:
 
     types = {bool: pa.uint8(), int: pa.int64(), float: pa.float64(), str: pa.large_string(), datetime.date: pa.date32()}
     return types.get(kind, pa.timestamp("us"))
+
+
+def fitted(results: Results, arrow_type: Any) -> Any:
+    """Takes the results as an array of `arrow_type`, if each is None or has the very type that its cells have.
+
+    Otherwise it gives their list, for the host to convert by its own rules.
+    """
+    kind = python_type(arrow_type)
+    if kind is None or not set(map(type, results.examples())) <= {kind, NoneType}:
+        return results.take_list()
+    return cast_or_list(results, kind, arrow_type)
 
 
 def cast_or_list(results: Results, kind: type, arrow_type: Any, *, nan_is_null: bool = False) -> Any:

@@ -1,4 +1,4 @@
-"""Rewrites a function of a pandas row into one of a dict, which costs the compiler nothing.
+"""Rewrites a function of a row of pandas or Spark into one of a dict, which costs the compiler nothing.
 
 That is sound only if the function cannot tell the two apart. So each use of the row is followed through the bytecode,
 into comprehensions and into the functions that the row is passed to, and must be one of these reads:
@@ -7,7 +7,9 @@ into comprehensions and into the functions that the row is passed to, and must b
     row.c, row.name, row.iloc[0]            become row[key]
     row[key], row.get(key)                  ask a real Series unless the key is a str or a column's
 
-Any other use raises `NeedsSeries`. The new code keeps the lines and columns of the old, for tracebacks.
+Spark's `Row` has no `get`, `iloc` or label, reads `row[0]` by position, and has its own error for a missing field.
+
+Any other use raises `NeedsRow`. The new code keeps the lines and columns of the old, for tracebacks.
 """
 
 import builtins
@@ -24,7 +26,7 @@ from bytecode import Bytecode, Instr, Label
 from augury._jit import Jit
 
 LABEL, POSITION, ROWS = "\0label", "\0position", "\0rows"
-"""Keys beside the columns. `row[ROWS](row[POSITION])` is the real Series."""
+"""Keys beside the columns. `row[ROWS](row[POSITION])` is the real row."""
 
 _DEEPEST_CALL = 5
 _FRAME_READERS = {"locals", "vars", "eval", "exec", "breakpoint", "query", "evaluate", "_getframe", "currentframe"}
@@ -39,8 +41,12 @@ _PAIRS = {"LOAD_FAST_LOAD_FAST": ("LOAD_FAST", "LOAD_FAST"), "STORE_FAST_LOAD_FA
 _PAIRS["STORE_FAST_STORE_FAST"] = ("STORE_FAST", "STORE_FAST")
 
 
-class NeedsSeries(Exception):
+class NeedsRow(Exception):
     """Its arguments are the code, the line and the reason."""
+
+    def __str__(self) -> str:
+        code, line, reason = self.args
+        return f"at line {line} of {code.co_filename} {reason}" if code else str(reason)
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,10 @@ _UNKNOWN = _Known("unknown")
 class Rewriter:
     """`labels` are those of the columns, all different. `is_column_attribute` tells whether `row.c` is a cell."""
 
-    def __init__(self, labels: Sequence[str | int], is_column_attribute: Callable[[str], bool]) -> None:
-        self.labels, self.is_column_attribute = labels, is_column_attribute
+    def __init__(
+        self, labels: Sequence[str | int], is_column_attribute: Callable[[str], bool], *, is_series: bool
+    ) -> None:
+        self.labels, self.is_column_attribute, self.is_series = labels, is_column_attribute, is_series
         self.keys: dict[str | int, None] = {}
         """Those that the dict must have."""
         self.originals: list[object] = []
@@ -81,10 +89,10 @@ class Rewriter:
             inner = self.rewritten(function.func, position + len(function.args), depth)
             return functools.partial(inner, *function.args, **function.keywords)
         if type(function) is not FunctionType:
-            raise NeedsSeries(None, 0, f"the row goes to a {type(function).__name__}, which is no Python function")
+            raise NeedsRow(None, 0, f"the row goes to a {type(function).__name__}, which is no Python function")
         code = function.__code__
         if position >= code.co_argcount or code.co_flags & _SUSPENDS or depth > _DEEPEST_CALL:
-            raise NeedsSeries(code, code.co_firstlineno, "the row cannot be followed into this function")
+            raise NeedsRow(code, code.co_firstlineno, "the row cannot be followed into this function")
         self.originals += function, code, id(function.__defaults__), id(function.__kwdefaults__)
         code = _Walk(self, function, code, code.co_varnames[position], depth).rewritten()
         copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
@@ -174,30 +182,33 @@ class _Walk:
             return _UNKNOWN
 
     def _attribute(self, at: int, is_method: bool, name: str) -> None:
-        [owner], result = self._pop(1), _UNKNOWN
+        [owner], result, is_series = self._pop(1), _UNKNOWN, self._rewriter.is_series
         if owner.kind != "row":
             self._check_plain([owner])
             result = _Known("name", list) if name == "join" and type(owner.value) is str else result
-        elif (name, is_method) in (("get", True), ("iloc", False)):
+        elif is_series and (name, is_method) in (("get", True), ("iloc", False)):
             result = _Known(name, at=at)
-        elif not is_method and (name == "name" or self._rewriter.is_column_attribute(name)):
-            self._read(at, LABEL if name == "name" else name)
+        elif is_series and (name, is_method) == ("name", False):
+            self._read(at, LABEL)
+        elif not is_method and self._rewriter.is_column_attribute(name):
+            self._read(at, name)
         else:
             raise self._refusal(f"{self._row}.{name} is more than a cell")
         self._stack += [result, _UNKNOWN][: 1 + is_method]
 
     def _item(self, at: int, owner: _Known, key: _Known) -> None:
-        labels = self._rewriter.labels
-        if owner.kind == "iloc" and key.kind == "constant" and type(key.value) is int:
+        labels, is_series = self._rewriter.labels, self._rewriter.is_series
+        if owner.kind == ("iloc" if is_series else "row") and key.kind == "constant" and type(key.value) is int:
             if not -len(labels) <= key.value < len(labels):
                 raise self._refusal("the row has no cell at that position")
-            self._changes[owner.at] = []
+            if is_series:
+                self._changes[owner.at] = []
             self._read(at, labels[key.value], ("POP_TOP",))
         elif owner.kind != "row":
             self._check_plain([owner, key])
-        elif not self._is_served(key):
+        elif not self._is_served(key) or not (is_series or key.value in labels):
             self._prepare_for(key)
-            self._changes[at] = [("LOAD_CONST", _item), ("SWAP", 3), *_call(1)]
+            self._changes[at] = [("LOAD_CONST", _item if is_series else _field), ("SWAP", 3), *_call(1)]
         self._stack.append(_UNKNOWN)
 
     def _call(self, entries: list[_Known], keywords: int) -> None:
@@ -218,7 +229,7 @@ class _Walk:
             self._check_plain([it for it in arguments if it.kind != "row"])
             try:
                 stand_in = self._rewriter.rewritten(callee.value, positions[0], self._depth + 1)
-            except NeedsSeries as refusal:
+            except NeedsRow as refusal:
                 raise refusal if refusal.args[0] else self._refusal(refusal.args[2]) from None
             self._rewriter.originals.append(id(callee.value))
             self._rewriter.need(POSITION, ROWS)
@@ -257,8 +268,8 @@ class _Walk:
         if any(entry.leads_to_row for entry in entries):
             raise self._refusal("the row is used as a whole, changed or kept")
 
-    def _refusal(self, reason: str) -> NeedsSeries:
-        return NeedsSeries(self._code, self._line, reason)
+    def _refusal(self, reason: str) -> NeedsRow:
+        return NeedsRow(self._code, self._line, reason)
 
 
 def _split(step: Any) -> list[Any]:
@@ -287,6 +298,12 @@ def _item(key: Any, row: dict[Any, Any]) -> Any:
     return row[ROWS](row[POSITION])[key]
 
 
+def _field(key: Any, row: dict[Any, Any]) -> Any:
+    if type(key) is str and key in row:
+        return row[key]
+    return row[ROWS](row[POSITION])[key]
+
+
 def _get(row: dict[Any, Any], key: Any, default: Any = None) -> Any:
     if isinstance(key, str) or type(key) is int and key in row:
         return row.get(key, default)
@@ -294,14 +311,14 @@ def _get(row: dict[Any, Any], key: Any, default: Any = None) -> Any:
 
 
 def _chooser(original: object, stand_in: object, position: int) -> Callable[[Any], Any]:
-    """A name may come to hold another function while the rows run, and that one gets a real Series."""
+    """A name may come to hold another function while the rows run, and that one gets a real row."""
 
     def choose(callee: Any) -> Any:
-        return stand_in if callee is original else functools.partial(_call_with_series, callee, position)
+        return stand_in if callee is original else functools.partial(_call_with_row, callee, position)
 
     return choose
 
 
-def _call_with_series(callee: Any, position: int, /, *args: Any, **kwargs: Any) -> Any:
+def _call_with_row(callee: Any, position: int, /, *args: Any, **kwargs: Any) -> Any:
     row = args[position]
     return callee(*args[:position], row[ROWS](row[POSITION]), *args[position + 1 :], **kwargs)

@@ -119,14 +119,12 @@ def _apply_to_frame(
     if raw or axis not in (1, "columns"):
         return by_pandas(compiled)
 
-    from augury._dict_rows import NeedsSeries
+    from augury._dict_rows import NeedsRow
 
     try:
         adapter, columns = _without_series(frame, compiled, args, kwargs)
-    except NeedsSeries as refusal:
-        code, line, reason = refusal.args
-        place = f" at line {line} of {code.co_filename}" if code else ""
-        _batch.report(compiled, f"pandas makes a Series of each row, because{place} {reason}")
+    except NeedsRow as refusal:
+        _batch.report(compiled, f"pandas makes a Series of each row, because {refusal}")
     else:
         results = _batch.run(adapter, columns, blame=functools.partial(_blame, frame.index))
         return _from_rows(frame, results, result_type)
@@ -146,17 +144,17 @@ def _without_series(
     frame: Any, function: _batch.Compiled, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[_batch.Compiled, list[_batch.Column]]:
     """A function of cells that does what `function` does with a row, and the columns for it."""
-    from augury._dict_rows import LABEL, POSITION, ROWS, NeedsSeries, Rewriter
+    from augury._dict_rows import LABEL, POSITION, ROWS, NeedsRow, Rewriter
 
     labels = frame.columns.tolist()
     is_flat = type(frame.columns) in (pd.Index, pd.RangeIndex) and frame.columns.is_unique
     if type(frame) is not pd.DataFrame or not is_flat or not set(map(type, labels)) <= {str, int}:
-        raise NeedsSeries(None, 0, "this is no plain DataFrame whose columns have unique strs or ints as names")
+        raise NeedsRow(None, 0, "this is no plain DataFrame whose columns have unique strs or ints as names")
 
     def is_column_attribute(name: str) -> bool:
         return name in labels and not name.startswith("_") and not any(name in vars(it) for it in pd.Series.__mro__)
 
-    rewriter, rows = Rewriter(labels, is_column_attribute), _pandas_columns.Rows(frame)
+    rewriter, rows = Rewriter(labels, is_column_attribute, is_series=True), _pandas_columns.Rows(frame)
     rewritten = rewriter.rewritten(function)
 
     def column(key: str | int) -> _batch.Column:
@@ -166,7 +164,7 @@ def _without_series(
             return [rows] * len(frame)
         cells = rows.labels() if key == LABEL else rows.cells(labels.index(key))
         if cells is None:
-            raise NeedsSeries(None, 0, f"only pandas can tell what the cells of {key!r} become in a row")
+            raise NeedsRow(None, 0, f"only pandas can tell what the cells of {key!r} become in a row")
         return cells
 
     keys = list(rewriter.keys) or [POSITION]

@@ -18,6 +18,11 @@ def words(count):
     return random.Random(count).choices(WORDS, k=count)
 
 
+def map_arrow(function, arrays, arrow_type, skip_nulls=False):
+    skipped = _batch.nulls_among(arrays) if skip_nulls else b""
+    return _batch.fitted(_batch.run(function, list(map(_batch.from_arrow, arrays)), skipped=skipped), arrow_type)
+
+
 def shout(text):
     return "nothing" if text is None else text.upper()[:20] or None
 
@@ -30,7 +35,7 @@ def test_each_layout_of_text_is_read_in_place(layout):
         (array[3:], cells[3:]),
         (pa.chunked_array([array[:7], array[9:99]]), cells[:7] + cells[9:99]),
     ]:
-        result = _batch.map_arrow(fast, [column], pa.string())
+        result = map_arrow(fast, [column], pa.string())
         result.validate(full=True)
         assert (result.type, result.to_pylist()) == (pa.string(), list(map(shout, expected)))
     assert fast.stats().native > 55_000
@@ -39,7 +44,7 @@ def test_each_layout_of_text_is_read_in_place(layout):
 def test_rows_with_a_null_are_skipped_and_not_counted():
     texts, counts = words(50_000), [None if row % 7 == 0 else row % 3 for row in range(50_000)]
     fast = augury.jit(lambda text, count: len(text * count), eager=True)
-    result = _batch.map_arrow(fast, [pa.array(texts), pa.array(counts)], pa.int32(), skip_nulls=True)
+    result = map_arrow(fast, [pa.array(texts), pa.array(counts)], pa.int32(), skip_nulls=True)
     expected = [None if None in row else len(row[0] * row[1]) for row in zip(texts, counts)]
     assert (result.type, result.to_pylist()) == (pa.int32(), expected)
     assert sum(fast.stats()[:3]) == len(expected) - expected.count(None) < 1.1 * fast.stats().native
@@ -64,7 +69,7 @@ def test_rows_with_a_null_are_skipped_and_not_counted():
 )
 def test_results_that_do_not_fit_come_back_unchanged(values, arrow_type, is_array):
     fast = augury.jit(lambda row: values[row % len(values)], eager=True)
-    result = _batch.map_arrow(fast, [pa.array(range(100 * len(values)))], arrow_type)
+    result = map_arrow(fast, [pa.array(range(100 * len(values)))], arrow_type)
     assert isinstance(result, pa.Array) == is_array
     assert repr(result.to_pylist() if is_array else result) == repr(values * 100)
     assert fast.stats().native
@@ -89,22 +94,40 @@ def test_the_first_failing_row_is_blamed():
 def test_a_cell_without_a_value_raises_as_in_pyarrow():
     days = pa.array([1] * 999 + [2**30], pa.int32()).cast(pa.date32())
     with pytest.raises(OverflowError):
-        _batch.map_arrow(augury.jit(lambda day: day.year, eager=True), [days], pa.int64())
+        map_arrow(augury.jit(lambda day: day.year, eager=True), [days], pa.int64())
 
 
 def test_only_enough_work_is_compiled(monkeypatch):
     fast, column = augury.jit(shout), pa.array(words(2000))
     monkeypatch.setattr(_batch, "PAYING_SECONDS", float("inf"))
-    _batch.map_arrow(fast, [column], pa.string())
+    map_arrow(fast, [column], pa.string())
     assert not fast.ir()
     monkeypatch.setattr(_batch, "PAYING_SECONDS", 0)
-    _batch.map_arrow(fast, [column], pa.string())
+    map_arrow(fast, [column], pa.string())
     assert fast.stats().native
+
+
+@pytest.mark.parametrize("length", [2000, 100_000])
+@pytest.mark.parametrize("size", [3, 5000])
+@pytest.mark.parametrize("change", ["rates[1][0] += 1", "rates = [*rates[1:], [n]]", "pass"])
+def test_later_rows_see_what_a_rare_row_has_changed(change, size, length):
+    """Short batches run without the GIL, and small globals are read from copies."""
+
+    def made():
+        scope = {"rates": [[rate] for rate in range(size)]}
+        exec(f"def change(n):\n global rates\n {change}\n hash(object())", scope)
+        exec("def f(n):\n if n % 1700 == 1699: change(n)\n return n * rates[1][0]", scope)
+        return scope["f"]
+
+    fast, plain = augury.jit(made(), eager=True), made()
+    for _ in range(4):
+        assert map_arrow(fast, [pa.array(range(length))], pa.int64()).to_pylist() == list(map(plain, range(length)))
+    assert fast.stats().native > 3 * length
 
 
 def test_many_threads_at_once():
     cells, fast = words(20_000), augury.jit(shout, eager=True)
     with ThreadPoolExecutor(6) as pool:
-        results = list(pool.map(lambda _: _batch.map_arrow(fast, [pa.array(cells)], pa.string()), range(24)))
+        results = list(pool.map(lambda _: map_arrow(fast, [pa.array(cells)], pa.string()), range(24)))
     assert all(result.equals(pa.array(map(shout, cells))) for result in results)
     assert fast.stats().native

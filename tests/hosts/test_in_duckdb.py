@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import augury
+from manual import run_examples
 
 MOMENT = datetime.datetime(2024, 2, 29, 13, 5, 0, 7)
 
@@ -124,3 +125,7 @@ def test_bad_input(connection):
         augury.duckdb.create_function(connection, "f", str, ["VARCHAR"], "VARCHAR", null_handling="skip")
     with pytest.raises(duckdb.Error, match="TEXTUAL"):
         augury.duckdb.create_function(connection, "f", str, ["TEXTUAL"], "VARCHAR")
+
+
+def test_the_examples_of_the_manual():
+    assert run_examples("duckdb.md") == 2

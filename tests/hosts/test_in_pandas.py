@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 import augury
+from manual import run_examples
 
 needs_engines = pytest.mark.skipif(pd.__version__ < "3", reason="engines came with pandas 3")
 TEXTS = ["", " Ada ", "Größe", "12", "a rather long piece of text"]
@@ -410,3 +411,7 @@ def test_large_dirty_frames(seed):
     kinds = random.Random(seed).choices(["int64", "float64", "str", "object", "category", "Int64", "bool"], k=2)
     cells = {name: column(kind, 12_000, seed + ord(name)) for name, kind in zip("abc", [*kinds, "bool"])}
     assert ran_compiled(check(pd.DataFrame(cells), dirty))
+
+
+def test_the_examples_of_the_manual():
+    assert run_examples("pandas.md") == 3

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import augury
+from manual import run_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore::polars.exceptions.PolarsInefficientMapWarning")
 MOMENT = datetime.datetime(2024, 2, 29, 13, 5, 0, 7000)
@@ -138,3 +139,7 @@ def test_bad_input():
         augury.polars.map_elements(people(1), str)
     with pytest.raises(TypeError, match="must be callable"):
         augury.polars.map_elements("name", "upper")
+
+
+def test_the_examples_of_the_manual():
+    assert run_examples("polars.md") == 2

@@ -7,11 +7,10 @@ import json
 import operator
 import os
 import random
-import re
 import signal
+import sys
 import threading
 import time
-from pathlib import Path
 
 import dask
 import distributed
@@ -26,6 +25,7 @@ from test_random_pipelines import dirty_table, random_plan
 import augury
 from augury import _sources
 from augury._cluster.splits import File
+from manual import run_examples
 
 pytestmark = [pytest.mark.xdist_group("cluster"), pytest.mark.filterwarnings("ignore::augury.FailedRowsWarning")]
 
@@ -298,11 +298,16 @@ def test_what_cannot_travel_is_a_clear_error(client):
 
 
 def test_the_examples_of_the_manual(client, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text(encoding="utf-8")
-    _connecting, *examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(examples), {"client": client, "__name__": "__main__"})
-    assert len(examples) == 2
+    assert run_examples("cluster.md", skipped=1, client=client) == 2
+
+
+def test_a_jit_function_of_the_main_script_travels(client, monkeypatch):
+    scope = vars(sys.modules["__main__"])
+    monkeypatch.setitem(scope, "twice", None)
+    exec("def twice(n): return 2 * n", scope)
+    scope["twice"] = augury.jit(scope["twice"])
+    assert augury.from_items([1, 2]).map(scope["twice"]).collect(on=client) == [2, 4]
 
 
 def test_a_killed_worker_loses_and_repeats_no_row(client, saved, tmp_path):

@@ -12,6 +12,9 @@ from typing import Any
 
 import cloudpickle
 
+from augury._batch import pickled_for_workers
+from augury._jit import Jit
+
 Frame = tuple[str, str, tuple[int, ...]]
 """The file, the function, and the first line, last line, first column and last column of what raised."""
 
@@ -26,6 +29,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, BaseException):
             return _reduced(value)
+        if isinstance(value, Jit):
+            return pickled_for_workers(value)
         if isinstance(value, CodeType):
             # cloudpickle would leave out the name of its file.
             return _code, (sys.implementation.cache_tag, marshal.dumps(value))
