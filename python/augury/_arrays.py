@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from augury import _settings
+from augury import _settings, _verify
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from augury._jit import Jit
+
 FILENAME = "<f.map>"
 SAMPLE = 32
 LARGEST_BATCH = 1 << 18
+LARGEST_VERIFIED_BATCH = 4096
 EXACT = 2**53
 
 # It ends at the first result that the array cannot hold. The codes tell what the earlier ones were, in that case.
@@ -47,11 +50,13 @@ class ArrayMapper:
         self.rows = [0, 0, 0]
         """Native, mixed and interpreted."""
 
-    def map(self, columns: Sequence[Any], map_rows: Callable[[Sequence[Any]], list[Any]]) -> NDArray[Any]:
-        """`map_rows` is `f.map` on any iterables."""
-        # The loop writes its results, so `verify` could not run it again.
-        if not all(map(_has_numbers, columns)) or not _is_quick(self._function) or _settings.current().verify:
+    def map(self, columns: Sequence[Any], scalar: Jit[..., Any]) -> NDArray[Any]:
+        """`scalar` is the function under `jit`, which takes the rows that no loop does."""
+        map_rows = scalar._map_rows
+        if not all(map(_has_numbers, columns)) or not _is_quick(self._function):
             return as_array(map_rows(columns))
+        if _settings.current().verify:
+            return as_array(self._verified(columns, scalar))
         length = min(map(len, columns))
         results = map_rows([column[: min(length, SAMPLE)] for column in columns])
         sample, done = as_array(results), len(results)
@@ -61,9 +66,30 @@ class ArrayMapper:
             done, misfit = self._fill(out, codes, done, columns)
             if done == length:
                 return out
-            kinds = out.dtype.type, int, np.generic.item
-            results += [kinds[codes[row]](out[row]) for row in range(len(results), done)] + [misfit]
+            results += [_result(out, codes, row) for row in range(len(results), done)] + [misfit]
         return as_array(results + map_rows([column[len(results) : length] for column in columns]))
+
+    def _verified(self, columns: Sequence[Any], scalar: Jit[..., Any]) -> list[Any]:
+        """The rows run one by one. A batch in which they had no effects then runs again in the loop, to check that."""
+        length, results = min(map(len, columns)), list[Any]()
+        while (start := len(results)) < length:
+            stop = min(length, start + min(max(start, SAMPLE), LARGEST_VERIFIED_BATCH))
+            batch, native = [column[start:stop] for column in columns], scalar._counts()[0]
+            results += (expected := scalar._map_rows(batch))
+            if scalar._counts()[0] - native == stop - start and scalar._is_repeatable():
+                self._check_loop(batch, as_array(expected))
+        return results
+
+    def _check_loop(self, columns: Sequence[Any], expected: NDArray[Any]) -> None:
+        if not _has_numbers(expected):
+            return
+        out, codes = np.empty_like(expected), np.empty(len(expected), np.uint8)
+        done, _ = self._loop(len(columns), out.dtype)(out, codes, 0, len(out), *columns)
+        if out[:done].tobytes() != expected[:done].tobytes():
+            for row in range(done):
+                if repr(out[row]) != repr(expected[row]):
+                    cells = tuple(column[row] for column in columns)
+                    _verify.compare(self._function, cells, None, _result(out, codes, row))
 
     def _fill(self, out: NDArray[Any], codes: NDArray[Any], done: int, columns: Sequence[Any]) -> tuple[int, Any]:
         loop, stop, misfit = self._loop(len(columns), out.dtype), done, None
@@ -83,6 +109,11 @@ class ArrayMapper:
             exec(compile(source, FILENAME, "exec"), namespace)
             self.loops[count, dtype.name] = self._compile_loop(namespace["rows"])
         return self.loops[count, dtype.name]
+
+
+def _result(out: NDArray[Any], codes: NDArray[Any], row: int) -> Any:
+    """What the function gave, before the loop stored it."""
+    return (out.dtype.type, int, np.generic.item)[codes[row]](out[row])
 
 
 def _has_numbers(column: Any) -> bool:

@@ -136,7 +136,7 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
             return as_array(self._map_rows(columns, True))
         if self._array_mapper is None:
             self._array_mapper = ArrayMapper(self.__wrapped__, lambda loop: Jit(loop, *self._options))
-        return self._array_mapper.map(columns, self._map_rows)
+        return self._array_mapper.map(columns, self)
 
     def _map_rows(self, columns: Sequence[Iterable[Any]], null_errors: bool = False) -> list[Any]:
         lists = [column for column in columns if type(column) is list]

@@ -1,6 +1,7 @@
 """`verify` catches machine code that is wrong, wherever it runs, and accuses none that is right."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import augury
@@ -32,6 +33,7 @@ USES = {
     "keyword": lambda: [fast(x=x) for fast in [augury.jit(shifted, eager=True)] for x in range(3000)],
     "map": lambda: augury.jit(shifted, eager=True).map(range(3000)),
     "array": lambda: augury.jit(shifted, eager=True).map(np.arange(3000)).tolist(),
+    "column": lambda: augury.jit(shifted, eager=True).map(pa.array(range(3000))),
     "pipeline": lambda: on_rows().collect(),
     "iteration": lambda: list(on_rows()),
     "flat_map": lambda: on_rows().flat_map(lambda row: [row["x"], 1]).collect(),
@@ -52,6 +54,23 @@ def test_right_code_gives_the_same_with_and_without(use):
     verified = USES[use]()
     augury.configure(verify=False)
     assert USES[use]() == verified
+
+
+def test_wrong_code_is_caught_in_the_vectorized_loop_alone(monkeypatch):
+    def broken(ir, level):
+        return compile_unit(ir.replace("12345", "12346") if " x i64>" in ir else ir, level)
+
+    compile_unit = _backend.compile_unit
+    monkeypatch.setattr(_backend, "compile_unit", broken)
+    with pytest.raises(AssertionError, match=r"compiled, shifted\(np.int64\(\d+\)\) .* but CPython gives"):
+        augury.jit(shifted, eager=True).map(np.arange(30_000))
+
+
+def test_an_effect_on_arrays_is_not_repeated():
+    seen = []
+    fast = augury.jit(lambda x: len(seen.append(x) or seen) if x % 900 == 899 else x, eager=True)
+    assert fast.map(np.arange(9000))[899::900].tolist() == list(range(1, 11))
+    assert len(seen) == 10 and sum(fast.stats()[:3]) == 9000 < 1.1 * fast.stats().native
 
 
 def test_a_pipeline_stays_native_and_keeps_its_failures_and_effects():

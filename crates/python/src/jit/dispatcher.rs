@@ -197,22 +197,25 @@ impl Target {
         args: &[Bound<'py, PyAny>],
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> Outcome<'py> {
-        // Sums that may be reordered have no one right answer.
-        let is_repeatable = |speculation: Rc<Speculation>| {
-            speculation.unit.borrow().as_ref().is_some_and(|unit| !unit.image.has_effects)
-                && !self.manner.may_reassociate
-                && !speculation.report.borrow().has_prange()
-        };
         match self.call_trusted(py, args, kwargs) {
             (Ok(result), Path::Native)
                 if verify::is_sampled(self.native_calls.replace(self.native_calls.get() + 1)) =>
             {
-                let is_due = self.latest().and_then(Result::ok).is_some_and(is_repeatable);
+                let is_due = self.is_repeatable();
                 let compared = || verify::compare(self.callable.bind(py), args, kwargs, &result);
                 (if is_due { compared().map(|()| result.clone()) } else { Ok(result) }, Path::Native)
             }
             outcome => outcome,
         }
+    }
+
+    /// Whether a native call of the latest code can be made again. Sums that may be reordered have no one right answer.
+    fn is_repeatable(&self) -> bool {
+        self.latest().and_then(Result::ok).is_some_and(|speculation| {
+            speculation.unit.borrow().as_ref().is_some_and(|unit| !unit.image.has_effects)
+                && !self.manner.may_reassociate
+                && !speculation.report.borrow().has_prange()
+        })
     }
 
     pub fn count(&self, path: Path, calls: u64) {
@@ -278,6 +281,10 @@ impl Dispatcher {
         let target = self.0.get(py);
         let [native, mixed, interpreted] = target.counts.each_ref().map(Cell::get);
         (native, mixed, interpreted, target.speculations().iter().map(|speculation| speculation.deopts.get()).sum())
+    }
+
+    fn _is_repeatable(&self, py: Python<'_>) -> bool {
+        self.0.get(py).is_repeatable()
     }
 
     fn _ir(&self, py: Python<'_>) -> Vec<String> {
