@@ -79,7 +79,8 @@ class _Llvm:
         )
         self._data_layout = str(self._machine.target_data)
         self._tuning = binding.create_pipeline_tuning_options(speed_level=2)
-        self._tuning.loop_vectorization = self._tuning.slp_vectorization = False
+        # Loops come vectorized. LLVM still packs the alike operations within a block, as on the parts of a point.
+        self._tuning.loop_vectorization, self._tuning.slp_vectorization = False, True
         self._tuning.loop_interleaving = self._tuning.loop_unrolling = False
         self._linker = self._new_linker()
         self._serials = itertools.count(1)

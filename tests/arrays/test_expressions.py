@@ -57,6 +57,40 @@ def test_reductions(name, dtype):
     check(f, *cases, (edges(dtype), edges(dtype)), native=name != "mean" or dtype == "f8")
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_sum_of_an_expression_is_taken_in_runs(dtype):
+    f = function("return (a * b + 1).sum()")
+    noise = np.random.default_rng(0).normal(size=(2, 70_001)).astype(dtype)
+    fast = check(f, *[tuple(noise[:, :n]) for n in (40, 1, 1024, 1025, 2056, 4097, 70_001)])
+    assert fast.stats().deopts == 0
+    assert "numpy.run_length" in fast.ir()
+
+
+@pytest.mark.parametrize("name", "sum mean min max any all".split())
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_reductions_along_an_axis(name, axis):
+    f = function(f"return a.{name}(axis={axis}), np.{name}(a * b, {axis}), a[::2, :, 1:].{name}({axis})")
+    noise = np.random.default_rng(0).normal
+    shapes = [(4, 5, 9), (3, 2, 9001), (300, 3, 2), (2, 200, 3), (200, 1, 2), (0, 3, 3), (3, 3, 1)]
+    cases = [(noise(size=shape), noise(size=shape[-1])) for shape in shapes]
+    check(f, *cases, (with_item(cases[0][0], (1, 2), 1e308), cases[0][1]), (-np.zeros((2, 2, 3)), B[:3]))
+    if name != "mean":
+        check(f, (sample("i1", (4, 5, 9)), sample("u1", 9)))
+        check(f, *[(a.astype("f4"), b.astype("f4")) for a, b in cases[:4]])
+
+
+@pytest.mark.parametrize("expression", ["a[a > b]", "(1 / b)[a > 0].sum()", "a[a > 99]", "a[::-1][b < 2] * 2"])
+def test_reading_through_a_mask(expression):
+    check_under_stress(function(f"return {expression}"), (A, B), (A, with_item(B, A.argmin(), 0)), (A, B[:5]))
+    check(function(f"return {expression}"), (GRID, GRID * 0.5), (sample("i2"), B), (A[:0], B[:0]))
+
+
+def test_reading_through_indices():
+    indices = [np.array(it) for it in ([3, 0, 39, 3], [3, -1, -40], [5, 40], [-41])]
+    check_under_stress(function("return a[b], (a * 2)[b // 2]"), *[(A, it) for it in indices])
+    check(function("return a[b]"), (sample("u1"), abs(sample("i4", (5, 8)))))
+
+
 @pytest.mark.parametrize("shapes", [((5, 8), (8,)), ((5, 1), (1, 8)), ((1,), (8,)), ((2, 5, 8), (5, 1))])
 def test_broadcasting(shapes):
     a, b = (sample(shape=shape) for shape in shapes)

@@ -1,6 +1,7 @@
 """Loops that run in lanes give what they give one round at a time, whichever lane a check fails in."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -168,3 +169,34 @@ def test_a_loop_after_a_call_into_numpy():
         return out
 
     assert_vectorized(check(spread, (sample(),), native=False))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+@pytest.mark.parametrize("fields", [(0, 1), (2, 0, 1), (3, 2, 1, 0)])
+def test_the_fields_of_a_record_are_stored_as_one(fields, dtype):
+    f = loop("; ".join(f"c[i, {field}] = a[i, {turn}] + b[i]" for turn, field in enumerate(fields)))
+    a, b, c = sample(dtype, (80, len(fields))), sample(dtype, 80, 1), sample(dtype, (80, len(fields)), 2)
+    fast = check(f, *[(a, b, c, n) for n in LENGTHS])
+    assert "StoreRecords" in fast.ir()
+    odd = 255 if dtype == "u1" else np.inf
+    compare(f, fast, [(a, with_item(b, lane, odd), c, 40) for lane in range(18)] + [(a, b, a, 40)])
+    compare(f, fast, [(Views(a, lambda it: it[:60]), b, Views(a, lambda it, at=at: it[at:]), 40) for at in (1, 9)])
+
+
+@pytest.mark.parametrize("body", ["c[i] += 2 * a[i]", "c[n - 1 - i] = a[i]; total += b[i]"])
+@pytest.mark.parametrize("dtype", ["i2", "f8"])
+def test_a_long_loop_aligns_its_stores(body, dtype):
+    f, (a, b, c) = loop(body), [sample(dtype, 2200, seed) for seed in range(3)]
+    fast = check(f, *[(a, b, Views(c, lambda it, at=at: it[at:]), 2100) for at in range(9)])
+    assert re.search(r"Int\(And\) v\d+, 63", fast.ir())
+
+
+def test_alike_operations_on_floats_are_packed():
+    def fall(x, y, u, v, rounds):
+        for _ in range(rounds):
+            u, v = u * 0.99 - x * 0.01, v * 0.99 - y * 0.01
+            x, y = x + u * 0.1, y + v * 0.1
+        return x, y
+
+    fast = check(fall, (1.0, 2.0, 0.5, 0.25, 100))
+    assert re.search(r"mulpd|fmul\s+v\d+\.2d", fast.assembly())

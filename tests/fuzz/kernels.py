@@ -41,6 +41,7 @@ IN_LOOPS = {
     "condition": "$test ; $test ; i > 2 ; i + 1 < n ; k ; not math.isnan(@) ; $test and $test ; $test or $test",
     "simple": """$target[$index] = $number ; $target[i] = $number ; $target[i] = $number ; $target[i] += $number
         ; m[i, $column] = $number ; s += $number ; s += $number ; t += $number ; t -= $number ; t = $number
+        ; m[i, 0] = $number|m[i, 2] = $number|m[i, 1] = $number
         ; t ^= $number ; s = max(s, $number) ; t = min(t, $number) ; s *= $number ; t += 1""",
     "statement": """$simple ; $simple ; $simple ; $simple ; if $condition: $simple ; if $condition: $jump
         ; if $condition: $simple|else: $simple ; v = @|if v > s: s = v""",
@@ -53,13 +54,14 @@ IN_EXPRESSIONS = {
     "@": "$array[:n] ; $array[:n] ; $array[:n] ; $array[1 : n + 1] ; $array[:n][::-1] ; m[:n, 1] ; v",
     "own": """np.where($test, $number, $number) ; @.astype(np.$scalar) ; @.copy() ; (@ + $number).$reduction()
         ; np.arange(n) ; np.ones(n) ; np.zeros_like(@) ; np.full(n, k) ; (m[:n] * @[:, None]).$reduction()
-        ; $array[:1]""",
+        ; $array[:1] ; (m[:n] * @[:, None]).$reduction(axis=1) ; m[:n].$reduction(-1) ; $array[np.arange(n)[::-1] - k]""",
     "scalar": IN_LOOPS["scalar"],
     "reduction": "sum ; sum ; min ; max ; any ; all ; mean",
     "statement": """s = $number + @ ; t = @ * $number ; v = @ - $number ; $target[:n] = $number
         ; $target[1 : n + 1] += $number
         ; $target[:n][@ $compare $constant] = $constant ; t = (@ * $number).$reduction() ; m[:n] *= $constant
-        ; s = @.$reduction() ; $target[k] = $constant ; v *= $number ; t = m[:n] + @[:, None] ; $number / @""",
+        ; s = @.$reduction() ; $target[k] = $constant ; v *= $number ; t = m[:n] + @[:, None] ; $number / @
+        ; t = (m[:n] * $constant).$reduction(axis=0) ; t = (@ * $number)[$test] ; s = @[@ > $constant].sum()""",
 }
 
 

@@ -173,8 +173,13 @@ pub fn stored(element: Element) -> (&'static str, &'static str) {
 }
 
 pub fn shuffle(of: &str, word: &str, lanes: impl Iterator<Item = usize>) -> String {
+    shuffle_two(of, word, "poison", lanes)
+}
+
+/// The lanes of `second` are numbered after those of `first`.
+pub fn shuffle_two(of: &str, first: &str, second: &str, lanes: impl Iterator<Item = usize>) -> String {
     let lanes: Vec<_> = lanes.map(|lane| format!("i32 {lane}")).collect();
-    format!("shufflevector {of} {word}, {of} poison, <{} x i32> <{}>", lanes.len(), lanes.join(", "))
+    format!("shufflevector {of} {first}, {of} {second}, <{} x i32> <{}>", lanes.len(), lanes.join(", "))
 }
 
 fn suffix(kind: Kind) -> String {

@@ -3,7 +3,7 @@
 use augury_abi::Element;
 use augury_ir::typed::Value;
 
-use crate::arithmetic::{shuffle, stored, widen};
+use crate::arithmetic::{shuffle, shuffle_two, stored, widen};
 use crate::function::{Printer, in_lanes, line};
 
 /// Some lanes in memory.
@@ -50,6 +50,24 @@ impl Printer<'_> {
         let name = format!("masked.{}.{suffix}", if is_scattered { "scatter" } else { "store" });
         let call = self.intrinsic("void", &name, &[format!("{of} {word}"), pointers, "i32 1".into(), mask]);
         line!(self, "{call}");
+    }
+
+    pub fn store_records(&mut self, element: Element, address: Value, fields: &[Value]) {
+        let (lanes, count) = (self.function.kind(fields[0]).lanes(), fields.len());
+        let [one, two] = [lanes, 2 * lanes].map(|lanes| in_lanes(stored(element).0, lanes));
+        let mut words = Vec::new();
+        for &field in fields {
+            let word = self.words(field).concat();
+            words.push(self.narrow(element, lanes, &word));
+        }
+        words.resize(4, "poison".into());
+        let pairs =
+            [0, 2].map(|at| self.temporary(shuffle_two(&one, &words[at], &words[at + 1], 0..2 * usize::from(lanes))));
+        let order = (0..count * usize::from(lanes)).map(|at| at % count * usize::from(lanes) + at / count);
+        let records = self.temporary(shuffle_two(&two, &pairs[0], &pairs[1], order));
+        let address = self.words(address).concat();
+        let pointer = self.temporary(format!("inttoptr i64 {address} to ptr"));
+        line!(self, "store {} {records}, ptr {pointer}, align 1", in_lanes(stored(element).0, lanes * count as u8));
     }
 
     fn place(&mut self, element: Element, distance: i8, lanes: u8, address: Value, mask: Option<&Value>) -> Place {

@@ -34,7 +34,15 @@ pub fn release_in_loops(function: &mut Function) {
 }
 
 fn needs_gil(op: &Op) -> bool {
-    let is_free =
-        matches!(op, Op::Load(..) | Op::Store(..) | Op::PairwiseSum(_) | Op::Spend(_) | Op::Poll { .. } | Op::Status);
+    let is_free = matches!(
+        op,
+        Op::Load(..)
+            | Op::Store(..)
+            | Op::StoreRecords(_)
+            | Op::PairwiseSum(_)
+            | Op::Spend(_)
+            | Op::Poll { .. }
+            | Op::Status
+    );
     !is_free && !op.is_pure()
 }

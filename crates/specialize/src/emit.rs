@@ -195,13 +195,16 @@ impl Specializer<'_, '_> {
         )
     }
 
-    /// Multiplying by the inverse of an odd divisor modulo 2^64 gives each multiple its quotient, and any other int a
-    /// number that is too large to be one.
+    /// Multiplying by the inverse of an odd divisor modulo 2^64 gives each multiple its quotient, and any other
+    /// unsigned int a number that is too large to be one.
     fn is_multiple(&mut self, dividend: Value, divisor: i64) -> Value {
         let inverse = (0..5).fold(divisor, |near, _| near.wrapping_mul(2_i64.wrapping_sub(divisor.wrapping_mul(near))));
-        let inverse = self.int(inverse);
-        let quotient = self.int_op(IntOp::Multiply, dividend, inverse);
-        self.is_between(quotient, -(i64::MAX / divisor), i64::MAX / divisor)
+        let (inverse, zero) = (self.int(inverse), self.int(0));
+        let negated = self.int_op(IntOp::Subtract, zero, dividend);
+        let is_negative = self.compare(Comparison::Less, dividend, zero);
+        let size = self.select(is_negative, negated, dividend);
+        let quotient = self.int_op(IntOp::Multiply, size, inverse);
+        self.is_between(quotient, 0, i64::MAX / divisor)
     }
 
     /// Compares an int or a float with a small whole number.

@@ -41,6 +41,8 @@ pub enum Op {
     /// `(owner, address, value)`, and perhaps a mask.
     Store(Element, i8),
 
+    /// `(owner, address, fields...)`: stores one record for each lane, side by side.
+    StoreRecords(Element),
     /// `(owner, address, count, stride)`: the sum of some floats, as NumPy takes it.
     PairwiseSum(Element),
 
@@ -186,7 +188,7 @@ impl Op {
         match self {
             Op::Model { has_effect, .. } => *has_effect,
             Op::Request(_) | Op::Call { .. } | Op::Poll { .. } | Op::Recheck | Op::Spend(_) | Op::Stress => true,
-            Op::Store(..) | Op::Attach => true,
+            Op::Store(..) | Op::StoreRecords(_) | Op::Attach => true,
             Op::Keep | Op::Forget | Op::Retain | Op::Release => true,
             _ => false,
         }

@@ -80,6 +80,9 @@ fn has_right_kinds(function: &Function, instruction: &Instruction) -> bool {
         Op::Select => kinds[0] == Kind::Bool.times(lanes) && kinds[1] == kinds[2] && result == Some(kinds[1]),
         Op::Load(element, _) => kinds[1].scalar() == Kind::Int && result.map(Kind::scalar) == Some(Kind::of(element)),
         Op::Store(element, _) => kinds[1].scalar() == Kind::Int && kinds[2].scalar() == Kind::of(element),
+        Op::StoreRecords(element) => {
+            kinds[2..].iter().all(|kind| kind.lanes() > 1 && kind.scalar() == Kind::of(element))
+        }
         Op::Pack => kinds.iter().all(|&kind| result == Some(kind.times(lanes))),
         Op::Lane(_) | Op::Combine(_) => kinds[0].lanes() > 1 && result == Some(kinds[0].scalar()),
         Op::Convert | Op::Reinterpret | Op::Wrap(_) => !kinds[0].is_tagged(),

@@ -19,12 +19,14 @@
 //! | `straighten`, `simplify` | the loop as one list of steps, without branches |
 //! | `roles` | how each value changes from round to round |
 //! | `bounds`, `dependences` | the checks before the copy |
+//! | `placement` | stores that are packed into one, or aligned |
 //! | `rounds`, `lanes` | the copy itself |
 
 mod bounds;
 mod builder;
 mod dependences;
 mod lanes;
+mod placement;
 mod roles;
 mod rounds;
 mod simplify;
@@ -35,6 +37,7 @@ use augury_ir::typed::{Block, End, Function, IntOp, Loop, Op};
 use augury_ir::unit::Remark;
 use builder::Builder;
 use roles::{Role, Roles};
+use rounds::Purpose;
 use straighten::{Body, Step};
 
 use crate::Options;
@@ -47,6 +50,10 @@ type Obstacle = String;
 const MOST_STEPS: usize = 600;
 /// A loop that usually has no more rounds does not come back to its copy after a poll.
 const SHORT: u64 = 256;
+/// In a loop with fewer rounds, aligning the stores costs more than it saves.
+const LONG: u64 = 2048;
+/// A longer one does not wait for memory.
+const MOST_ALIGNED_STEPS: usize = 60;
 
 pub fn copy_loops(function: &mut Function, options: &Options) -> Vec<(Place, Remark)> {
     let mut remarks = Vec::new();
@@ -73,14 +80,20 @@ fn copy(function: &mut Function, shape: &NaturalLoop, rounds: Option<u64>, optio
     if body.steps.len() > MOST_STEPS {
         return Err("it is too long".into());
     }
+    let is_straight = body.steps.iter().all(|step| step.when.is_none()) && !body.has_branches;
     let mut attempt = |lanes| {
-        let roles = Roles::of(function, &body, lanes, options.may_reassociate)?;
-        let before = rounds::emit(Builder::new(function), &body, &roles, shape.header, first.as_deref())?;
+        let mut emit = |lanes, next, purpose| {
+            let roles = Roles::of(function, &body, lanes, options.may_reassociate)?;
+            rounds::emit(Builder::new(function), &body, &roles, next, purpose)
+        };
+        let mut before = emit(lanes, shape.header, Purpose::Bulk(first.as_deref()))?;
+        if lanes > 1 && is_straight && body.steps.len() <= MOST_ALIGNED_STEPS && rounds.is_none_or(|it| it >= LONG) {
+            before = emit(1, before, Purpose::Aligning).unwrap_or(before);
+        }
         connect(function, shape, if first.is_none() { &body.polls } else { &[] }, before);
         Ok(lanes)
     };
     let vectorized = choose_lanes(&body, rounds, options).and_then(&mut attempt);
-    let is_straight = body.steps.iter().all(|step| step.when.is_none()) && !body.has_branches;
     if vectorized.is_err() && is_straight && body.steps.iter().any(Step::is_access) {
         attempt(1)?;
     }

@@ -8,6 +8,7 @@ use augury_ir::unit::Literal;
 
 use super::bounds::{Bounds, is_positional};
 use super::builder::Builder;
+use super::placement::{self, Record};
 use super::roles::{Reduction, Role, Roles};
 use super::straighten::{Body, Step};
 use super::{Obstacle, cost, dependences};
@@ -32,16 +33,27 @@ struct Rounds<'a> {
     needs: Vec<Value>,
     /// The stores, which wait for the last check.
     stores: Vec<(Op, Vec<Value>)>,
+    records: Vec<Record>,
 }
 
-/// Gives the block at which the copy starts. It takes what the loop's header takes, unless that is always `first`.
+/// What a copy is for.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    /// To do as many rounds as it can. It starts with these values, if they are always the same.
+    Bulk(Option<&'a [Value]>),
+    /// To do the few rounds after which the stores of another copy are aligned.
+    Aligning,
+}
+
+/// Gives the block at which the copy starts. It takes what `header` takes, and hands over to that.
 pub fn emit<'a>(
     mut builder: Builder<'a>,
     body: &'a Body,
     roles: &'a Roles,
     header: Block,
-    first: Option<&[Value]>,
+    purpose: Purpose,
 ) -> Result<Block, Obstacle> {
+    let first = if let Purpose::Bulk(first) = purpose { first } else { None };
     let params = body.params.iter().filter(|_| first.is_none());
     let (before, params) = builder.new_block(params.map(|&param| builder.function.kind(param)).collect::<Vec<_>>());
     let starts = first.map_or(params, <[_]>::to_vec);
@@ -52,12 +64,16 @@ pub fn emit<'a>(
         Some(_) => 64 * ROUNDS_PER_POLL,
         None => ROUNDS_PER_POLL,
     };
-    let bounds = Bounds::check(&mut builder, body, roles, &starts, most);
+    let mut bounds = Bounds::check(&mut builder, body, roles, &starts, most);
+    if matches!(purpose, Purpose::Aligning) && !placement::stop_at_border(&mut builder, body, roles, &mut bounds) {
+        return Err("it has no store to align".into());
+    }
+    let records = placement::records(&mut builder, body, roles, &bounds);
     if roles.lanes > 1 {
         dependences::check(&mut builder, body, roles, &bounds)?;
     }
     let (done, values, needs, stores) = (builder.int(0), HashMap::new(), Vec::new(), Vec::new());
-    let mut this = Rounds { builder, body, roles, bounds, done, values, needs, stores };
+    let mut this = Rounds { builder, body, roles, bounds, done, values, needs, stores, records };
     if roles.lanes > 1 && !this.gains() {
         return Err("most of its work has to be done one round at a time".into());
     }
@@ -71,7 +87,7 @@ impl Rounds<'_> {
         let (mut one, mut all) = (1, 1);
         for (index, step) in self.body.steps.iter().enumerate() {
             let role = self.roles.of_step(step);
-            let is_scattered = step.is_access() && self.distance(step).is_none();
+            let is_scattered = step.is_access() && !self.is_field(step) && self.distance(step).is_none();
             let (for_one, for_all) = cost(step, role, self.roles.lanes, is_scattered);
             if !self.bounds.is_done[index] && !self.is_only_tested(step) {
                 (one, all) = (one + for_one, all + for_all);
@@ -80,6 +96,11 @@ impl Rounds<'_> {
             }
         }
         5 * (all + lanes * extracted.len()) < 4 * lanes * one
+    }
+
+    fn is_field(&self, step: &Step) -> bool {
+        let position = self.body.steps.iter().filter(|it| it.is_store()).position(|store| std::ptr::eq(store, step));
+        position.is_some_and(|position| self.records.iter().any(|record| record.fields.contains(&position)))
     }
 
     /// Whether a step computes nothing but the condition of guards, or is the guard of a sum that is checked once.
@@ -227,8 +248,24 @@ impl Rounds<'_> {
                 .collect();
             self.values.extend(next);
         }
-        for (op, args) in std::mem::take(&mut self.stores) {
-            self.builder.perform(op, args, None);
+        self.emit_stores();
+    }
+
+    fn emit_stores(&mut self) {
+        let stores = std::mem::take(&mut self.stores);
+        for (position, (op, args)) in stores.iter().enumerate() {
+            match (op, self.records.iter().find(|record| record.fields.contains(&position))) {
+                (&Op::Store(element, _), Some(Record { fields })) if fields[0] == position => {
+                    let values = fields.iter().map(|&field| stores[field].1[2]);
+                    self.builder.perform(
+                        Op::StoreRecords(element),
+                        args[..2].iter().copied().chain(values).collect(),
+                        None,
+                    );
+                }
+                (_, Some(_)) => {}
+                _ => drop(self.builder.perform(op.clone(), args.clone(), None)),
+            }
         }
     }
 
@@ -337,7 +374,7 @@ impl Rounds<'_> {
 
     fn emit_access(&mut self, step: &Step) {
         let (element, lanes) = (step.element().expect("it is an access"), self.roles.lanes);
-        let distance = if lanes == 1 { Some(0) } else { self.distance(step) };
+        let distance = if lanes == 1 || self.is_field(step) { Some(0) } else { self.distance(step) };
         let address = if distance.is_some() { self.in_lane(step.args[1], 0) } else { self.in_lanes(step.args[1]) };
         let mut args = vec![step.args[0], address];
         args.extend(step.args.get(2).map(|&value| self.in_lanes(value)));

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use super::number::operators;
 use crate::model::{Maybe, Model, Models};
 use crate::number::numpy::{self, FLOATS, Operator, Ufunc, boolean, float64, int64};
-use crate::number::{NUMBER, NUMPY, Real, real};
+use crate::number::{NUMBER, NUMPY, Real, pairwise, real};
 use crate::{Failure, Outcome, Tag, Tags, Value};
 
 const INTS: Tags = Tags::of(&[Tag::Int, Tag::Int64]);
@@ -74,6 +74,13 @@ pub(super) fn declare(models: &mut Models) {
     models.add("numpy.bool.item(self)", |x: &Value| x.bits() != 0).takes(0, Tag::NumpyBool);
 
     let scalars = FLOATS | numpy::INTS;
+    let run = |count: i64, start: i64| pairwise::run_at(count as usize, start as usize);
+    models
+        .add("numpy.run_length(count, start, /)", move |count: i64, start: i64| run(count, start).0 as i64)
+        .internal();
+    models
+        .add("numpy.halves_ended(count, start, /)", move |count: i64, start: i64| run(count, start).1 as i64)
+        .internal();
     models.add("number.retag(number, tag, /)", retag).takes(0, scalars).returns(scalars).internal();
 
     for signature in ["pandas.isna(obj)", "pandas.isnull(obj)"] {

@@ -6,6 +6,24 @@ use std::ops::Add;
 
 const COLUMNS: usize = 8;
 const LONGEST_RUN: usize = 128;
+/// Compiled code computes a row in runs of at most this many items, each of which is one of NumPy's halves.
+pub const SCRATCH_RUN: usize = 1024;
+/// No row is halved more often.
+pub const DEEPEST: i64 = 64;
+
+/// For the run that starts at `start` in a row of `count`: its length, and how many second halves end with it.
+pub fn run_at(mut count: usize, mut start: usize) -> (usize, usize) {
+    let mut ended = 0;
+    while count > SCRATCH_RUN {
+        let half = first_half(count);
+        (count, start, ended) = if start < half { (half, start, 0) } else { (count - half, start - half, ended + 1) };
+    }
+    (count, ended)
+}
+
+fn first_half(count: usize) -> usize {
+    count / 2 / COLUMNS * COLUMNS
+}
 
 /// # Safety
 /// There must be `count` floats, `stride` bytes apart, from `first` on.
@@ -26,7 +44,7 @@ pub unsafe extern "C" fn sum<T: Copy + Default + Add<Output = T> + Into<f64>>(
 
 fn halves<T: Copy + Add<Output = T>>(start: usize, count: usize, item: &impl Fn(usize) -> T) -> T {
     if count > LONGEST_RUN {
-        let half = count / 2 / COLUMNS * COLUMNS;
+        let half = first_half(count);
         return halves(start, half, item) + halves(start + half, count - half, item);
     }
     let whole = count / COLUMNS * COLUMNS;

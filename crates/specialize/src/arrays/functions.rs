@@ -8,6 +8,7 @@ use augury_objects::species::numpy;
 use super::attributes::is_complex;
 use super::expressions::{Expression, Term};
 use super::numbers::{Class, Number};
+use super::reductions::Reduction;
 use super::ufuncs::{Manner, Ufunc};
 use crate::calls::Arguments;
 use crate::state::Item;
@@ -27,6 +28,11 @@ impl Specializer<'_, '_> {
             return Ok(None);
         }
         let has_species = items.iter().any(|&item| self.may_have_species(item));
+        let reduction = name.strip_prefix("numpy.").or(name.strip_prefix("object.")).and_then(Reduction::named);
+        if let Some(reduction) = reduction.filter(|_| has_species && (keywords.is_empty() || *keywords == ["axis"])) {
+            let is_array = items.len() > keywords.len() && matches!(self.species(items[0])?, Some(Species::Array(_)));
+            return if is_array { self.reduce(reduction, items) } else { Ok(None) };
+        }
         match (name.split_once('.'), &items[..]) {
             (Some(("numpy", function)), _) if keywords.is_empty() || *keywords == ["dtype"] => {
                 self.call_numpy(function, items, !keywords.is_empty())
@@ -93,9 +99,6 @@ impl Specializer<'_, '_> {
                 let array = self.array(array)?.filter(|array| self.may_write(array));
                 array.map_or(Ok(None), |array| self.assign(&array, value))
             }
-            ("all" | "any" | "max" | "mean" | "min" | "sum", &[array], Some(Species::Array(_))) => {
-                self.reduce(name, array)
-            }
             _ => Ok(None),
         }
     }
@@ -132,9 +135,6 @@ impl Specializer<'_, '_> {
         }
         let cast = Element::ALL.into_iter().find(|element| element.name() == name).map(|it| (Ufunc::Cast(it), 1));
         match (Ufunc::named(name).or(cast).filter(|&(_, count)| count == items.len()), items) {
-            (None, &[array]) if has_array && matches!(name, "all" | "any" | "max" | "mean" | "min" | "sum") => {
-                self.reduce(name, array)
-            }
             (Some((Ufunc::Cast(_), _)), _) if has_array => Ok(None),
             (Some((ufunc, _)), _) if has_array => self.apply_to_arrays(ufunc, items),
             // Of numbers, `where` makes an array with no axes. A double that is given its own class may be given back.

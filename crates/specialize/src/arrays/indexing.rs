@@ -13,6 +13,9 @@ use crate::{Flow, Specializer};
 
 impl Specializer<'_, '_> {
     pub(super) fn get_array_item(&mut self, container: Item, key: Item) -> Flow<Option<Item>> {
+        if let Some(Species::Array(of_key)) = self.species(key)? {
+            return self.select_items(container, key, of_key);
+        }
         match self.species(container)? {
             Some(Species::Array(_)) => {}
             Some(Species::Vec4) => return self.lane_of_vector(container, key),

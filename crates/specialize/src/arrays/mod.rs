@@ -7,6 +7,7 @@
 //! | `numbers`, `recasting` | numbers as virtual objects, and how they pass through merges and loops |
 //! | `ufuncs`, `arithmetic`, `complex`, `vec4` | the type and the value of an operation on one item |
 //! | `expressions`, `sweeps`, `reductions` | operations on whole arrays, put off and then done in one pass |
+//! | `pairwise`, `selections` | sums of floats, and reading through masks and indices |
 //! | `functions` | NumPy's functions and methods by name |
 //!
 //! Compiled code gives none of NumPy's warnings. Wherever one could be due, it leaves the operation to the tracer.
@@ -19,8 +20,10 @@ mod functions;
 mod indexing;
 mod numbers;
 mod opening;
+mod pairwise;
 mod recasting;
 mod reductions;
+mod selections;
 mod sweeps;
 mod ufuncs;
 mod vec4;

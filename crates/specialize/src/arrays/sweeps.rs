@@ -33,39 +33,58 @@ impl<'a, 'py> Specializer<'a, 'py> {
         start: &[Value],
         body: Body<'_, 'a, 'py>,
     ) -> Vec<Value> {
+        self.sweeping(lengths, pass, |this| this.sweep_axis(lengths, &[], start, body))
+    }
+
+    /// Emits loops that cover a shape in some other way.
+    pub(super) fn sweeping<T>(&mut self, lengths: &[Value], pass: Pass, loops: impl FnOnce(&mut Self) -> T) -> T {
         let size = self.product(lengths);
         self.emit(Op::Spend(4), &[size], Kind::Bool);
         self.path.sweep = Some(pass);
-        let results = self.sweep_axis(lengths, &[], start, body);
+        let results = loops(self);
         self.path.sweep = None;
         results
     }
 
-    fn sweep_axis(
+    /// Loops over the axes after those for which there are positions already.
+    pub(super) fn sweep_axis(
         &mut self,
         lengths: &[Value],
         outer: &[Value],
         start: &[Value],
         body: Body<'_, 'a, 'py>,
     ) -> Vec<Value> {
-        let (header, zero) = (self.function.blocks.push(Default::default()), self.int(0));
-        let position = self.parameter(header, Kind::Int);
-        let carried: Vec<_> = start.iter().map(|&value| self.parameter(header, self.function.kind(value))).collect();
-        self.end(End::Jump(header, [&[zero], start].concat()));
+        let start = [&[self.int(0)], start].concat();
+        let last = self.count_up(lengths[outer.len()], &start, &|this, state| {
+            let positions = [outer, &state[..1]].concat();
+            let next = match positions.len() < lengths.len() {
+                true => this.sweep_axis(lengths, &positions, &state[1..], body),
+                false => body(this, &positions, &state[1..])?,
+            };
+            Ok([vec![this.add_int(state[0], 1)], next].concat())
+        });
+        last[1..].to_vec()
+    }
+
+    /// A loop that goes on while the first of its variables is below `stop`. Gives what they are in the end.
+    pub(super) fn count_up(
+        &mut self,
+        stop: Value,
+        start: &[Value],
+        body: &dyn Fn(&mut Self, &[Value]) -> Flow<Vec<Value>>,
+    ) -> Vec<Value> {
+        let header = self.function.blocks.push(Default::default());
+        let state: Vec<_> = start.iter().map(|&value| self.parameter(header, self.function.kind(value))).collect();
+        self.end(End::Jump(header, start.to_vec()));
         self.function.loops.push(Loop { header, place: self.blame(), rounds: None });
         self.path.block = header;
-        let has_more = self.compare(Comparison::Less, position, lengths[outer.len()]);
-        let (after, positions) = (self.fork(has_more, None), [outer, &[position]].concat());
-        let next = match positions.len() < lengths.len() {
-            true => Ok(self.sweep_axis(lengths, &positions, &carried, body)),
-            false => body(self, &positions, &carried),
-        };
-        if let Ok(next) = next {
-            let following = self.add_int(position, 1);
-            self.end(End::Jump(header, [vec![following], next].concat()));
+        let has_more = self.compare(Comparison::Less, state[0], stop);
+        let after = self.fork(has_more, None);
+        if let Ok(next) = body(self, &state) {
+            self.end(End::Jump(header, next));
         }
         self.path = after;
-        carried
+        state
     }
 
     /// The item of an expression at some positions, of which its own axes are the last.
@@ -110,7 +129,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
         self.select(is_one, zero, value)
     }
 
-    fn address_in(&mut self, array: &Array, positions: &[Value]) -> Value {
+    pub(super) fn address_in(&mut self, array: &Array, positions: &[Value]) -> Value {
         let axes = array.lengths.iter().zip(&array.strides).zip(&positions[positions.len() - array.lengths.len()..]);
         axes.fold(array.data, |address, ((&length, &stride), &position)| {
             let stride = self.unstretched(length, stride);
@@ -156,7 +175,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
         Ok(())
     }
 
-    fn fill(&mut self, target: &Array, expression: &Expression, pass: Pass) {
+    pub(super) fn fill(&mut self, target: &Array, expression: &Expression, pass: Pass) {
         // An item that keeps its value is not written, since another thread may be writing it.
         let is_target = |operand: &Expression| matches!(&*operand.term, Term::Array(array) if array == target);
         let mask = match &*expression.term {
