@@ -40,7 +40,7 @@ _CURES = {
         "inner function calls itself": "Define the inner function at the top level",
         "while it handles": "Make the recursive call after the except clause",
         "assigns a global|variable is shared": "Keep the value in a local variable, and store or return it at the end",
-        "assigns an attribute": "Keep the value in a local variable, and assign the attribute at the end",
+        "assignment of an attribute": "Keep the value in a local variable, and assign the attribute at the end",
         "it imports": "Import at the top of the module",
         "name is not defined": "Define the name before the first call",
         "attribute .* of an object": "Read the attribute outside the hot code, and pass its value",

@@ -11,10 +11,12 @@
 //! Both kinds of owner start with their reference count, so one instruction sequence counts either.
 
 mod failure;
+mod seat;
 mod species;
 mod tag;
 
 pub use failure::Failure;
+pub use seat::Seat;
 pub use species::{Container, Element, Field, Layout, Species};
 pub use tag::{Tag, Tags};
 

@@ -28,6 +28,8 @@ pub struct Source<'a> {
     /// The variables, then the cells that are not arguments, then the free variables.
     pub variables: Vec<String>,
     pub arguments: usize,
+    /// How many of them can be given by position, without a star.
+    pub positional: usize,
     pub free_variables: usize,
     /// Gives a constant that is a tuple of strings.
     pub strings: &'a dyn Fn(u32) -> Option<Vec<String>>,

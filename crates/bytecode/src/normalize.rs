@@ -271,6 +271,14 @@ impl Normalizer<'_> {
         let mut before = self.all[..index].iter().rev().filter(|raw| raw.name != "PRECALL");
         let plain_call = |count| Action::Call(count, Rc::new([]));
         Some(match name {
+            "CALL" if arg == 0 && self.is_super(before.clone().next()) => self.call_super()?,
+            "LOAD_SUPER_ATTR" => {
+                let make = match arg & 2 {
+                    0 => vec![intrinsic(Intrinsic::Super, 3)],
+                    _ => vec![PushNull, plain_call(2)],
+                };
+                [make, vec![Apply(Op::GetAttr(arg >> 2), 1)], vec![PushNull; (arg & 1) as usize]].concat()
+            }
             "CALL" => match before.next().filter(|raw| raw.name == "KW_NAMES") {
                 Some(raw) => vec![Action::Call(arg, self.keywords(raw.arg)?)],
                 None => vec![plain_call(arg)],
@@ -294,6 +302,31 @@ impl Normalizer<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// Whether Python 3.11 loads `super` here, in a method that always has its first argument.
+    fn is_super(&self, load: Option<&Raw>) -> bool {
+        let is_named = |raw: &Raw| raw.name == "LOAD_GLOBAL" && self.source.names[raw.arg as usize >> 1] == "super";
+        let deletes_self =
+            self.all.iter().any(|raw| raw.arg == 0 && matches!(raw.name, "DELETE_FAST" | "DELETE_DEREF"));
+        self.source.version == 11
+            && load.is_some_and(is_named)
+            && self.source.positional > 0
+            && !deletes_self
+            && self.class_cell().is_some()
+    }
+
+    fn class_cell(&self) -> Option<u32> {
+        let Source { variables, free_variables, .. } = self.source;
+        (variables.len() - free_variables..variables.len()).find(|&at| variables[at] == "__class__").map(|at| at as u32)
+    }
+
+    /// Passes what `super()` would look for in the frame.
+    fn call_super(&self) -> Option<Vec<Action>> {
+        let is_cell = self.all.iter().any(|raw| raw.name == "MAKE_CELL" && raw.arg == 0);
+        let contents = is_cell.then_some(Apply(Op::LoadCell { name: self.first_variable, is_free: false }, 1));
+        let operands = [load(self.class_cell()?), load_bound(0)].into_iter().chain(contents);
+        Some(operands.chain([intrinsic(Intrinsic::Super, 4)]).collect())
     }
 
     fn keywords(&mut self, constant: u32) -> Option<Rc<[Name]>> {

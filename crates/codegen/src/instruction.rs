@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use augury_abi::{FUEL, Field, Machine, Tag, flag};
+use augury_abi::{FUEL, Field, Machine, Seat, Tag, flag};
 use augury_ir::typed::{FunctionId, Instruction, Kind, Op, Shortcut, Value};
 
 use crate::function::{Printer, definitions, line, return_type, type_of};
@@ -91,6 +91,7 @@ impl Printer<'_> {
                 );
                 format!("and i1 {is_alike}, {is_same}")
             }
+            Op::HasClass => format!("call i1 @has.class(i64 {}, ptr {}, ptr {})", words[0], words[2], words[5]),
             Op::IsText(ref text) => {
                 let (name, escaped): (String, String) =
                     text.iter().map(|byte| (format!("{byte:02x}"), format!("\\{byte:02X}"))).unzip();
@@ -177,13 +178,26 @@ impl Printer<'_> {
             return self.load(result, "%out");
         };
         let routine = match shortcut {
-            Shortcut::Item(Some(tag)) => format!("HostedItem(ptr @host.{tag:?}, "),
-            Shortcut::Entry(tag) => format!("Entry(ptr @host.{tag:?}, "),
+            Shortcut::Item(Some(tag)) => format!("HostedItem(ptr @host.{}, ", reader(tag)),
+            Shortcut::Entry(tag) => format!("Entry(ptr @host.{}, ", reader(tag)),
+            Shortcut::Attribute(seat, tag) => {
+                let (kind, number) = match seat {
+                    Seat::Fixed(offset) => ("Fixed", offset),
+                    Seat::Item(index) => ("Item", index),
+                    Seat::Shared(index) => ("Shared", index),
+                    Seat::Unshared | Seat::Dict => ("Unshared", 0),
+                };
+                format!("Seat.{kind}(ptr @host.{}, i64 {number}, ", reader(tag))
+            }
             Shortcut::Item(None) => "Item(".into(),
             _ => format!("{shortcut:?}("),
         };
-        // Where `dict.get` finds its key, the default does not matter.
-        let taken = if matches!(shortcut, Shortcut::Entry(_)) { &words[..6] } else { &words };
+        let taken = match shortcut {
+            // Where `dict.get` finds its key, the default does not matter.
+            Shortcut::Entry(_) => &words[..6],
+            Shortcut::Attribute(..) => &words[2..3],
+            _ => &words,
+        };
         let is_done = self.temporary(format!("call i1 @shortcut.{routine}{}, ptr %inline)", taken.join(", ")));
         line!(self, "br i1 {is_done}, label %{result}.done, label %{result}.model, !prof !1");
         let inline = self.label.clone();
@@ -205,5 +219,16 @@ impl Printer<'_> {
         for (index, (_, name)) in (1..).zip(definitions(self.function, result)) {
             line!(self, "{name} = extractvalue {kind} {all}, {index}");
         }
+    }
+}
+
+/// The host's routine that is quickest for objects which mostly have this tag.
+fn reader(tag: Tag) -> &'static str {
+    match tag {
+        Tag::Int => "Int",
+        Tag::Float => "Float",
+        Tag::Str => "Str",
+        Tag::None | Tag::Object => "Link",
+        _ => "Object",
     }
 }

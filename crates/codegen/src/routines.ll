@@ -416,3 +416,14 @@ define internal i1 @shortcut.Digit(i64 %head, i64 %bits, ptr %owner, ptr %out) a
   %is_done = call i1 @code(i64 %head, i64 %bits, i64 48, i64 10, ptr %out)
   ret i1 %is_done
 }
+
+define internal i1 @has.class(i64 %head, ptr %owner, ptr %class) alwaysinline {
+  %tag = and i64 %head, 255
+  %is_object = icmp eq i64 %tag, {AN_OBJECT}
+  br i1 %is_object, label %object, label %no
+object:
+  %is = call i1 @host.is(ptr %owner, ptr %class)
+  ret i1 %is
+no:
+  ret i1 false
+}

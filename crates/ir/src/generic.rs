@@ -214,6 +214,8 @@ pub enum Intrinsic {
     ContextMethods,
     /// `(exception)`, giving the three arguments of `__exit__`.
     ExceptionTriple,
+    /// `(callee, class, instance)`, for `super()`. Python 3.11 passes the cell of the class.
+    Super,
     Length,
     IsSequence,
     IsMapping,

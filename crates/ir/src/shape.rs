@@ -7,7 +7,7 @@
 
 use std::rc::Rc;
 
-use augury_abi::{Element, Layout, Tag};
+use augury_abi::{Element, Layout, Seat, Tag};
 use serde::{Deserialize, Serialize};
 
 use crate::generic::Pc;
@@ -67,6 +67,14 @@ pub enum Form {
     Function { home: ConstantId },
     /// The receiver.
     Method(Rc<str>),
+    /// The receiver of a method of a class.
+    Bound { function: ConstantId },
+    /// The two arguments of `super`. The second is this class, or an instance of it.
+    Super { class: ConstantId },
+    /// The values of these attributes, in the order of their first assignment.
+    Instance { class: ConstantId, attributes: Rc<[(ConstantId, Seat)]> },
+    /// The items of a named tuple.
+    Record { class: ConstantId },
     /// The dict.
     View(View),
     /// The tuple of the keys that an `operator.itemgetter` looks up.
@@ -100,6 +108,8 @@ pub enum Form {
     ArrayIterator { layout: Layout, is_reversed: bool },
     /// A tuple or a list whose length is known. A loop over it is unrolled.
     FixedIterator { index: u32 },
+    /// A dict whose keys are known, and that had `size` of them. A loop over it is unrolled.
+    EntryIterator { view: View, index: u32, size: u32 },
     /// An iterator with nothing left, over a value of this type.
     SpentIterator(Tag),
     /// The runtime's cursor over a dict, a set or a deque.
@@ -157,7 +167,8 @@ impl Shape {
 impl Form {
     /// Whether two references to one such object differ from references to two equal ones.
     pub fn has_identity(&self) -> bool {
-        !matches!(self, Form::Tuple | Form::Slice | Form::Range | Form::Method(_)) && !self.is_number()
+        !matches!(self, Form::Tuple | Form::Slice | Form::Range | Form::Method(_) | Form::Bound { .. })
+            && !self.is_number()
     }
 
     /// Whether it is nothing but a few numbers.
@@ -167,11 +178,11 @@ impl Form {
 
     /// Whether the real object is made without running Python.
     pub fn is_made_quietly(&self) -> bool {
-        self.is_number() || matches!(self, Form::Array(_))
+        self.is_number() || matches!(self, Form::Array(_) | Form::Record { .. })
     }
 
     /// Whether only CPython could make the real object, so that paths which differ in it had better stay apart.
     pub fn steers(&self) -> bool {
-        !matches!(self, Form::Tuple | Form::List | Form::Dict(_)) && !self.is_made_quietly()
+        !matches!(self, Form::Tuple | Form::List | Form::Dict(_) | Form::Instance { .. }) && !self.is_made_quietly()
     }
 }

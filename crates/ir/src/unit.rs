@@ -78,6 +78,16 @@ pub enum Origin {
     /// A global or builtin, as this function sees it.
     Global(ConstantId, String),
     ModuleAttribute(ConstantId, String),
+    /// What a class or one of its bases has under a name, or else a marker.
+    Member(ConstantId, String),
+    /// The same, among the bases that come after the second class.
+    Inherited(ConstantId, ConstantId, String),
+    /// The tuple of a class and all its bases.
+    Ancestors(ConstantId),
+    /// A small int that says where the instances of a class keep an attribute.
+    Seat(ConstantId, String),
+    /// An attribute that an instance has itself, or else the marker.
+    OwnAttribute(ConstantId, String),
     /// Whether calling a class only makes an exception that holds the arguments.
     IsPlainException(ConstantId),
     /// A small int that says which floating-point events NumPy is silent about.
@@ -88,7 +98,18 @@ impl Origin {
     pub fn can_change(&self) -> bool {
         use Origin::*;
         matches!(self, Code(_) | Defaults(_) | KeywordDefault(..) | CellContents(_) | Global(..) | ModuleAttribute(..))
-            || matches!(self, IsPlainException(_) | Silence)
+            || matches!(self, OwnAttribute(..) | IsPlainException(_) | Silence)
+            || self.class().is_some()
+    }
+
+    /// The class whose version changes whenever what this holds does.
+    pub fn class(&self) -> Option<ConstantId> {
+        use Origin::*;
+        if let Member(class, _) | Inherited(class, ..) | Ancestors(class) | Seat(class, _) = *self {
+            Some(class)
+        } else {
+            None
+        }
     }
 }
 

@@ -71,7 +71,7 @@ const LINEAR_LIMIT: usize = 5;
 type Entry = (*mut PyObject, *mut PyObject);
 
 #[inline(always)]
-unsafe fn find(dict: *mut PyObject, key: &Value) -> Outcome<Option<Entry>> {
+pub(crate) unsafe fn find(dict: *mut PyObject, key: &Value) -> Outcome<Option<Entry>> {
     // SAFETY: the object is a dict, and a hosted string that is whole is a `str`.
     unsafe {
         if let Some(known) = key.object().filter(|_| key.tag() == Tag::Str)
@@ -271,19 +271,19 @@ unsafe fn deque_pop(deque: Object, end: End) -> Outcome<Value> {
 }
 
 #[inline]
-unsafe fn boxed(value: &Value) -> Outcome<Owned> {
+pub(crate) unsafe fn boxed(value: &Value) -> Outcome<Owned> {
     // SAFETY: the caller holds the GIL.
     unsafe { Owned::new(to_object(value)) }.ok_or_else(give_up)
 }
 
 #[inline]
-fn status(code: c_int) -> Outcome<()> {
+pub(crate) fn status(code: c_int) -> Outcome<()> {
     if code < 0 { Err(give_up()) } else { Ok(()) }
 }
 
 /// Memory ran out. CPython will try the operation itself, and raise if it must.
 #[cold]
-fn give_up() -> Failure {
+pub(crate) fn give_up() -> Failure {
     // SAFETY: only a call that was made under the GIL can have failed.
     unsafe { ffi::PyErr_Clear() };
     Failure::Decline

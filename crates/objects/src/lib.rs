@@ -7,6 +7,7 @@ mod boxing;
 mod copy;
 mod forms;
 mod hosted;
+pub mod instances;
 mod layout;
 mod long_text;
 mod random;
@@ -15,14 +16,14 @@ pub mod species;
 mod unboxing;
 pub mod unicode;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 
 pub use augury_runtime::host::Hold;
 use augury_runtime::host::{self, Hashing, Host, Object};
 pub use boxing::{to_object, to_python, without_collecting};
 pub use copy::native_copies;
 pub use forms::refresh;
-pub use layout::{dict_version, routines, set_frame_line, symbol};
+pub use layout::{dict_version, place_iterator, routines, set_frame_line, symbol};
 use pyo3::ffi;
 use pyo3::prelude::*;
 pub use snapshot::Snapshot;
@@ -52,6 +53,7 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
             cached: |object| unsafe { layout::cached_hash(object.cast()) },
         },
         containers: hosted::CONTAINERS,
+        instances: instances::INSTANCES,
         regex_flag: forms::re::regex_flag,
         json_nan: forms::json::find_nan(py)?,
         tzinfo: forms::datetime::tzinfo,
@@ -74,6 +76,17 @@ fn advance_epoch() {
     EPOCH.store(EPOCH.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
 }
 
+/// How many instances are being freed inside each other. CPython frees a longer chain without using up the stack.
+static NESTING: AtomicI32 = AtomicI32::new(0);
+const DEEPEST_NESTING: i32 = 40;
+
+/// Only a thread with the GIL does this.
+#[inline]
+fn nest(step: i32) {
+    NESTING.store(NESTING.load(Ordering::Relaxed) + step, Ordering::Relaxed);
+}
+
+/// An instance is taken apart first, so that the epoch moves on only if one of its attributes may run Python.
 unsafe fn destroy(object: Object) {
     // SAFETY: the caller holds the GIL, and the object's count is zero.
     unsafe {
@@ -82,6 +95,15 @@ unsafe fn destroy(object: Object) {
             || class == &raw mut ffi::PyLong_Type
             || class == &raw mut ffi::PyUnicode_Type
             || class == &raw mut ffi::PyBytes_Type;
+        if !is_inert
+            && NESTING.load(Ordering::Relaxed) < DEEPEST_NESTING
+            && let Some(attributes) = instances::take_attributes(object.cast())
+        {
+            layout::free(object.cast());
+            nest(1);
+            attributes.into_iter().for_each(|attribute| release(attribute.cast()));
+            return nest(-1);
+        }
         layout::free(object.cast());
         if !is_inert {
             advance_epoch();

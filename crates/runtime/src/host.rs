@@ -4,6 +4,8 @@ use std::ffi::{CStr, c_void};
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use augury_abi::Seat;
+
 use crate::containers::{End, ListBuilder, SetShape, Slot};
 use crate::{Outcome, Str, Tag, Value};
 
@@ -28,6 +30,7 @@ pub struct Host {
     pub class_tag: fn(Object) -> Option<Tag>,
     pub hashing: Hashing,
     pub containers: Containers,
+    pub instances: Instances,
     /// The value of an object, if it is an `re.RegexFlag`. This only reads memory.
     pub regex_flag: unsafe fn(Object) -> Option<i64>,
     /// The one NaN that `json.loads` gives, uncounted. Containers find it by identity.
@@ -104,6 +107,16 @@ pub struct Containers {
     pub set_discard: unsafe fn(Object, &Value) -> Outcome<()>,
     pub deque_push: unsafe fn(Object, End, &Value) -> Outcome<()>,
     pub deque_pop: unsafe fn(Object, End) -> Outcome<Value>,
+}
+
+/// The instances of the users' classes, used in place. Each function needs the GIL, and a seat that the class has.
+pub struct Instances {
+    /// Takes the class.
+    pub new: unsafe fn(Object) -> Outcome<Value>,
+    /// Takes the instance and the name. What is not there is absent.
+    pub get: unsafe fn(Object, &Value, Seat) -> Outcome<Value>,
+    /// It runs no Python but the finalizer of what it replaces.
+    pub set: unsafe fn(Object, &Value, Seat, &Value) -> Outcome<()>,
 }
 
 static HOST: OnceLock<Host> = OnceLock::new();

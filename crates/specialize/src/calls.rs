@@ -11,7 +11,6 @@ use augury_tracer::binding::{self, Filler};
 use augury_tracer::callee::{self, Callee};
 use augury_tracer::code::Code;
 use augury_tracer::operations::Position;
-use augury_tracer::profile::SeenCallee;
 use augury_tracer::twins::{self, Argument, Laziness};
 use pyo3::prelude::*;
 
@@ -44,11 +43,18 @@ impl Specializer<'_, '_> {
                 let tag = self.pick(receiver[0], self.tags(receiver[0]))?.expect("a receiver has a type");
                 return self.call_named(callee, &format!("{}.{name}", tag.type_name()), arguments);
             }
+            Some((_, Form::Bound { function }, receiver)) => {
+                arguments.items.insert(0, receiver[0]);
+                let function = self.compiled_in(function);
+                return self.call(function.into(), arguments);
+            }
             Some((_, Form::ItemGetter, keys)) => return self.call_getter(keys[0], arguments),
             _ => {}
         }
-        let callee = self.guess_callee(callee)?;
-        let Some((id, object)) = self.constant(callee) else { return self.generic("what is called here varies") };
+        if let Some(plan) = self.plan_call(callee, &arguments)? {
+            return self.follow_plan(&plan, &[callee], arguments);
+        }
+        let Some((id, object)) = self.constant(callee) else { return self.call_unknown(callee, &arguments) };
         match callee::describe(&object) {
             Callee::Function(function) => {
                 let id = if function.is(&object) {
@@ -68,6 +74,11 @@ impl Specializer<'_, '_> {
                 let keys = self.fixed(Origin::GetterKeys(id));
                 self.call_getter(keys.into(), arguments)
             }
+            Callee::Unknown if callee::unbind(&object).is_some() => {
+                let function = self.fixed(Origin::Attribute(id, "__func__".into()));
+                arguments.items.splice(0..0, self.load(Origin::Attribute(id, "__self__".into()))?);
+                self.call(function.into(), arguments)
+            }
             Callee::Unknown => {
                 if arguments.keywords.is_empty()
                     && let Some(exception) = self.construct_own_exception(callee, &arguments.items)?
@@ -85,22 +96,38 @@ impl Specializer<'_, '_> {
         self.call_twin(twins::ITEM_GETTER, &arguments)
     }
 
-    /// Bets that a callee which is not a constant is the one that the profile has seen.
-    fn guess_callee(&mut self, callee: Item) -> Flow<Item> {
-        let seen = match &*self.site().callee.borrow() {
-            SeenCallee::One(seen) => seen.bind(self.py).clone(),
-            _ => return Ok(callee),
-        };
-        let Some(value) =
-            self.leaf(callee).filter(|_| self.literal_in(callee).is_none() && self.tags(callee).has(Tag::Object))
+    /// Tries each callee that the profile has seen, for one that is not a constant.
+    fn call_unknown(&mut self, callee: Item, arguments: &Arguments) -> Flow {
+        let context = self.context();
+        let called = context.site(self.pc()).called.borrow();
+        let known: Vec<_> = called.known.iter().map(|(it, is_bound)| (it.bind(self.py).clone(), *is_bound)).collect();
+        let has_others = called.has_others;
+        drop(called);
+        let is_operand = self.operand_position(callee) == Some(0) && self.tags(callee).has(Tag::Object);
+        let Some(value) = self
+            .leaf(callee)
+            .filter(|_| is_operand && self.literal_in(callee).is_none() && !has_others && !known.is_empty())
         else {
-            return Ok(callee);
+            return self.generic("what is called here varies");
         };
-        let id = self.sighted(&seen);
-        let expected = self.compiled_in(id);
-        let is_same = self.emit(typed::Op::SameObject, &[value, expected], Kind::Bool);
-        self.guard(is_same, Cause::Callee)?;
-        Ok(expected.into())
+        for (index, (function, is_bound)) in known.iter().enumerate() {
+            let id = self.sighted(function);
+            let (expected, mut arguments) = (self.compiled_in(id), arguments.clone());
+            let mut found = value;
+            if *is_bound {
+                let [function, receiver] = self.unbind(value)?;
+                found = function;
+                arguments.items.insert(0, receiver.into());
+            }
+            let is_same = self.emit(typed::Op::SameObject, &[found, expected], Kind::Bool);
+            if index + 1 == known.len() {
+                self.guard(is_same, Cause::Callee)?;
+                return self.call(expected.into(), arguments);
+            }
+            let is_other = self.not(is_same);
+            self.unless(is_other, None, |this| this.call(expected.into(), arguments))?;
+        }
+        unreachable!("the last callee is guarded")
     }
 
     /// The name of a builtin that is not a method.
@@ -122,7 +149,7 @@ impl Specializer<'_, '_> {
 
     pub(crate) fn laziness(&self, item: Item) -> Laziness {
         match self.form(item) {
-            Some(Form::Generator(_) | Form::View(_) | Form::Cursor(_)) => Laziness::Full,
+            Some(Form::Generator(_) | Form::View(_) | Form::Cursor(_) | Form::EntryIterator { .. }) => Laziness::Full,
             Some(Form::Range) => Laziness::Steppable,
             _ if self.is_iterator(item) => Laziness::Steppable,
             _ => match self.likely_species(item) {
@@ -159,6 +186,9 @@ impl Specializer<'_, '_> {
         );
         if let Some(twin) = twin {
             return self.call_twin(&twin.getattr("__name__").expect("a function has a name").to_string(), &arguments);
+        }
+        if let Some(result) = self.call_on_instance(name, &arguments)? {
+            return self.complete(result);
         }
         if let Some(result) = self.call_on_species(name, &arguments)? {
             return self.complete(result);
@@ -216,11 +246,12 @@ impl Specializer<'_, '_> {
         };
         let Some(code_id) = code_id else { return self.generic("what is called here varies") };
         let caller = self.context();
+        let is_iterated = caller.code.graph[self.pc()].op == Op::GetIter;
         let code = match caller.profile.code(&self.object(code_id)) {
             Ok(code) if code.is_opaque || binding::namespaces(&self.object(home)).is_none() => {
                 Err("it belongs to a library".into())
             }
-            Ok(code) if code.graph.is_generator && !code.is_twin && self.reuse().is_none() => {
+            Ok(code) if code.graph.is_generator && !code.is_twin && !is_iterated && self.reuse().is_none() => {
                 Err("its generator is kept".into())
             }
             translated => translated,

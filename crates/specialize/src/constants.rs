@@ -10,7 +10,7 @@ use augury_objects::{Hold, Snapshot, unbox};
 use augury_tracer::callee::{self, Callee};
 use augury_tracer::capture::Start;
 use augury_tracer::profile::Context;
-use augury_tracer::{binding, origins, tag_of};
+use augury_tracer::{binding, classes, origins, tag_of};
 use cranelift_entity::PrimaryMap;
 use pyo3::prelude::*;
 use pyo3::types::{PyFrozenSet, PyModule, PyTuple, PyType};
@@ -35,7 +35,10 @@ pub type Source = (usize, String);
 pub fn source_of<'py>(origin: &Origin, known: impl Fn(ConstantId) -> Bound<'py, PyAny>) -> Option<Source> {
     let (owner, name) = match origin {
         Origin::Global(function, name) => (binding::globals(&known(*function))?, name.as_str()),
-        Origin::ModuleAttribute(owner, name) | Origin::KeywordDefault(owner, name) => (known(*owner), name.as_str()),
+        Origin::ModuleAttribute(owner, name)
+        | Origin::KeywordDefault(owner, name)
+        | Origin::Member(owner, name)
+        | Origin::OwnAttribute(owner, name) => (known(*owner), name.as_str()),
         Origin::CellContents(owner) | Origin::Defaults(owner) | Origin::Code(owner) => (known(*owner), ""),
         _ => return None,
     };
@@ -58,6 +61,7 @@ fn is_constant_within(object: &Bound<'_, PyAny>, depth: u32) -> bool {
                 || object.is_instance_of::<PyModule>()
                 || callee::has_type_named(object, &["code", "ellipsis", "complex"])
                 || callee::getter_keys(object).is_some_and(is_inner)
+                || classes::is_enum_member(object)
                 || !matches!(callee::describe(object), Callee::Unknown)
         }
         Tag::Digest => false,
@@ -109,6 +113,16 @@ impl<'py> Specializer<'_, 'py> {
     pub(crate) fn sighted(&mut self, object: &Bound<'py, PyAny>) -> ConstantId {
         let origin = self.new_sighting();
         self.register_constant(origin, object.clone())
+    }
+
+    /// The one id that a class has, however it was reached.
+    pub(crate) fn class_id(&mut self, class: &Bound<'py, PyType>) -> ConstantId {
+        if let Some(&Literal::Constant { id, .. }) = self.constants.literals.get(&class.as_ptr().addr()) {
+            return id;
+        }
+        let id = self.sighted(class);
+        self.compiled_in(id);
+        id
     }
 
     fn register_constant(&mut self, origin: Origin, object: Bound<'py, PyAny>) -> ConstantId {
@@ -200,7 +214,10 @@ impl<'py> Specializer<'_, 'py> {
         let (can_change, is_own) = (origin.can_change(), matches!(origin, Origin::Prelude(_)));
         let Some(id) = self.identity(origin) else { return Ok(None) };
         let object = self.object(id);
-        let is_slot = is_volatile || !is_own && !is_constant(&object);
+        // Code for a pipeline ends with its job, and so may keep an instance alive.
+        let is_kept =
+            self.options.is_restartable && (classes::class_of(&object).is_some() || callee::unbind(&object).is_some());
+        let is_slot = is_volatile || !is_own && !is_kept && !is_constant(&object);
         if can_change || is_slot {
             self.recheck()?;
         }

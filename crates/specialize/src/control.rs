@@ -77,6 +77,7 @@ impl Specializer<'_, '_> {
     pub(crate) fn begin_instruction(&mut self) {
         (self.path.is_past_inline, self.path.has_acted) = (false, false);
         self.path.species.clear();
+        self.path.other_classes.clear();
     }
 
     pub(crate) fn release(&mut self, registers: impl Iterator<Item = Register>) {
@@ -101,7 +102,7 @@ impl Specializer<'_, '_> {
             Item::Virtual(node) => {
                 let object = &self.path.state[node];
                 let mut fields = object.fields.clone();
-                if matches!(object.form, Form::Tuple | Form::List) {
+                if matches!(object.form, Form::Tuple | Form::List | Form::Record { .. }) {
                     fields.reverse();
                 }
                 self.holders(&fields)

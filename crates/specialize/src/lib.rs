@@ -11,6 +11,7 @@
 //! | `control`, `calls`, `recursion`, `exceptions` | frames |
 //! | `operations` | the inline form of each operation |
 //! | `arrays` | that of each operation on arrays and NumPy's numbers |
+//! | `instances` | that of each operation on the users' classes |
 //! | `models`, `virtuals` | what an operation falls back on: a model, and then CPython |
 //!
 //! What is true of a loop is only known once its body has been run. So a pass starts from the most hopeful guess, notes
@@ -23,6 +24,7 @@ mod control;
 mod emit;
 mod exceptions;
 mod guards;
+mod instances;
 mod loops;
 mod merge;
 mod models;
@@ -90,6 +92,8 @@ struct Lessons {
     may_finalize: bool,
     /// Whether the code came out too large, so that nothing is unrolled.
     is_frugal: bool,
+    /// Whether a dict has changed or escaped while a loop over it was being unrolled.
+    keeps_dicts_rolled: bool,
     is_growing: bool,
 }
 

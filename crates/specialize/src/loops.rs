@@ -306,6 +306,10 @@ impl Specializer<'_, '_> {
                         });
                     }
                     Some(_) if has_room && !self.lessons.is_frugal => return self.start_version(index, flat, lesson),
+                    // An instance that each round replaces by a new one is real only at first.
+                    None if versions.len() == 1 && self.is_new_instance(route) => {
+                        return self.start_version(index, flat, lesson);
+                    }
                     _ => {}
                 }
             }
@@ -335,6 +339,11 @@ impl Specializer<'_, '_> {
         }
         self.jump(version.header, &flat.leaves, &version.flat.leaves)?;
         Err(Stop)
+    }
+
+    fn is_new_instance(&self, route: &[u16]) -> bool {
+        let form = self.path.state.follow(&self.function, route).and_then(|item| self.form(item));
+        matches!(form, Some(Form::Instance { .. } | Form::Record { .. })) && self.can_afford_copies()
     }
 
     /// Whether a parameter for an int is given a float, or the reverse.
@@ -384,5 +393,12 @@ fn leaf_routes(shape: &Shape) -> Vec<Route> {
 
 /// How far the loops that are being unrolled have come.
 fn progress(shape: &Shape) -> u32 {
-    steering(shape).iter().map(|(_, form)| if let Form::FixedIterator { index } = form { *index } else { 0 }).sum()
+    steering(shape)
+        .iter()
+        .map(
+            |(_, form)| {
+                if let Form::FixedIterator { index } | Form::EntryIterator { index, .. } = form { *index } else { 0 }
+            },
+        )
+        .sum()
 }

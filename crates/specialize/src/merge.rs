@@ -5,7 +5,9 @@
 use augury_abi::{Tag, Tags};
 use augury_ir::generic::{Comparison, Op};
 use augury_ir::typed::{Block, End, Kind, Value};
-use augury_ir::unit::Cause;
+use augury_ir::unit::{Cause, ConstantId, Literal};
+use pyo3::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::paths::Path;
 use crate::state::{Flat, Item, first_difference, steering};
@@ -46,17 +48,30 @@ impl Specializer<'_, '_> {
         if paths.len() == 1 {
             return vec![paths];
         }
-        let mut groups: Vec<((Vec<_>, Vec<_>), Vec<Path>)> = Vec::new();
+        let (mut groups, mut positions): (Vec<Vec<Path>>, FxHashMap<_, usize>) = Default::default();
         for path in paths {
             let frames: Vec<_> = path.state.frames.iter().map(|frame| (frame.place, frame.loops.clone())).collect();
-            let key = (frames, steering(&path.state.flatten(&self.function).shape));
-            let is_full = groups.len() >= MOST_VARIANTS;
-            match groups.iter_mut().find(|(other, _)| *other == key || is_full && other.0 == key.0) {
-                Some((_, group)) => group.push(path),
-                None => groups.push((key, vec![path])),
+            let flat = path.state.flatten(&self.function);
+            let details = (groups.len() < MOST_VARIANTS).then(|| (steering(&flat.shape), self.callees_among(&flat.leaves)));
+            let (exact, rough) = ((frames.clone(), details), (frames, None));
+            let index = positions.get(&exact).copied().unwrap_or(groups.len());
+            if index == groups.len() {
+                groups.push(Vec::new());
+                positions.insert(exact, index);
+                positions.entry(rough).or_insert(index);
             }
+            groups[index].push(path);
         }
-        groups.into_iter().map(|(_, group)| group).collect()
+        groups
+    }
+
+    /// The functions and the classes among some leaves. Paths that may go on to call different ones stay apart.
+    fn callees_among(&self, leaves: &[Value]) -> Vec<ConstantId> {
+        let constants = leaves.iter().filter_map(|&leaf| match self.function.literal(leaf) {
+            Some(Literal::Constant { id, head }) if head as u8 == Tag::Object as u8 => Some(id),
+            _ => None,
+        });
+        constants.filter(|&id| self.object(id).is_callable()).collect()
     }
 
     fn merge(&mut self, mut paths: Vec<Path>) -> Option<Path> {

@@ -1,6 +1,6 @@
 //! What an operation falls back on when it has no inline form: a model of the runtime, and then CPython.
 
-use augury_abi::{FUEL, Failure, Tag, Tags};
+use augury_abi::{FUEL, Failure, Seat, Tag, Tags};
 use augury_ir::generic::{self, Comparison};
 use augury_ir::typed::{Kind, Op, Shortcut, Value};
 use augury_ir::unit::{Cause, Literal, Remark, Request};
@@ -67,14 +67,19 @@ impl Specializer<'_, '_> {
 
     /// Calls a model that cannot fail on these values.
     pub(crate) fn infallible(&mut self, name: &str, args: &[Value]) -> Value {
+        let result = self.unchecked_model(name, args);
+        self.raw_if_possible(result)
+    }
+
+    /// Calls a model that takes these values, and leaves its status to the caller.
+    pub(crate) fn unchecked_model(&mut self, name: &str, args: &[Value]) -> Value {
         let values: Vec<_> = args.iter().map(|&arg| self.wrap(arg)).collect();
         let takes = |model: &Model| {
             values.iter().enumerate().all(|(index, &value)| self.is(value.into(), model.accepted(index)))
         };
         let (index, model) =
             models::all().named(name).find(|(_, model)| takes(model)).unwrap_or_else(|| panic!("{name} has no model"));
-        let result = self.emit_model(index, model, &values);
-        self.raw_if_possible(result)
+        self.emit_model(index, model, &values)
     }
 
     fn raw_if_possible(&mut self, result: Value) -> Value {
@@ -140,6 +145,10 @@ impl Specializer<'_, '_> {
             }
             "operator.setitem" if is(0, list) && is(1, int) => Shortcut::Store,
             "list.append" => Shortcut::Append,
+            "instance.get" => match Seat::from_code(self.known_int(*self.unwrapped.get(&values[2])?)?) {
+                Seat::Dict => return None,
+                seat => Shortcut::Attribute(seat, self.usual_result()),
+            },
             "operator.eq" if is(0, text) && is(1, text) => Shortcut::TextEqual,
             "len" if is(0, text) => Shortcut::TextLength,
             "operator.getitem" | "str.char_at" if is(0, text) && is(1, int) => Shortcut::Character,
@@ -160,7 +169,7 @@ impl Specializer<'_, '_> {
         let is_unpacking = matches!(context.code.graph[self.pc()].op, generic::Op::Unpack { .. });
         let reader = Some(self.pc() + 1).filter(|pc| is_unpacking && is_item(pc)).unwrap_or(self.pc());
         let site = context.site(reader);
-        site.first_result.get().filter(|&tag| matches!(tag, Tag::Int | Tag::Float | Tag::Str)).unwrap_or(Tag::Object)
+        site.first_result.get().unwrap_or(Tag::Absent)
     }
 
     fn note_change(&mut self, model: &Model, target: Option<Value>) {
@@ -174,7 +183,7 @@ impl Specializer<'_, '_> {
         }
     }
 
-    fn note_python(&mut self) {
+    pub(crate) fn note_python(&mut self) {
         self.lessons.is_growing |= !std::mem::replace(&mut self.lessons.may_finalize, true);
         self.path.state.unsettle();
         self.out.has_effects = true;

@@ -29,6 +29,8 @@ pub struct Path {
     pub has_acted: bool,
     /// The species that its operands have been tested for, and whether they have them.
     pub species: Vec<(Value, Species, bool)>,
+    /// The addresses of the classes that they have turned out not to have.
+    pub other_classes: Vec<(Value, usize)>,
     /// Whether it is inside its loop over the items of an array.
     pub sweep: Option<Pass>,
 }
@@ -51,6 +53,7 @@ impl Path {
             is_past_inline: false,
             has_acted: false,
             species: Vec::new(),
+            other_classes: Vec::new(),
             sweep: None,
         }
     }

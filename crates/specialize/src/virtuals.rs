@@ -38,6 +38,12 @@ impl Specializer<'_, '_> {
         Some((0..length as u32).map(|index| self.fixed(Origin::Item(id, index)).into()).collect())
     }
 
+    /// The keys and the values of a virtual dict.
+    pub(crate) fn fixed_entries(&mut self, item: Item) -> Option<Vec<[Item; 2]>> {
+        let (_, Form::Dict(keys), values) = self.parts(item)? else { return None };
+        Some(keys.iter().zip(values).map(|(&key, value)| [self.compiled_in(key).into(), value]).collect())
+    }
+
     /// The virtual objects of some forms that the state leads to.
     pub(crate) fn reachable(&self, is_wanted: impl Fn(&Form) -> bool) -> Vec<Item> {
         let mut found = Vec::new();
@@ -74,6 +80,7 @@ impl Specializer<'_, '_> {
                 values = keys.iter().zip(values).flat_map(|(&key, value)| [self.compiled_in(key), value]).collect();
                 self.infallible("dict.build", &values)
             }
+            Form::Instance { class, attributes } => self.real_instance(*class, attributes, &values)?,
             _ => self.rebuild(Request::Rebuild(form.clone()), &values, Tag::Object.into())?,
         };
         if let Some(mut view) = view {

@@ -70,7 +70,10 @@ pub fn describe<'py>(callee: &Bound<'py, PyAny>) -> Callee<'py> {
         return method;
     }
     let is_lasting = is_immutable_type(callee)
-        || has_type_named(callee, &["method_descriptor", "numpy.ufunc", "numpy._ArrayFunctionDispatcher"]);
+        || has_type_named(
+            callee,
+            &["method_descriptor", "wrapper_descriptor", "numpy.ufunc", "numpy._ArrayFunctionDispatcher"],
+        );
     let name = match is_lasting {
         true => name_of(callee, callee, 0),
         false if may_have_name(callee) => look_up_name(callee),
@@ -81,11 +84,15 @@ pub fn describe<'py>(callee: &Bound<'py, PyAny>) -> Callee<'py> {
 
 /// A bound method of a `Counter` that has a twin. Unlike those of the other containers, it is written in Python.
 fn counter_method<'py>(callee: &Bound<'py, PyAny>) -> Option<Callee<'py>> {
-    let field = |name| has_type_named(callee, &["method"]).then(|| callee.getattr(name).ok())?;
-    let receiver = field(pyo3::intern!(callee.py(), "__self__")).filter(|owner| tag_of(Some(owner)) == Tag::Counter)?;
-    let function = field(pyo3::intern!(callee.py(), "__func__"))?;
+    let [function, receiver] = unbind(callee).filter(|[_, receiver]| tag_of(Some(receiver)) == Tag::Counter)?;
     let name = name_of(&function, &binding::code(&function)?, 0).filter(|name| twins::exists(callee.py(), name))?;
     Some(Callee::Named { name, receiver: Some(receiver) })
+}
+
+/// The function and the receiver of a bound method.
+pub fn unbind<'py>(callee: &Bound<'py, PyAny>) -> Option<[Bound<'py, PyAny>; 2]> {
+    let field = |name| has_type_named(callee, &["method"]).then(|| callee.getattr(name).ok())?;
+    Some([field(pyo3::intern!(callee.py(), "__func__"))?, field(pyo3::intern!(callee.py(), "__self__"))?])
 }
 
 /// The tuple of the keys that `callee` looks up, if it is an `operator.itemgetter`.
@@ -103,7 +110,7 @@ pub(crate) fn can_be_remembered(callee: &Bound<'_, PyAny>) -> bool {
     match describe(callee) {
         Callee::Function(function) => binding::closure(&function).is_none() && binding::defaults(&function).is_none(),
         Callee::Named { receiver, .. } => receiver.is_none(),
-        Callee::Unknown => false,
+        Callee::Unknown => callee.is_instance_of::<PyType>(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use augury_bytecode::Source;
-use augury_ir::generic::{Graph, Name, Op, Pc};
+use augury_ir::generic::{Graph, Instruction, Intrinsic, Name, Op, Pc};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyString, PyTuple};
@@ -48,6 +48,14 @@ fn frame_reader(graph: &Graph) -> Option<&str> {
                 || later.variables.contains(&instruction.result)
                 || later.op.edges().any(|edge| edge.args.contains(&instruction.result))
         });
+        let is_told = |later: &Instruction| {
+            matches!(later.op, Op::Intrinsic(Intrinsic::Super) | Op::Call { .. })
+                && later.args.len() == 3
+                && later.args[0] == instruction.result
+        };
+        if graph.name(name) == "super" && rest_of_block.iter().any(is_told) {
+            return None;
+        }
         let (name, is_global) = (graph.name(name), matches!(instruction.op, Op::LoadGlobal(_)));
         let is_reader =
             READERS.contains(&name) && (is_global || may_be_called) || LIBRARY_READERS.contains(&name) && may_be_called;
@@ -104,6 +112,7 @@ impl Code {
             names,
             variables,
             arguments: signature.parameters(),
+            positional: signature.positional,
             free_variables: free.len(),
             strings: &|index| constants.get_item(index as usize).ok()?.extract().ok(),
             is_generator: flags & ffi::CO_GENERATOR != 0,

@@ -8,13 +8,12 @@ use augury_ir::generic::{Instruction, Op, Test};
 use pyo3::exceptions::{PyRecursionError, PyRuntimeError, PyStopIteration};
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
-use crate::callee::{self, Callee};
+use crate::callee;
+use crate::calls::callee_frame;
 use crate::operations::{self, Position};
-use crate::profile::{Context, SeenCallee};
-use crate::twins::Argument;
-use crate::{Effects, Frame, Generator, Slot, binding, exceptions, interruptions, prelude, twins};
+use crate::profile::Context;
+use crate::{Effects, Frame, Generator, Slot, exceptions, interruptions};
 
 pub struct Tracer<'py> {
     py: Python<'py>,
@@ -162,6 +161,7 @@ impl<'py> Tracer<'py> {
                 context.widen(seen, tags);
                 if let Some(object) = object.filter(|_| tags.has(Tag::Object)) {
                     context.note_species(site, operand, object);
+                    context.note_class(site, operand, object);
                     if matches!(instruction.op, Op::Binary { .. } | Op::Unary(_) | Op::Compare(_)) {
                         self.steps += augury_objects::species::size_of_array(object) / ITEMS_PER_STEP;
                     }
@@ -341,98 +341,9 @@ fn note_exception(context: &Context, frame: &Frame, exception: &Bound<'_, PyAny>
     }
 }
 
-/// The frame of the Python function, or the twin, that `instruction` calls, if that can be traced.
-fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: &[Slot<'py>]) -> Option<Frame> {
-    let context = &frame.context;
-    let present = |args: &[Slot<'py>]| args.iter().flatten().cloned().collect::<Vec<_>>();
-    let (mut arguments, keywords) = match &instruction.op {
-        Op::Call { keywords, .. } => {
-            (present(&args[1..]), keywords.iter().map(|&name| context.code.graph.name(name).to_owned()).collect())
-        }
-        Op::CallUnpacked => spread(args)?,
-        op => {
-            let (twin, arguments) = twins::for_operation(op, args)?;
-            return frame_for(frame, &twin, &arguments, &[]);
-        }
-    };
-    let callee = args[0].as_ref()?;
-    note_callee(context, frame, callee);
-    let py = callee.py();
-    let position = Position { context, home: frame.home.bind(py), pc: frame.pc };
-    let reuse = || twins::reuse(&position, &|register| twins::builtin(frame.get(py, register)?));
-    let function = match callee::describe(callee) {
-        Callee::Unknown => {
-            arguments.insert(0, callee::getter_keys(callee)?);
-            prelude::get(py, twins::ITEM_GETTER).ok()?
-        }
-        Callee::Function(function) => function,
-        Callee::Named { name, receiver } => {
-            arguments.splice(0..0, receiver);
-            let argument = |position: usize| {
-                let argument = &arguments[position];
-                Argument {
-                    laziness: twins::laziness(argument),
-                    tags: tag_of(Some(argument)).into(),
-                    is_function: binding::is_function(argument),
-                }
-            };
-            twins::for_call(py, &name, arguments.len(), &keywords, argument, reuse)?
-        }
-    };
-    let callee = frame_for(frame, &function, &arguments, &keywords)?;
-    let code = &callee.context.code;
-    (!code.graph.is_generator || code.is_twin || reuse().is_some()).then_some(callee)
-}
-
-fn frame_for<'py>(
-    caller: &Frame,
-    function: &Bound<'py, PyAny>,
-    args: &[Bound<'py, PyAny>],
-    keywords: &[String],
-) -> Option<Frame> {
-    let code = caller.context.profile.code(&binding::code(function)?).ok().filter(|code| !code.is_opaque)?;
-    let (own, home) = (binding::namespaces(function)?, caller.home.bind(function.py()));
-    let parameters = code.signature.parameters_for(function, args, keywords)?;
-    let mut frame = Frame::new(caller.context.callee(caller.pc, &code)?, function, parameters);
-    // A closure is new on each call, and would keep its cells alive.
-    if binding::namespaces(home).is_some_and(|theirs| theirs[0].is(&own[0]) && theirs[1].is(&own[1])) {
-        frame.home = home.clone().unbind();
-    }
-    Some(frame)
-}
-
-/// The arguments and the keywords of a call with `*` or `**`, if reading them runs no Python.
-fn spread<'py>(args: &[Slot<'py>]) -> Option<(Vec<Bound<'py, PyAny>>, Vec<String>)> {
-    let iterable = args[1].as_ref()?;
-    let mut arguments: Vec<_> = match iterable.cast_exact::<PyTuple>() {
-        Ok(tuple) => tuple.iter().collect(),
-        Err(_) => iterable.cast_exact::<PyList>().ok()?.iter().collect(),
-    };
-    let mut keywords = Vec::new();
-    if let Some(Some(mapping)) = args.get(2) {
-        for (key, value) in mapping.cast_exact::<PyDict>().ok()? {
-            keywords.push(key.cast_exact::<PyString>().ok()?.to_str().ok()?.to_owned());
-            arguments.push(value);
-        }
-    }
-    Some((arguments, keywords))
-}
-
 fn note_length(context: &Context, frame: &Frame, spread: Option<&Bound<'_, PyAny>>) {
     let length = spread
         .filter(|&spread| matches!(tag_of(Some(spread)), Tag::List | Tag::Tuple | Tag::Dict))
         .and_then(|spread| spread.len().ok());
     context.site(frame.pc).length.update(|known| known.or(length));
-}
-
-fn note_callee(context: &Context, frame: &Frame, callee: &Bound<'_, PyAny>) {
-    let seen = &context.site(frame.pc).callee;
-    let next = match &*seen.borrow() {
-        SeenCallee::One(known) if known.is(callee) => return,
-        SeenCallee::Several => return,
-        SeenCallee::Nothing if callee::can_be_remembered(callee) => SeenCallee::One(callee.clone().unbind()),
-        _ => SeenCallee::Several,
-    };
-    seen.replace(next);
-    context.profile.note_news();
 }

@@ -6,7 +6,9 @@
 
 pub mod binding;
 pub mod callee;
+mod calls;
 pub mod capture;
+pub mod classes;
 pub mod code;
 pub mod depth;
 mod effects;

@@ -1,16 +1,19 @@
 //! Finds the object that an [`Origin`] names. The compiler, the checks of assumptions and the loader all ask here.
 
 use augury_ir::unit::{ConstantId, Origin};
+use augury_objects::instances;
 use augury_objects::species::numpy;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyModule, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyModule, PyString, PyTuple, PyType};
 
-use crate::{Slot, binding, callee, exceptions, operations, prelude};
+use crate::{Slot, binding, callee, classes, exceptions, operations, prelude};
 
 /// What `origin` holds now. `known` gives the objects that it is defined by. No code of the user's runs.
 pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId) -> Bound<'py, PyAny>) -> Slot<'py> {
     let item =
         |tuple: Bound<'py, PyAny>, index: u32| tuple.cast_into_exact::<PyTuple>().ok()?.get_item(index as usize).ok();
+    let class = |id: &ConstantId| known(*id).cast_into::<PyType>().ok();
+    let or_missing = |found: Slot<'py>| found.or_else(|| Some(classes::missing(py).clone()));
     match origin {
         Origin::Root | Origin::Seen(_) => None,
         Origin::Text(bytes) => PyBytes::new(py, bytes).call_method1("decode", ("utf-8", "surrogatepass")).ok(),
@@ -32,6 +35,14 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
             Some(PyBool::new(py, exceptions::is_plain(&known(*class))).to_owned().into_any())
         }
         Origin::Silence => Some(PyInt::new(py, numpy::silence(py)? as u8).into_any()),
+        Origin::Member(id, name) => or_missing(classes::member(&class(id)?, name)),
+        Origin::Inherited(id, after, name) => or_missing(classes::inherited(&class(id)?, &known(*after), name)),
+        Origin::Ancestors(id) => Some(classes::ancestors(&class(id)?).into_any()),
+        Origin::Seat(id, name) => {
+            let seat = instances::seat_of(&class(id)?, &PyString::intern(py, name))?;
+            Some(PyInt::new(py, seat.code()).into_any())
+        }
+        Origin::OwnAttribute(id, name) => or_missing(instances::attribute(&known(*id), &PyString::intern(py, name))?),
         Origin::Code(function) => binding::code(&known(*function)),
         Origin::Defaults(function) => binding::defaults(&known(*function)),
         Origin::KeywordDefault(function, name) => binding::keyword_default(&known(*function), name),

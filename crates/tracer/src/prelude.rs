@@ -15,6 +15,7 @@ const SOURCES: &[&str] = &[
     include_str!("prelude/operations.py"),
     include_str!("prelude/libraries.py"),
     include_str!("prelude/twins.py"),
+    include_str!("prelude/class_twins.py"),
     include_str!("prelude/lazy_twins.py"),
     include_str!("prelude/itertools_twins.py"),
     include_str!("prelude/operator_twins.py"),

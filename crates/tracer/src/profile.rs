@@ -8,15 +8,20 @@ use std::rc::{Rc, Weak};
 use augury_abi::{Failure, Species, Tag, Tags};
 use augury_ir::generic::{Instruction, Op, Pc};
 use pyo3::prelude::*;
+use pyo3::types::PyWeakrefReference;
 use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::FxHashMap;
 
+use crate::callee;
+use crate::classes::{self, Class};
 use crate::code::{Code, Refusal};
 
 /// Calls deeper than this are left to CPython.
-const DEEPEST_CONTEXT: usize = 12;
+const DEEPEST_CONTEXT: usize = 20;
 /// So is a call that has had this many different callees.
-const MOST_CALLEES: usize = 4;
+const MOST_CALLEES: usize = 8;
+/// An operand that has had more classes counts as any object.
+const MOST_CLASSES: usize = 8;
 /// An operand that has had more species counts as any object.
 const MOST_SPECIES: usize = 4;
 
@@ -48,6 +53,8 @@ pub struct Site {
     pub operands: Box<[Cell<Tags>]>,
     /// For each operand that was an object with no tag of its own, its position and its species.
     species: RefCell<Vec<(usize, Option<Species>)>>,
+    /// The same for classes, which are not kept alive.
+    classes: RefCell<Vec<(usize, Option<Py<PyWeakrefReference>>)>>,
     pub result: Cell<Tags>,
     /// Most likely the usual one.
     pub first_result: Cell<Option<Tag>>,
@@ -62,21 +69,28 @@ pub struct Site {
     pub is_slow: Cell<bool>,
     /// Whether its model has left some values to CPython.
     pub has_declined: Cell<bool>,
-    pub callee: RefCell<SeenCallee>,
+    pub called: RefCell<Called>,
     /// The contexts of the functions that were entered from here.
     callees: RefCell<Vec<Rc<Context>>>,
     pub(crate) stand_in: OnceCell<Py<PyAny>>,
 }
 
+/// What a call has called.
 #[derive(Default)]
-pub enum SeenCallee {
-    #[default]
-    Nothing,
-    One(Py<PyAny>),
-    Several,
+pub struct Called {
+    /// Each with whether it came as the function of a bound method.
+    pub known: Vec<(Py<PyAny>, bool)>,
+    pub has_others: bool,
 }
 
 impl Site {
+    /// The classes that an operand has had. `None` stands for any other object.
+    pub fn classes<'py>(&self, py: Python<'py>, operand: usize) -> Vec<Option<Class<'py>>> {
+        let seen = self.classes.borrow();
+        let class = |class: &Option<Py<PyWeakrefReference>>| class.as_ref()?.bind(py).upgrade()?.cast_into().ok();
+        seen.iter().filter(|seen| seen.0 == operand).map(|seen| class(&seen.1)).collect()
+    }
+
     /// The species that an operand has had. `None` stands for any other object.
     pub fn species(&self, operand: usize) -> Vec<Option<Species>> {
         self.species.borrow().iter().filter(|seen| seen.0 == operand).map(|seen| seen.1).collect()
@@ -150,9 +164,11 @@ impl Context {
     /// Shows the garbage collector the functions that are remembered.
     pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
         for site in &self.sites {
-            if let Ok(SeenCallee::One(callee)) = site.callee.try_borrow().as_deref() {
-                visit.call(callee)?;
-            }
+            site.called
+                .try_borrow()
+                .iter()
+                .flat_map(|called| &called.known)
+                .try_for_each(|known| visit.call(&known.0))?;
             visit.call(site.stand_in.get())?;
             site.callees
                 .try_borrow()
@@ -182,6 +198,40 @@ impl Context {
             seen.push((operand, species.filter(|_| has_room)));
             self.profile.note_news();
         }
+    }
+
+    pub(crate) fn note_class(&self, site: &Site, operand: usize, object: &Bound<'_, PyAny>) {
+        let (class, seen) = (classes::class_of(object), site.classes(object.py(), operand));
+        let has = |class: Option<&Class>| {
+            seen.iter().any(|seen| seen.as_ref().map(Bound::as_ptr) == class.map(Bound::as_ptr))
+        };
+        let kept = class.as_ref().filter(|_| seen.len() < MOST_CLASSES);
+        if !has(class.as_ref()) && !has(kept) {
+            let weak = kept.and_then(|class| PyWeakrefReference::new(class).ok());
+            site.classes.borrow_mut().push((operand, weak.map(Bound::unbind)));
+            self.profile.note_news();
+        }
+    }
+
+    pub(crate) fn note_callee(&self, site: &Site, callee: &Bound<'_, PyAny>) {
+        let function = callee::unbind(callee).map(|[function, _]| function);
+        let (target, is_bound) = (function.as_ref().unwrap_or(callee), function.is_some());
+        let called = site.called.borrow();
+        if called.has_others || called.known.iter().any(|known| known.0.is(target) && known.1 == is_bound) {
+            return;
+        }
+        let has_room = called.known.len() < MOST_CALLEES;
+        drop(called);
+        // A method lives as long as its class, with whatever it holds.
+        let is_harmless = if is_bound {
+            matches!(callee::describe(callee), callee::Callee::Unknown)
+        } else {
+            callee::can_be_remembered(callee)
+        };
+        let mut called = site.called.borrow_mut();
+        called.has_others = !(has_room && is_harmless);
+        called.known.extend((has_room && is_harmless).then(|| (target.clone().unbind(), is_bound)));
+        self.profile.note_news();
     }
 
     /// Adds one to `counter`.

@@ -6,6 +6,7 @@ use augury_abi::Tag;
 use augury_ir::generic::Display;
 use augury_ir::shape::{Form, Part, Place, Recipe, Shape};
 use augury_ir::unit::{ConstantId, ContextId};
+use augury_objects::instances;
 use augury_objects::species::{self, numpy};
 use pyo3::exceptions::PySystemError;
 use pyo3::prelude::*;
@@ -123,6 +124,29 @@ pub fn object<'py>(
         Form::Cell => operations::new_cell(py, fields[0].as_ref())?,
         Form::Function { home } => operations::make_function(references.constant(py, *home), fields)?,
         Form::Method(name) => field(0).getattr(&**name)?,
+        &Form::Bound { function } => references.constant(py, function).call_method1("__get__", (field(0),))?,
+        Form::Super { .. } => builtin("super")?.call1(all()?)?,
+        Form::Instance { class, attributes } => {
+            let values = attributes.iter().zip(fields.iter().flatten());
+            let attributes = values.map(|(&(name, seat), value)| (references.constant(py, name), seat, value.clone()));
+            instances::make(references.constant(py, *class).cast()?, attributes)?
+        }
+        &Form::Record { class } => {
+            builtin("tuple")?.call_method1("__new__", (references.constant(py, class), all()?))?
+        }
+        &Form::EntryIterator { view, index, size } => {
+            let iterator = field(0).call_method0(view.method())?.try_iter()?.into_any();
+            // SAFETY: it is a new iterator over a dict, which had no gaps among its entries when the loop began.
+            unsafe {
+                augury_objects::place_iterator(
+                    iterator.as_ptr(),
+                    size as usize,
+                    index as usize,
+                    (size - index) as usize,
+                )
+            };
+            iterator
+        }
         Form::View(view) => field(0).call_method0(view.method())?,
         Form::ItemGetter => crate::prelude::get(py, "itemgetter")?.call1(field(0).cast::<PyTuple>()?)?,
         Form::Scalar { or: Some(tag), .. } if field(1).is_truthy()? => builtin(tag.type_name())?.call1((field(0),))?,

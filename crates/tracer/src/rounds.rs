@@ -6,12 +6,13 @@ use augury_ir::generic::Pc;
 use pyo3::prelude::*;
 
 use crate::code::Code;
-use crate::profile::{Context, SeenCallee};
+use crate::profile::Context;
 use crate::twins;
 
 /// The builtin that a call has always called.
 pub fn callee_name(py: Python<'_>, context: &Context, call: Pc) -> Option<String> {
-    let SeenCallee::One(callee) = &*context.site(call).callee.borrow() else { return None };
+    let called = context.site(call).called.borrow();
+    let ([(callee, false)], false) = (&called.known[..], called.has_others) else { return None };
     twins::builtin(callee.bind(py)).map(|(name, _)| name.to_string())
 }
 

@@ -1,6 +1,6 @@
 //! The operations of typed SSA.
 
-use augury_abi::{Element, Field, Tag, Tags};
+use augury_abi::{Element, Field, Seat, Tag, Tags};
 
 use super::FunctionId;
 use crate::generic::Comparison;
@@ -61,6 +61,8 @@ pub enum Op {
     HasTag(Tags),
     /// Whether two tagged values are the same CPython object.
     SameObject,
+    /// `(value, class)`: whether a tagged value is an object of exactly that class.
+    HasClass,
     /// Whether a tagged value is a string of these bytes.
     IsText(Vec<u8>),
     /// The code of a tagged value's species, or zero.
@@ -154,6 +156,8 @@ pub enum Shortcut {
     Item(Option<Tag>),
     /// `(dict, constant string)`, where the dict is a CPython object and the value mostly has this tag.
     Entry(Tag),
+    /// `(instance, name, seat)`, where the value mostly has this tag.
+    Attribute(Seat, Tag),
     /// `(native list, index, value)`
     Store,
     /// `(native list, value)`

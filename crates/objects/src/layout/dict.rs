@@ -16,7 +16,7 @@ struct Dict {
 }
 
 #[repr(C)]
-struct Keys {
+pub(super) struct Keys {
     count: isize,
     log2_slots: u8,
     log2_index_bytes: u8,
@@ -172,4 +172,20 @@ pub unsafe fn dict_has_few_strings(object: *mut PyObject, limit: usize) -> bool 
 pub unsafe fn default_factory(object: *mut PyObject) -> *mut PyObject {
     // SAFETY: the factory is the one field that a `defaultdict` adds to a dict.
     unsafe { *object.cast::<Dict>().add(1).cast() }
+}
+
+#[inline]
+pub(super) unsafe fn key_count(keys: *const Keys) -> usize {
+    // SAFETY: the table is alive.
+    unsafe { (*keys).entry_count }
+}
+
+/// The position of a name in the table that the instances of a class share. All its keys are exact strings.
+pub(super) unsafe fn shared_index(keys: *const Keys, name: *mut PyObject) -> Option<usize> {
+    // SAFETY: nothing is ever removed from such a table, and comparing strings runs no Python.
+    unsafe {
+        let is_name =
+            |key| key == name || cached_hash(key) == cached_hash(name) && pyo3::ffi::PyUnicode_Compare(key, name) == 0;
+        (0..key_count(keys)).find(|&index| is_name(*Keys::key(keys, index)))
+    }
 }

@@ -9,6 +9,7 @@
 mod deque;
 mod dict;
 mod frame;
+pub mod instance;
 mod iterator;
 mod scalar;
 mod set;
@@ -28,6 +29,9 @@ use pyo3::ffi::{self, PyObject};
 pub fn routines() -> String {
     let (immortal, one_digit) = if cfg!(Py_3_12) { (1_u64 << 31, 1 << 3) } else { (0, 1) };
     include_str!("routines.ll")
+        .replace("<VALUES>", instance::VALUES_ROUTINE)
+        .replace("<NEW>", &std::mem::offset_of!(ffi::PyTypeObject, tp_new).to_string())
+        .replace("<FLAGS>", &std::mem::offset_of!(ffi::PyTypeObject, tp_flags).to_string())
         .replace("<IMMORTAL>", &immortal.to_string())
         .replace("<ONE_DIGIT>", &one_digit.to_string())
         .replace("<TEXT>", &size_of::<ffi::PyASCIIObject>().to_string())
@@ -43,6 +47,10 @@ pub fn symbol(name: &str) -> Option<usize> {
         "host.unbox" => return Some(unbox as *const () as usize),
         "host.species" => return Some(crate::species::species_code as *const () as usize),
         "host.field" => return Some(crate::species::field as *const () as usize),
+        // SAFETY: both are set before any module is loaded.
+        "host.none" => return Some(unsafe { ffi::Py_None() }.addr()),
+        // SAFETY: as above.
+        "host.new" => return unsafe { ffi::PyBaseObject_Type.tp_new }.map(|new| new as usize),
         "PyFloat_Type" => &raw mut ffi::PyFloat_Type,
         "PyLong_Type" => &raw mut ffi::PyLong_Type,
         "PyUnicode_Type" => &raw mut ffi::PyUnicode_Type,

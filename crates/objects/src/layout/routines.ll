@@ -164,3 +164,85 @@ yes:
 no:
   ret ptr null
 }
+
+define internal ptr @host.values(ptr %object) alwaysinline {
+  <VALUES>
+  ret ptr %values
+}
+
+define internal void @host.optional(ptr %read, ptr %object, ptr %out) alwaysinline {
+  %is_missing = icmp eq ptr %object, null
+  br i1 %is_missing, label %missing, label %there, !prof !2
+there:
+  call void %read(ptr %object, i1 false, ptr %out)
+  ret void
+missing:
+  call void @put(ptr %out, i64 0, i64 0, ptr null)
+  ret void
+}
+
+; This and the next three are the shortcuts of `instance.get`, one for each kind of seat.
+define internal i1 @shortcut.Seat.Fixed(ptr %read, i64 %offset, ptr %instance, ptr %out) alwaysinline {
+  %object = call ptr @pointer(ptr %instance, i64 %offset)
+  call void @host.optional(ptr %read, ptr %object, ptr %out)
+  ret i1 true
+}
+
+define internal i1 @shortcut.Seat.Item(ptr %read, i64 %index, ptr %instance, ptr %out) alwaysinline {
+  %length = call i64 @host.length(ptr %instance)
+  %exists = icmp ult i64 %index, %length
+  br i1 %exists, label %yes, label %no, !prof !1
+yes:
+  %object = call ptr @host.item(i64 {TUPLE}, ptr %instance, i64 %index)
+  call void %read(ptr %object, i1 false, ptr %out)
+  ret i1 true
+no:
+  ret i1 false
+}
+
+define internal i1 @shortcut.Seat.Shared(ptr %read, i64 %index, ptr %instance, ptr %out) alwaysinline {
+  %values = call ptr @host.values(ptr %instance)
+  %has_moved = icmp eq ptr %values, null
+  br i1 %has_moved, label %no, label %yes, !prof !2
+yes:
+  %place = getelementptr ptr, ptr %values, i64 %index
+  %object = load ptr, ptr %place
+  call void @host.optional(ptr %read, ptr %object, ptr %out)
+  ret i1 true
+no:
+  ret i1 false
+}
+
+define internal i1 @shortcut.Seat.Unshared(ptr %read, i64 %index, ptr %instance, ptr %out) alwaysinline {
+  %values = call ptr @host.values(ptr %instance)
+  %is_at_home = icmp ne ptr %values, null
+  call void @put(ptr %out, i64 0, i64 0, ptr null)
+  ret i1 %is_at_home
+}
+
+@host.none = external global i8
+
+; Reads None or an instance of a class that a class statement has made, such as a link of a tree.
+define internal void @host.Link(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+  %is_none = icmp eq ptr %object, @host.none
+  br i1 %is_none, label %none, label %other
+none:
+  call void @put(ptr %out, i64 {NONE}, i64 0, ptr null)
+  ret void
+other:
+  %class = call ptr @pointer(ptr %object, i64 8)
+  %new = call ptr @pointer(ptr %class, i64 <NEW>)
+  %is_plain = icmp eq ptr %new, @host.new
+  %flags = call i64 @word(ptr %class, i64 <FLAGS>)
+  %is_on_heap = call i1 @has(i64 %flags, i64 512)
+  %is_instance = and i1 %is_plain, %is_on_heap
+  br i1 %is_instance, label %yes, label %no, !prof !1
+yes:
+  call void @host.hold(ptr %object, i1 %is_pinned, i64 {HOSTED_OBJECT}, i64 0, ptr %out)
+  ret void
+no:
+  call void @host.Object(ptr %object, i1 %is_pinned, ptr %out)
+  ret void
+}
+
+@host.new = external global i8

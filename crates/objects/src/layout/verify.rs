@@ -23,8 +23,8 @@ is_known = (
 class Instance:
     pass
 
-first, second = Instance(), Instance()
-first.a, first.b, second.b, second.a = 1, 2, 3, 4
+first, second, third = Instance(), Instance(), Instance()
+first.a, first.b, second.b, second.a, third.b, third.a = 1, 2, 3, 4, 5, 6
 hashables = (0, -1, 2**30, -(2**63), 7**40, -(7**40), 1.5, "", "letters and more", "\xe9", "\u20ac", "\U0001f600", b"ab", (1, None))
 general, thinned = dict(zip(hashables, hashables)), set(range(20))
 del general[-1]
@@ -46,7 +46,7 @@ pub fn verify(py: Python<'_>) -> PyResult<bool> {
             return Ok(false);
         }
     }
-    Ok(true)
+    crate::instances::verify(&names.get_item("third")?)
 }
 
 fn is_read_rightly(sample: &Bound<'_, PyAny>) -> PyResult<bool> {

@@ -1,13 +1,15 @@
 //! A unit's constants: the table that machine code reads, and the check that their origins still hold them.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use augury_abi::{Tag, Tags};
 use augury_ir::unit::{Constant, ConstantId, Origin, Usage};
+use augury_objects::instances::class_version;
 use augury_objects::{Hold, Snapshot, dict_version, unbox};
 use augury_runtime::Value;
-use augury_tracer::{Slot, binding, origins, tag_of};
+use augury_tracer::{Slot, binding, classes, origins, tag_of};
 use cranelift_entity::PrimaryMap;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -31,6 +33,8 @@ pub struct Assumptions {
     /// The constants that can change and are found in dicts, and those dicts. The constants keep them alive.
     in_dicts: Vec<(ConstantId, Py<PyString>, Vec<usize>)>,
     dicts: Vec<usize>,
+    /// The same for classes.
+    in_classes: Vec<(ConstantId, Vec<ConstantId>)>,
     elsewhere: Vec<ConstantId>,
 }
 
@@ -41,6 +45,7 @@ impl Assumptions {
         mut objects: PrimaryMap<ConstantId, Py<PyAny>>,
     ) -> Assumptions {
         let (mut table, mut copies, mut in_dicts, mut elsewhere) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut in_classes: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (id, Constant { origin, usage }) in &constants {
             let object = objects[id].bind(py);
             table.push(match usage {
@@ -67,7 +72,10 @@ impl Assumptions {
                     let namespace = origins::namespace(objects[*module].bind(py)).expect("it is a plain module");
                     in_dicts.push((id, PyString::intern(py, name).unbind(), addresses(&[namespace])));
                 }
-                _ => elsewhere.extend(origin.can_change().then_some(id)),
+                _ => match origin.class() {
+                    Some(class) => in_classes.entry(class).or_default().push(id),
+                    None => elsewhere.extend(origin.can_change().then_some(id)),
+                },
             }
             if matches!(usage, Usage::Slot(_)) && origin.can_change() {
                 objects[id] = py.None();
@@ -76,7 +84,8 @@ impl Assumptions {
         let mut dicts: Vec<_> = in_dicts.iter().flat_map(|entry| entry.2.clone()).collect();
         dicts.sort_unstable();
         dicts.dedup();
-        Assumptions { constants, objects, table, _copies: copies, in_dicts, dicts, elsewhere }
+        let in_classes = in_classes.into_iter().collect();
+        Assumptions { constants, objects, table, _copies: copies, in_dicts, dicts, in_classes, elsewhere }
     }
 
     pub fn object<'py>(&self, py: Python<'py>, id: ConstantId) -> &Bound<'py, PyAny> {
@@ -96,6 +105,8 @@ impl Assumptions {
     /// Whether the code is still right with `found` in the place of a constant.
     pub fn allows(&self, id: ConstantId, found: &Bound<'_, PyAny>) -> bool {
         match self.constants[id].usage {
+            // A class hands a member out as it is, unless that is a descriptor.
+            Usage::Slot(_) if self.constants[id].origin.class().is_some() && classes::is_descriptor(found) => false,
             Usage::Slot(tags) => tags.has(tag_of(Some(found))),
             _ => found.is(&self.objects[id]),
         }
@@ -114,6 +125,7 @@ pub struct Bindings {
     owned: RefCell<Vec<Value>>,
     /// The version of each dict at the latest check that passed.
     versions: Vec<Cell<u64>>,
+    class_versions: Vec<Cell<u64>>,
 }
 
 impl Bindings {
@@ -122,6 +134,7 @@ impl Bindings {
             table: assumptions.table.iter().copied().map(Cell::new).collect(),
             owned: RefCell::new(vec![Value::NONE; assumptions.table.len()]),
             versions: vec![Cell::new(u64::MAX); assumptions.dicts.len()],
+            class_versions: vec![Cell::new(0); assumptions.in_classes.len()],
             assumptions: Arc::new(assumptions),
         };
         for (id, _) in bindings.assumptions.constants.iter().filter(|(_, constant)| !constant.origin.can_change()) {
@@ -157,6 +170,14 @@ impl Bindings {
                 self.accept(*id, dicts.iter().find_map(find))?;
             }
             self.versions.iter().zip(&assumptions.dicts).for_each(|(known, dict)| known.set(version(dict)));
+        }
+        for ((class, ids), known) in assumptions.in_classes.iter().zip(&self.class_versions) {
+            // SAFETY: the constants keep the class alive.
+            let version = || unsafe { class_version(assumptions.objects[*class].as_ptr().cast()) };
+            if known.get() == 0 || known.get() != version() {
+                ids.iter().try_for_each(|&id| self.accept(id, assumptions.current(py, id)))?;
+                known.set(version());
+            }
         }
         assumptions.elsewhere.iter().try_for_each(|&id| match assumptions.constants[id] {
             // Every call checks the code of each function.

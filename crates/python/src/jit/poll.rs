@@ -41,6 +41,8 @@ impl Run<'_> {
             unsafe { (Python::assume_attached(), || arrays.iter().map(|&it| outline(it)).collect::<Vec<_>>()) };
         let slots = || if arrays.is_empty() { Vec::new() } else { unit.bindings.slots() };
         let (before, mut last_offer) = ((outlines(), slots()), self.clock.last_offer.get());
+        // Compiled code allocates without collecting. A new container starts a collection if one is due.
+        drop(pyo3::types::PySet::empty(py));
         Tracer::poll(py, &mut last_offer)?;
         self.clock.last_offer.set(last_offer);
         let holds = self.recheck(py, unit) && before == (outlines(), slots());

@@ -4,6 +4,7 @@ mod containers;
 mod datetime;
 mod format;
 mod hashlib;
+mod instances;
 mod json;
 mod literal;
 mod math;
@@ -38,6 +39,7 @@ pub fn all() -> &'static Models {
         posixpath::declare(&mut models);
         urllib::declare(&mut models);
         containers::declare(&mut models);
+        instances::declare(&mut models);
         json::declare(&mut models);
         literal::declare(&mut models);
         re::declare(&mut models);

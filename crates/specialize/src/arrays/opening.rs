@@ -7,7 +7,7 @@ use augury_abi::{Field, Layout, Species, Tag, Tags};
 use augury_ir::generic::Comparison;
 use augury_ir::shape::Form;
 use augury_ir::typed::{IntOp, Kind, Op, Value};
-use augury_ir::unit::{Cause, Origin};
+use augury_ir::unit::{Cause, ConstantId, Origin};
 use augury_objects::species::species_of;
 
 use crate::state::{Item, Route};
@@ -31,6 +31,7 @@ pub struct Facts {
     pub arrays: Vec<Array>,
     /// The globals and the cells that hold arrays.
     pub slots: Vec<(Source, Value)>,
+    pub classes: Vec<(Value, ConstantId)>,
 }
 
 /// Where the start of a loop finds an array.
@@ -44,11 +45,13 @@ impl Facts {
     pub fn keep_shared_with(&mut self, other: &Facts) {
         self.arrays.retain(|array| other.arrays.contains(array));
         self.slots.retain(|slot| other.slots.contains(slot));
+        self.classes.retain(|class| other.classes.contains(class));
     }
 
     pub fn includes(&self, other: &Facts) -> bool {
         other.arrays.iter().all(|array| self.arrays.contains(array))
             && other.slots.iter().all(|slot| self.slots.contains(slot))
+            && other.classes.iter().all(|class| self.classes.contains(class))
     }
 }
 

@@ -184,7 +184,9 @@ impl Specializer<'_, '_> {
             Reduction::Truth(op) => self.bool(op == IntOp::And),
             Reduction::Extreme(beats) => match (element, beats == Comparison::Less) {
                 (Element::UInt64, is_least) => self.int(-i64::from(is_least)),
-                (_, is_least) if element.is_int() => self.int(if is_least { element.bounds().1 } else { element.bounds().0 }),
+                (_, is_least) if element.is_int() => {
+                    self.int(if is_least { element.bounds().1 } else { element.bounds().0 })
+                }
                 (_, is_least) => self.float(if is_least { f64::INFINITY } else { f64::NEG_INFINITY }),
             },
             _ if element.is_float() => self.float(0.0),

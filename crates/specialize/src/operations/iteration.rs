@@ -7,7 +7,7 @@ use augury_ir::typed::{IntOp, Kind, Value};
 use augury_ir::unit::Cause;
 
 use crate::state::{Item, Node};
-use crate::{Flow, Specializer};
+use crate::{Flow, Specializer, Stop};
 
 pub(super) const MAPPINGS: Tags = Tags::of(&[Tag::Dict, Tag::Counter, Tag::DefaultDict]);
 const SETS: Tags = Tags::of(&[Tag::Set, Tag::FrozenSet]);
@@ -31,6 +31,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
                     | BytesIterator
                     | ArrayIterator { .. }
                     | FixedIterator { .. }
+                    | EntryIterator { .. }
                     | SpentIterator(_)
                     | Cursor(_)
                     | Enumerate
@@ -45,7 +46,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
         match self.parts(item) {
             Some((_, Form::Enumerate, fields)) => self.is_steppable(fields[0], may_fail),
             Some((_, Form::Zip, fields)) => fields.iter().all(|&field| self.is_steppable(field, false)),
-            Some((_, Form::Cursor(_), _)) => may_fail,
+            Some((_, Form::Cursor(_) | Form::EntryIterator { .. }, _)) => may_fail,
             Some((_, Form::Generator(_), _)) => false,
             _ => self.is_iterator(item),
         }
@@ -58,6 +59,16 @@ impl<'a, 'py> Specializer<'a, 'py> {
         }
         if self.can_afford_copies() && self.fixed_items(iterable).is_some_and(|items| items.len() <= MOST_UNROLLED) {
             return Ok(Some(self.create(Form::FixedIterator { index: 0 }, [iterable])));
+        }
+        let (view, dict) = match self.parts(iterable) {
+            Some((_, Form::View(view), mapping)) => (view, mapping[0]),
+            _ => (View::Keys, iterable),
+        };
+        if let Some(entries) = self.fixed_entries(dict).filter(|entries| entries.len() <= MOST_UNROLLED)
+            && self.can_afford_copies()
+            && !self.lessons.keeps_dicts_rolled
+        {
+            return Ok(Some(self.create(Form::EntryIterator { view, index: 0, size: entries.len() as u32 }, [dict])));
         }
         match self.parts(iterable) {
             Some((_, Form::Range, bounds)) => return self.over_range(&bounds, false),
@@ -236,6 +247,22 @@ impl<'a, 'py> Specializer<'a, 'py> {
                         self.advance_iterator(iterator, at_end)
                     }
                 }
+            }
+            Form::EntryIterator { view, index, size } => {
+                let Some(entries) = self.fixed_entries(fields[0]).filter(|entries| entries.len() == size as usize)
+                else {
+                    (self.lessons.keeps_dicts_rolled, self.lessons.is_growing) = (true, true);
+                    return Err(Stop);
+                };
+                let Some(&[key, value]) = entries.get(index as usize) else {
+                    return self.hand_over(|this| spend_as(this, Tag::Tuple));
+                };
+                self.path.state[node].form = Form::EntryIterator { view, index: index + 1, size };
+                Ok(match view {
+                    View::Keys => key,
+                    View::Values => value,
+                    View::Items => self.create(Form::Tuple, [key, value]),
+                })
             }
             Form::SequenceIterator { is_reversed } => {
                 let (sequence, index, length) =

@@ -27,6 +27,9 @@ impl Specializer<'_, '_> {
         if let Some(result) = self.operate_on_species(op, args)? {
             return self.complete(result);
         }
+        if let Some(result) = self.operate_on_instance(op, args)? {
+            return self.complete(result);
+        }
         let context = self.context();
         let name = |name| context.code.graph.name(name);
         match *op {
@@ -104,7 +107,7 @@ impl Specializer<'_, '_> {
             Op::MatchException => self.match_exception(args[0], args[1]),
 
             Op::StoreGlobal(_) | Op::DeleteGlobal(_) => self.generic("it assigns a global"),
-            Op::SetAttr(_) | Op::DeleteAttr(_) => self.generic("it assigns an attribute"),
+            Op::SetAttr(_) | Op::DeleteAttr(_) => self.generic("this assignment of an attribute has no native form"),
             Op::Import(_) | Op::ImportFrom(_) => self.generic("it imports"),
             Op::Absent | Op::Keep | Op::Poll { .. } | Op::Yield | Op::Jump(_) | Op::Branch { .. } | Op::Return => {
                 unreachable!("{op:?} is control flow")

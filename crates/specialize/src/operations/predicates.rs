@@ -26,7 +26,7 @@ impl Specializer<'_, '_> {
                 self.object(id).is_truthy().ok()
             }
             (_, Some((_, Form::Tuple | Form::List | Form::Dict(_), fields))) => Some(!fields.is_empty()),
-            (_, Some((_, Form::Function { .. } | Form::Method(_), _))) => Some(true),
+            (_, Some((_, Form::Function { .. } | Form::Method(_) | Form::Bound { .. }, _))) => Some(true),
             _ => None,
         }
     }
@@ -67,9 +67,17 @@ impl Specializer<'_, '_> {
     }
 
     pub(super) fn is_same(&mut self, left: Item, right: Item) -> Flow {
+        match self.same_object(left, right) {
+            Some(same) => self.complete(same),
+            None => self.by_model("operator.is_", &[left, right]),
+        }
+    }
+
+    /// `is`, where that has an inline form.
+    pub(crate) fn same_object(&mut self, left: Item, right: Item) -> Option<Value> {
         let is_unique = |this: &Self, item| this.form(item).is_some_and(Form::has_identity);
         let is_marker = |this: &Self, item| this.is(item, Tag::Object) && this.form(item).is_none();
-        let same = match (self.leaf(left), self.leaf(right)) {
+        Some(match (self.leaf(left), self.leaf(right)) {
             _ if !self.tags(left).overlaps(self.tags(right)) => self.bool(false),
             (None, None) if self.current(left) == self.current(right) => self.bool(true),
             _ if is_unique(self, left) || is_unique(self, right) => self.bool(false),
@@ -86,9 +94,8 @@ impl Specializer<'_, '_> {
                 let (a, b) = (self.unwrap(left), self.unwrap(right));
                 self.compare(Comparison::Equal, a, b)
             }
-            _ => return self.by_model("operator.is_", &[left, right]),
-        };
-        self.complete(same)
+            _ => return None,
+        })
     }
 
     pub(super) fn comparison(&mut self, comparison: Comparison, left: Item, right: Item) -> Flow {

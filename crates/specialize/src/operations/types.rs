@@ -4,7 +4,7 @@ use augury_abi::{Container, Layout, Species, Tag, Tags};
 use augury_ir::generic::Intrinsic;
 use augury_ir::shape::Form;
 use augury_ir::unit::Origin;
-use augury_tracer::callee;
+use augury_tracer::{callee, classes};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -35,6 +35,10 @@ impl<'py> Specializer<'_, 'py> {
             Some(Form::View(_)) if is_for_twin => "SomeView",
             Some(_) if is_for_twin && self.is_iterator(item) => "SomeIterator",
             _ => {
+                if let Some(class) = self.instance_class(item)? {
+                    let id = self.class_id(&class);
+                    return Ok(Some(self.compiled_in(id).into()));
+                }
                 self.speculate(item)?;
                 if let Some(tag) = self.pick(item, Tags::ANY - Tag::Object)? {
                     return Ok(self.class_of_tag(tag));
@@ -50,22 +54,43 @@ impl<'py> Specializer<'_, 'py> {
         Ok(Some(self.fixed(Origin::Prelude(name.into())).into()))
     }
 
-    /// Whether `class` derives from one of `bases`, if no metaclass has a say.
-    fn derives(&mut self, class: Item, bases: Item) -> Option<bool> {
-        let plain = |this: &Self, item| this.constant(item)?.1.cast_into_exact::<PyType>().ok();
-        match self.fixed_items(bases).filter(|_| self.is(bases, Tag::Tuple)) {
-            Some(bases) => bases.into_iter().try_fold(false, |found, base| Some(self.derives(class, base)? || found)),
-            None => plain(self, class)?.is_subclass(plain(self, bases)?.as_any()).ok(),
+    /// Whether `class` derives from one of `bases`, if no metaclass has a say and no instance poses as another.
+    fn derives(&mut self, class: Item, bases: Item) -> Flow<Option<bool>> {
+        if let Some(bases) = self.fixed_items(bases).filter(|_| self.is(bases, Tag::Tuple)) {
+            let answers = bases.into_iter().map(|base| self.derives(class, base)).collect::<Flow<Option<Vec<_>>>>()?;
+            return Ok(answers.map(|answers| answers.contains(&true)));
         }
+        let [Some(class), Some(base)] = [class, bases].map(|item| self.constant(item)?.1.cast_into::<PyType>().ok())
+        else {
+            return Ok(None);
+        };
+        let (root, is_heir) = (self.py.get_type::<PyType>(), classes::ancestors(&class).iter().any(|it| it.is(&base)));
+        if callee::is_immutable_type(&class) && base.get_type().is(&root) {
+            return Ok(Some(is_heir));
+        }
+        self.inquire(|inquiry| {
+            let is_honest = inquiry.reads_plainly(&class) && inquiry.is_default(&class, &["__class__"]);
+            let is_plain = class.is(&base) || inquiry.keeps(&base.get_type(), "__instancecheck__", &root);
+            (is_honest && is_plain).then_some(is_heir)
+        })
+    }
+
+    fn is_instance(&mut self, item: Item, bases: Item) -> Flow<Option<bool>> {
+        self.class_of(item)?.map_or(Ok(None), |class| self.derives(class, bases))
     }
 
     pub(super) fn inline_type_query(&mut self, name: &str, args: &[Item]) -> Flow<Option<Item>> {
         let answer = match (name, args) {
             ("type", &[item]) => return self.class_of(item),
-            ("isinstance", &[item, bases]) => self.class_of(item)?.and_then(|class| self.derives(class, bases)),
+            ("isinstance", &[item, bases]) => self.is_instance(item, bases)?,
             ("issubclass", &[class, bases]) => {
                 let is_fixed = self.constant(class).is_some_and(|(_, class)| callee::is_immutable_type(&class));
-                self.derives(class, bases).filter(|_| is_fixed)
+                let are_plain = self
+                    .fixed_items(bases)
+                    .unwrap_or(vec![bases])
+                    .iter()
+                    .all(|&base| self.constant(base).is_some_and(|it| it.1.is_exact_instance_of::<PyType>()));
+                self.derives(class, bases)?.filter(|_| is_fixed && are_plain)
             }
             ("hasattr", &[item, attribute]) => self.class_of(item)?.and_then(|class| {
                 let (class, attribute) = (self.constant(class)?.1, self.known_text(attribute)?);
@@ -128,7 +153,7 @@ impl<'py> Specializer<'_, 'py> {
         {
             return Ok(None);
         }
-        let matches = self.class_of(subject)?.and_then(|own| self.derives(own, class));
+        let matches = self.is_instance(subject, class)?;
         Ok(matches.map(
             |matches| if matches { self.create(Form::Tuple, takes_subject.then_some(subject)) } else { self.none() },
         ))

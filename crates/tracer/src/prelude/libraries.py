@@ -2,7 +2,7 @@
 
 import os
 import sys
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType, WrapperDescriptorType
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -56,7 +56,7 @@ def _own_name(callee):
         code = callee.__code__
         is_known = _is_library(code.co_filename) or code.co_filename == "<augury>"
         return f"{callee.__globals__.get('__name__')}.{code.co_qualname}" if is_known else None
-    if kind is MethodDescriptorType:
+    if kind is MethodDescriptorType or kind is WrapperDescriptorType:
         return f"{_own_name(callee.__objclass__)}.{callee.__name__}"
     if kind is MethodType or issubclass(kind, BuiltinFunctionType):
         owner = callee.__self__
