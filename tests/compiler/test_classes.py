@@ -190,7 +190,9 @@ def test_an_instance_that_does_not_escape_is_never_made():
     assert "instance." not in check(walk, (50,)).ir()
 
 
-@agrees((Vector(1), 2), (Vector(1), Stack([])), (Vector(1), "a"), (Vector(1), Vector(2)), (None, Vector(2)), native=False)
+@agrees(
+    (Vector(1), 2), (Vector(1), Stack([])), (Vector(1), "a"), (Vector(1), Vector(2)), (None, Vector(2)), native=False
+)
 def test_operators_that_refuse(a, b):
     messages = []
     for attempt in (lambda: a + b, lambda: a < b, lambda: a == b, lambda: a != b, lambda: b * a):

@@ -207,7 +207,7 @@ def test_a_method_recurses_as_deep_as_in_cpython():
                 return 1 + self.depth(n - 1) if n else 0
         for _ in range(3):
             assert Chain().depth(950) == 950 and overflows(lambda: Chain().depth(-1))
-        assert Chain.depth.stats().mixed and depth(950) == 950 and overflows(lambda: depth(1000))
+        assert Chain.depth.stats().native and depth(950) == 950 and overflows(lambda: depth(1000))
     """
     run_python(DEEP, script)
 

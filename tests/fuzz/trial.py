@@ -15,7 +15,8 @@ from augury import _native
 from fuzz.generate import VARIABLES
 from oracle import compare, heat, opaque, stress
 
-MODULES = "bisect collections contextlib datetime heapq itertools json math re statistics urllib.parse".split()
+MODULES = "bisect collections contextlib dataclasses datetime enum heapq itertools json math operator re".split()
+MODULES += ["statistics", "urllib.parse"]
 GUARDS = [1, 2, 3, 4, 6, 9, 14, 22, 35, 56]
 HEATS = [3, 40]
 
@@ -94,7 +95,7 @@ class Program:
                 return self.swallows and isinstance(error, Exception)
 
         self.names = {name.partition(".")[0]: importlib.__import__(name) for name in MODULES}
-        self.names |= {"LOG": log, "note": note, "Scope": Scope, "OwnError": OwnError, **names}
+        self.names |= {"__name__": "builtins", "LOG": log, "note": note, "Scope": Scope, "OwnError": OwnError, **names}
         exec(compile(source, "<fuzz>", "exec"), self.names)
         self.function = decorate(self.names["f"])
         self.cases = [([], *case) for case in self.names["CASES"]]

@@ -71,9 +71,9 @@ pub unsafe fn class_version(class: *mut PyTypeObject) -> u64 {
 
 /// Whether only class statements stand between a class and `base`, and nothing notices the end of an instance.
 #[inline]
-pub fn is_simple_heir(class: &Bound<'_, PyType>, base: *mut PyTypeObject) -> bool {
-    // SAFETY: the class is alive.
-    unsafe { is_heir(class.as_type_ptr(), base) }
+pub fn is_simple_heir(class: &Bound<'_, PyType>, base: &Bound<'_, PyType>) -> bool {
+    // SAFETY: the classes are alive.
+    unsafe { is_heir(class.as_type_ptr(), base.as_type_ptr()) }
 }
 
 #[inline]

@@ -52,7 +52,8 @@ impl Specializer<'_, '_> {
         for path in paths {
             let frames: Vec<_> = path.state.frames.iter().map(|frame| (frame.place, frame.loops.clone())).collect();
             let flat = path.state.flatten(&self.function);
-            let details = (groups.len() < MOST_VARIANTS).then(|| (steering(&flat.shape), self.callees_among(&flat.leaves)));
+            let details =
+                (groups.len() < MOST_VARIANTS).then(|| (steering(&flat.shape), self.callees_among(&flat.leaves)));
             let (exact, rough) = ((frames.clone(), details), (frames, None));
             let index = positions.get(&exact).copied().unwrap_or(groups.len());
             if index == groups.len() {

@@ -182,7 +182,7 @@ impl<'a, 'py> Inquiry<'a, 'py> {
     pub fn is_simple(&mut self, class: &Class<'py>, base: &Class<'py>) -> bool {
         self.member(class, "__abstractmethods__");
         self.member(class, "__del__").is_none()
-            && instances::is_simple_heir(class, base.as_type_ptr())
+            && instances::is_simple_heir(class, base)
             && raw(class).tp_flags & ffi::Py_TPFLAGS_IS_ABSTRACT == 0
     }
 

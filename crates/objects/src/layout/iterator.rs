@@ -12,7 +12,10 @@ struct Iterator {
     rest: [usize; 0],
 }
 
-/// Moves a new iterator over a dict or a set to where another one stood. This needs the GIL.
+/// Moves a new iterator over a dict or a set to where another one stood.
+///
+/// # Safety
+/// `object` must be such an iterator, and the caller must hold the GIL.
 pub unsafe fn place_iterator(object: *mut PyObject, size: usize, position: usize, remaining: usize) {
     let iterator = object.cast::<Iterator>();
     // SAFETY: the object is such an iterator, and checks its position against the container before each step.

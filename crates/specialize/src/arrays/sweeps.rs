@@ -67,12 +67,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
     }
 
     /// A loop that goes on while the first of its variables is below `stop`. Gives what they are in the end.
-    pub(super) fn count_up(
-        &mut self,
-        stop: Value,
-        start: &[Value],
-        body: &dyn Fn(&mut Self, &[Value]) -> Flow<Vec<Value>>,
-    ) -> Vec<Value> {
+    pub(super) fn count_up(&mut self, stop: Value, start: &[Value], body: Round<'_, Self>) -> Vec<Value> {
         let header = self.function.blocks.push(Default::default());
         let state: Vec<_> = start.iter().map(|&value| self.parameter(header, self.function.kind(value))).collect();
         self.end(End::Jump(header, start.to_vec()));

@@ -7,7 +7,12 @@ from types import CellType
 _allocate = object.__new__
 _SYMBOLS = {"add": "+", "and_": "&", "floordiv": "//", "lshift": "<<", "matmul": "@", "mul": "*", "mod": "%"}
 _SYMBOLS |= {"or_": "|", "pow": "**", "rshift": ">>", "sub": "-", "truediv": "/", "xor": "^"}
-_MIRRORS = {"__lt__": ("__gt__", "<"), "__gt__": ("__lt__", ">"), "__le__": ("__ge__", "<="), "__ge__": ("__le__", ">=")}
+_MIRRORS = {
+    "__lt__": ("__gt__", "<"),
+    "__gt__": ("__lt__", ">"),
+    "__le__": ("__ge__", "<="),
+    "__ge__": ("__le__", ">="),
+}
 
 # A rare step is wrapped in C code, so that it is called and not traced.
 _untraced = functools.partial
@@ -115,12 +120,16 @@ def _try_other_operators(instance, other, attempt):
 
 def comparison_twin(method, left, right, name, /):
     result = method(left, right)
-    return result if result is not NotImplemented else _compare_mirrored(left, right, name)
+    if result is not NotImplemented:
+        return result
+    return False if right is None and name == "__eq__" else _compare_mirrored(left, right, name)
 
 
 def unequal_twin(is_equal, left, right, name, /):
     result = is_equal(left, right)
-    return (not result) if result is not NotImplemented else _compare_mirrored(left, right, name)
+    if result is not NotImplemented:
+        return not result
+    return True if right is None else _compare_mirrored(left, right, name)
 
 
 @_untraced

@@ -2,7 +2,15 @@
 
 import os
 import sys
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType, WrapperDescriptorType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
