@@ -282,7 +282,7 @@ CHANGES = {
     "the bases": "Heir.__bases__ = (Other,)",
     "its dict": "thing.__dict__ = {'value': 50}",
     "a deleted attribute": "del thing.value",
-    "a hook": "Base.__getattribute__ = lambda self, name: (lambda: 0) if name == 'get' else [1] if name == 'table' else 1",
+    "a hook": "Base.__getattribute__ = lambda self, name: {'get': lambda: 0, 'table': [1]}.get(name, 1)",
     "the initializer": "Base.__init__ = lambda self, value: setattr(self, 'value', 1000)",
     "truth": "Base.__bool__ = lambda self: False",
 }

@@ -54,7 +54,8 @@ IN_EXPRESSIONS = {
     "@": "$array[:n] ; $array[:n] ; $array[:n] ; $array[1 : n + 1] ; $array[:n][::-1] ; m[:n, 1] ; v",
     "own": """np.where($test, $number, $number) ; @.astype(np.$scalar) ; @.copy() ; (@ + $number).$reduction()
         ; np.arange(n) ; np.ones(n) ; np.zeros_like(@) ; np.full(n, k) ; (m[:n] * @[:, None]).$reduction()
-        ; $array[:1] ; (m[:n] * @[:, None]).$reduction(axis=1) ; m[:n].$reduction(-1) ; $array[np.arange(n)[::-1] - k]""",
+        ; $array[:1] ; (m[:n] * @[:, None]).$reduction(axis=1) ; m[:n].$reduction(-1)
+        ; $array[np.arange(n)[::-1] - k]""",
     "scalar": IN_LOOPS["scalar"],
     "reduction": "sum ; sum ; min ; max ; any ; all ; mean",
     "statement": """s = $number + @ ; t = @ * $number ; v = @ - $number ; $target[:n] = $number

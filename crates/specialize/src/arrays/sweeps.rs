@@ -24,6 +24,9 @@ pub enum Pass {
 /// Takes the position along each axis and what the item before has given.
 type Body<'b, 'a, 'py> = &'b dyn Fn(&mut Specializer<'a, 'py>, &[Value], &[Value]) -> Flow<Vec<Value>>;
 
+/// Emits one round of a loop, from its variables to those of the next.
+type Round<'a, Emitter> = &'a dyn Fn(&mut Emitter, &[Value]) -> Flow<Vec<Value>>;
+
 impl<'a, 'py> Specializer<'a, 'py> {
     /// Runs `body` at each position of a shape, in C's order. As in NumPy, no signal is handled meanwhile.
     pub(super) fn sweep(
