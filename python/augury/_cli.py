@@ -10,6 +10,7 @@ from augury import _native
 # The name, the module in this package, and the line in the help.
 COMMANDS = {
     "cache": ("_cache_command", "Show or empty the cache of compiled code."),
+    "check": ("_check_command", "Warn of code that must fail, without running it."),
 }
 
 
