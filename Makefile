@@ -42,6 +42,7 @@ fuzz: build $(VENV)/.has-test
 bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_kernels.py
 	"$(BIN)/python" benchmarks/race_science.py
+	"$(BIN)/python" benchmarks/race_export.py
 	"$(BIN)/python" benchmarks/race_udfs.py
 	"$(BIN)/python" benchmarks/race_overheads.py
 	"$(BIN)/python" benchmarks/race_pipelines.py

@@ -13,3 +13,6 @@ def triangle(n: int) -> int:
 
 assert [triangle(100) for _ in range(3)] == [5050] * 3
 assert triangle.stats().native, triangle.explain()
+
+shout = augury.export(lambda text: text.upper(), "str(str)", "shout.o", name="shout")[0]
+assert shout.stat().st_size > 100_000, "the wheel lacks the runtime"

@@ -11,10 +11,14 @@ _LATE = {"Dataset": "_dataset", "from_items": "_dataset", "read_csv": "_dataset"
 _LATE |= {"from_table": "_dataset", "read_jsonl": "_dataset", "read_parquet": "_dataset"}
 _LATE |= {"Failure": "_report", "Run": "_report"}
 _LATE |= {"Jit": "_jit", "Stats": "_jit", "jit": "_jit"}
+_LATE |= {"Builder": "_for_c.builder", "cfunc": "_for_c.cfunc", "export": "_for_c.export"}
 _HOSTS = ("duckdb", "pandas", "polars", "spark")
 
 if TYPE_CHECKING:
     from augury._dataset import Dataset, from_items, from_table, read_csv, read_jsonl, read_parquet, read_text
+    from augury._for_c.builder import Builder
+    from augury._for_c.cfunc import cfunc
+    from augury._for_c.export import export
     from augury._jit import Jit, Stats, jit
     from augury._report import Failure, Run
 else:
@@ -32,6 +36,7 @@ else:
 
 
 __all__ = [
+    "Builder",
     "Dataset",
     "FailedRowsWarning",
     "Failure",
@@ -41,7 +46,9 @@ __all__ = [
     "Run",
     "Stats",
     "Vec4",
+    "cfunc",
     "configure",
+    "export",
     "from_items",
     "from_table",
     "jit",

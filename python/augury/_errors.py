@@ -2,7 +2,7 @@
 
 
 class NotNative(Exception):
-    """Under `strict=True`, compiled code would need CPython on its common path. The message has the line and why."""
+    """Under `strict=True` or in `export`, compiled code would need CPython. The message has the line and why."""
 
     __module__ = "augury"
 

@@ -13,11 +13,13 @@
 mod failure;
 mod seat;
 mod species;
+mod status;
 mod tag;
 
 pub use failure::Failure;
 pub use seat::Seat;
 pub use species::{Container, Element, Field, Layout, Species};
+pub use status::Status;
 pub use tag::{Tag, Tags};
 
 /// The bits of a value's `head` above its tag.

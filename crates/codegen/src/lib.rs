@@ -9,6 +9,7 @@ mod function;
 mod instruction;
 mod memory;
 mod routines;
+pub mod standalone;
 
 use std::collections::BTreeSet;
 

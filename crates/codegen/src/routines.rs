@@ -37,7 +37,7 @@ pub fn first_name(code: &str) -> Option<&str> {
     Some(name_at(code.split_once('@')?.1))
 }
 
-fn name_at(text: &str) -> &str {
+pub fn name_at(text: &str) -> &str {
     text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.' && letter != '_').next().unwrap_or(text)
 }
 

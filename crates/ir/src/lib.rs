@@ -5,6 +5,7 @@
 //! machine code needs beside it.
 
 pub mod generic;
+pub mod prototype;
 pub mod shape;
 pub mod typed;
 pub mod unit;

@@ -7,6 +7,7 @@ mod gil;
 mod graph;
 mod ownership;
 mod ranges;
+pub mod standalone;
 mod vectorize;
 
 use augury_ir::shape::Place;

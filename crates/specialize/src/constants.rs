@@ -213,6 +213,9 @@ impl<'py> Specializer<'_, 'py> {
         let is_volatile = source.as_ref().is_some_and(self.options.is_volatile);
         let (can_change, is_own) = (origin.can_change(), matches!(origin, Origin::Prelude(_)));
         let Some(id) = self.identity(origin) else { return Ok(None) };
+        if self.is_standalone() {
+            return self.frozen(id);
+        }
         let object = self.object(id);
         // Code for a pipeline ends with its job, and so may keep an instance alive.
         let is_kept =

@@ -63,6 +63,7 @@ impl Specializer<'_, '_> {
 
     /// Takes the result of the current instruction, and moves to the next.
     pub(crate) fn complete(&mut self, result: impl Into<Item>) -> Flow {
+        self.note_completion();
         let context = self.context();
         let instruction = &context.code.graph[self.pc()];
         let frame = self.path.state.top_mut();

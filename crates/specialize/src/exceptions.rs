@@ -98,6 +98,9 @@ impl Specializer<'_, '_> {
 
     /// The current instruction is known to fail.
     pub(crate) fn fail(&mut self, failure: Failure) -> Flow {
+        if self.is_standalone() {
+            return self.raise_alone(failure);
+        }
         match self.exception_for(failure).filter(|_| !self.is_unseen()) {
             Some(exception) => self.unwind(exception, false),
             None if self.is_caught() => self.generic_unusual("it raises an exception that only CPython can make"),
@@ -109,7 +112,7 @@ impl Specializer<'_, '_> {
     pub(crate) fn unwind(&mut self, exception: Item, is_reraised: bool) -> Flow {
         let depth = self.catching_frame().expect("the exception is caught");
         let places = self.path.state.frames[depth..].iter().rev().skip(is_reraised.into()).map(|frame| frame.place);
-        let places: Vec<Place> = places.collect();
+        let places: Vec<Place> = places.filter(|_| !self.is_standalone()).collect();
         match self.parts(exception) {
             Some((node, Form::Exception { recipe, trail }, _)) => {
                 self.path.state[node].form =

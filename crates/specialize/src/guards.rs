@@ -119,7 +119,7 @@ impl Specializer<'_, '_> {
     /// Bets that the item, if it is an operand of the instruction, has the types that it had in the profile.
     pub(crate) fn speculate(&mut self, item: Item) -> Flow {
         if self.tags(item).single().is_some() || self.options.is_blind {
-            return Ok(());
+            return self.speculate_blindly(item);
         }
         match self.operand_position(item) {
             Some(_) if self.is_unseen() => self.leave(Cause::Unseen),
@@ -154,7 +154,9 @@ impl Specializer<'_, '_> {
     /// As `leave`. `last` is an exception that the instruction has raised, or the status of its model.
     pub(crate) fn leave_with<T>(&mut self, cause: Cause, last: Option<Value>) -> Flow<T> {
         let (mut shape, mut leaves) = (None, Vec::new());
-        if !self.options.is_restartable {
+        if self.is_standalone() {
+            leaves.push(self.status_of(cause, last));
+        } else if !self.options.is_restartable {
             let checkpoint = self.path.state.checkpoint.as_deref().cloned();
             let last = last.filter(|_| checkpoint.is_none() || cause == Cause::Model);
             let flat = checkpoint.unwrap_or_else(|| self.path.state.flatten(&self.function));

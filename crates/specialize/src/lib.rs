@@ -13,6 +13,7 @@
 //! | `arrays` | that of each operation on arrays and NumPy's numbers |
 //! | `instances` | that of each operation on the users' classes |
 //! | `models`, `virtuals` | what an operation falls back on: a model, and then CPython |
+//! | `standalone` | what differs in code that runs with no interpreter |
 //!
 //! What is true of a loop is only known once its body has been run. So a pass starts from the most hopeful guess, notes
 //! each disappointment in [`Lessons`], and is repeated until it has none. Lessons only grow, so this ends.
@@ -32,6 +33,7 @@ mod operations;
 mod paths;
 mod prange;
 mod recursion;
+mod standalone;
 mod state;
 mod virtuals;
 
@@ -48,6 +50,7 @@ pub use constants::{Source, is_constant, literal_of, source_of};
 use cranelift_entity::PrimaryMap;
 use pyo3::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+pub use standalone::{Standalone, is_unknown};
 
 pub struct Options<'a> {
     /// The function that was given to `jit`.
@@ -56,6 +59,8 @@ pub struct Options<'a> {
     pub is_restartable: bool,
     /// Whether there is no profile, so that every branch is compiled.
     pub is_blind: bool,
+    /// For code that runs with no interpreter. It is blind, and its exits have no state, as if it were restartable.
+    pub standalone: Option<&'a Standalone<'a>>,
     /// Whether guards can be made to fail, for tests.
     pub is_stressed: bool,
     /// Whether floats may be added up in any order.
@@ -74,6 +79,7 @@ pub struct Specialized {
     pub objects: PrimaryMap<ConstantId, Py<PyAny>>,
     pub contexts: PrimaryMap<ContextId, Rc<Context>>,
     pub remarks: Vec<(Place, Remark)>,
+    pub obstacles: standalone::Obstacles,
     /// Whether it can run Python, or change what was there before the call.
     pub has_effects: bool,
     /// Whether it calls a model that uses the interpreter's state.

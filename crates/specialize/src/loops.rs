@@ -231,7 +231,9 @@ impl Specializer<'_, '_> {
 
     /// Spends fuel, and polls when it has run out.
     pub(crate) fn poll(&mut self, cost: u32) -> Flow {
-        if self.is_stressed_here() {
+        if self.is_standalone() {
+            return Ok(());
+        } else if self.is_stressed_here() {
             self.stress()?;
         }
         let arrays = self.arrays_in_use();

@@ -166,7 +166,7 @@ impl Specializer<'_, '_> {
             };
             if loses_identity && self.site().is_slow.get() {
                 self.wrap(value);
-            } else if loses_identity {
+            } else if loses_identity && self.minds_nans() {
                 let number = self.unwrap(value);
                 let is_number = self.compare(Comparison::Equal, number, number);
                 self.guard(is_number, Cause::Check)?;

@@ -44,6 +44,7 @@ impl Specializer<'_, '_> {
             self.compute_expressions()?;
         }
         let values = self.all_real(&bound)?;
+        self.check_model_alone(model, &values)?;
         if self.is_stressed_here() {
             self.stress()?;
         }
@@ -190,6 +191,9 @@ impl Specializer<'_, '_> {
     }
 
     fn model_failed(&mut self, status: Value) -> Flow {
+        if self.is_standalone() {
+            return self.model_failed_alone(status);
+        }
         let raised = self.site().exceptions.borrow().clone();
         for failure in raised.into_iter().filter(|&failure| failure != Failure::Decline) {
             if let Some(exception) = self.exception_for(failure) {
@@ -224,7 +228,9 @@ impl Specializer<'_, '_> {
     }
 
     fn perform(&mut self, reason: &str, is_usual: bool) -> Flow {
-        if self.is_unseen() {
+        if self.is_standalone() {
+            return self.obstruct(reason);
+        } else if self.is_unseen() {
             return self.leave(Cause::Unseen);
         }
         if self.site().raised.get() == self.site().count.get() && !self.is_caught() && !self.options.is_blind {
@@ -272,7 +278,9 @@ impl Specializer<'_, '_> {
     }
 
     pub(crate) fn request(&mut self, request: Request, values: &[Value]) -> Flow<Value> {
-        if self.options.is_restartable {
+        if self.is_standalone() {
+            return self.refuse_request(&request);
+        } else if self.options.is_restartable {
             return self.leave(Cause::Interpreter);
         }
         if request.is_quiet() {

@@ -76,7 +76,7 @@ impl Specializer<'_, '_> {
             .collect();
         self.path.state = State::default().rebuilt(&start.shape, &leaves);
         self.path.state.is_checked = true;
-        let mut fits = self.finish_function();
+        let mut fits = self.take_arguments().is_ok() && self.finish_function();
         while fits && self.begin_next_callee() {
             fits = self.finish_function();
         }

@@ -93,6 +93,9 @@ impl Specializer<'_, '_> {
     }
 
     pub(crate) fn return_from_function(&mut self, result: Item) -> Flow {
+        if self.is_standalone() && self.id.as_u32() == 0 {
+            return self.give_results(result);
+        }
         let value = match self.function.result {
             Kind::Tagged(_) => self.real(result)?,
             _ if self.tags(result).has(Tag::Int) && self.site().operands[0].get().is_within(Tag::Int.into()) => {

@@ -6,6 +6,7 @@
 
 mod op;
 mod print;
+pub mod sketch;
 mod verify;
 
 use augury_abi::{Element, Tag, Tags};

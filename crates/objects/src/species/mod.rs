@@ -116,6 +116,13 @@ pub(crate) unsafe extern "C" fn species_code(head: u64, object: *mut PyObject) -
     if head as u8 == Tag::Object as u8 { unsafe { species(object) }.map_or(0, Species::code) } else { 0 }
 }
 
+/// One word of an object whose species has it.
+pub fn field_of(object: &Bound<'_, PyAny>, which: Field) -> i64 {
+    assert!(species_of(object).is_some());
+    // SAFETY: the object is alive.
+    unsafe { field(object.as_ptr(), which.code()) }
+}
+
 /// For machine code: a field of an object whose species has it.
 pub(crate) unsafe extern "C" fn field(object: *mut PyObject, code: u32) -> i64 {
     // SAFETY: the object is alive, and a number's parts follow its header.

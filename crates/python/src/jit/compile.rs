@@ -78,7 +78,7 @@ impl Draft {
     pub fn compile(self, py: Python<'_>) -> Result<(Rc<Unit>, Listing), Setback> {
         let Draft {
             specialized:
-                Specialized { program, tables, objects, contexts, remarks, has_effects, needs_gil, writes_arrays },
+                Specialized { program, tables, objects, contexts, remarks, has_effects, needs_gil, writes_arrays, .. },
             module,
             news,
         } = self;

@@ -9,6 +9,7 @@ mod columns;
 mod compile;
 mod dispatcher;
 mod exchange;
+mod for_c;
 mod linking;
 mod mapping;
 mod options;
@@ -44,5 +45,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(linking::link_object, module)?)?;
     module.add_class::<linking::Linked>()?;
     caching::register(module)?;
+    for_c::register(module)?;
     testing::register(module)
 }

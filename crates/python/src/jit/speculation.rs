@@ -208,6 +208,7 @@ impl Speculation {
                 root: &self.function,
                 is_restartable,
                 is_blind,
+                standalone: None,
                 is_stressed: self.is_stressed.get(),
                 may_reassociate: self.manner.may_reassociate,
                 may_spread: options::threads() > 1 && !self.manner.is_stretch && !is_restartable,

@@ -16,11 +16,13 @@ use crate::{Flow, Specializer};
 impl Specializer<'_, '_> {
     /// Whether NumPy's settings allow its arithmetic to be compiled. From here on, the code relies on them.
     pub(super) fn trusts_numpy(&mut self) -> Flow<bool> {
-        Ok(self.assumed(Origin::Silence)?.is_some() && silence(self.py) >= Some(Silence::Underflow))
+        self.out.obstacles.has_numpy_arithmetic = true;
+        Ok(self.is_standalone()
+            || self.assumed(Origin::Silence)?.is_some() && silence(self.py) >= Some(Silence::Underflow))
     }
 
     fn may_warn(&self) -> bool {
-        silence(self.py) != Some(Silence::All)
+        self.is_standalone() || silence(self.py) != Some(Silence::All)
     }
 
     pub(super) fn apply_to_numbers(
@@ -93,7 +95,7 @@ impl Specializer<'_, '_> {
             _ => {
                 let whole = if own.is_float() { self.truncate(number.real)? } else { number.real };
                 let (low, high) = element.bounds();
-                self.expect_between(whole, if own == Element::UInt64 { 0 } else { low }, high)?;
+                self.expect_fit_between(whole, if own == Element::UInt64 { 0 } else { low }, high)?;
                 whole
             }
         };
@@ -103,7 +105,7 @@ impl Specializer<'_, '_> {
     fn truncate(&mut self, number: Value) -> Flow<Value> {
         let (size, limit) = (self.float_op(FloatOp::Abs, &[number]), self.float(2_f64.powi(63)));
         let fits = self.compare(Comparison::Less, size, limit);
-        self.expect(fits)?;
+        self.expect_fit(fits)?;
         Ok(self.emit(Op::Convert, &[number], Kind::Int))
     }
 
@@ -200,16 +202,14 @@ impl Specializer<'_, '_> {
             (Element::UInt64, IntOp::Add) => self.emit(Op::Below, &[wide, a], Kind::Bool),
             (Element::UInt64, IntOp::Subtract) => self.emit(Op::Below, &[a, b], Kind::Bool),
             (Element::UInt64, _) => self.emit(Op::Overflows(IntOp::MultiplyUnsigned), &[a, b], Kind::Bool),
-            _ => return self.expect_between(wide, element.bounds().0, element.bounds().1).map(|()| wide),
+            _ => return self.expect_fit_between(wide, element.bounds().0, element.bounds().1).map(|()| wide),
         };
         let fits = self.not(overflows);
-        self.expect(fits).map(|()| wide)
+        self.expect_fit(fits).map(|()| wide)
     }
 
     fn divide_elements(&mut self, element: Element, a: Value, b: Value) -> Flow<(Value, Value)> {
-        let could_trap = self.is_between(b, if element == Element::UInt64 { 0 } else { -1 }, 0);
-        let is_safe = self.not(could_trap);
-        self.expect(is_safe)?;
+        self.expect_quotient(element, a, b)?;
         if element != Element::UInt64 {
             return Ok(self.floor_divide(a, b));
         }
@@ -229,7 +229,7 @@ impl Specializer<'_, '_> {
             Ufunc::Round(op) => self.float_op(op, args),
             Ufunc::Loop(index) => {
                 // With a larger operand, a step on the way might overflow.
-                for &arg in args {
+                for &arg in if self.is_standalone() { &[] } else { args } {
                     let (size, limit) = (self.float_op(FloatOp::Abs, &[arg]), self.float(1e100));
                     let is_large = self.compare(Comparison::Greater, size, limit);
                     let is_moderate = self.not(is_large);
@@ -275,7 +275,7 @@ impl Specializer<'_, '_> {
 
     /// Guards that a float came with no event. Once that has failed, it may also be an operand's own NaN or infinity.
     pub(super) fn expect_silence(&mut self, result: Value, operands: &[Value]) -> Flow {
-        if !self.may_warn() {
+        if !self.may_warn() || self.is_standalone() {
             return Ok(());
         }
         let mut is_silent = self.is_finite(result);

@@ -60,7 +60,10 @@ impl Specializer<'_, '_> {
     pub(crate) fn lengths_of(&mut self, array: Item) -> Flow<Vec<Value>> {
         Ok(match self.form(array) {
             Some(&Form::Expression(index)) => self.expressions[index as usize].lengths.clone(),
-            _ => self.array(array)?.expect("it is one").lengths,
+            _ => match self.array(array)?.expect("it is one").lengths {
+                lengths if self.is_unbounded(lengths[0]) => return self.refuse("a pointer has no length"),
+                lengths => lengths,
+            },
         })
     }
 

@@ -117,7 +117,7 @@ impl Specializer<'_, '_> {
     }
 
     pub(super) fn may_make_arrays(&self) -> bool {
-        !self.options.is_restartable
+        !self.options.is_restartable || self.is_standalone()
     }
 
     pub(super) fn combine(&mut self, ufunc: Ufunc, items: &[Item]) -> Flow<Option<Expression>> {
@@ -189,7 +189,7 @@ impl Specializer<'_, '_> {
                 *length = other;
             } else if self.known_int(other) != Some(1) && *length != other {
                 let mut fits = self.compare(Comparison::Equal, *length, other);
-                if self.site().is_slow.get() {
+                if self.is_wary() {
                     let [is_one, is_other_one] = [*length, other].map(|it| self.compare_with(Comparison::Equal, it, 1));
                     let stretches = self.or(is_one, is_other_one);
                     (fits, *length) = (self.or(fits, stretches), self.select(is_one, other, *length));
@@ -245,7 +245,7 @@ impl Specializer<'_, '_> {
     pub(crate) fn compute(&mut self, item: Item) -> Flow {
         if let Some((node, Form::Expression(index), _)) = self.parts(item) {
             let array = self.materialize(&self.expressions[index as usize].clone())?;
-            self.path.state[node].real = Some(array.owner);
+            self.become_array(node, array);
         }
         Ok(())
     }

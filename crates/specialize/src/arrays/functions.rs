@@ -178,7 +178,7 @@ impl Specializer<'_, '_> {
             _ if name.starts_with("ones") => Some(Number::new(Element::Float64, self.float(1.0))),
             _ => {
                 let array = self.new_array(element.unwrap_or(Element::Float64), &lengths, name.starts_with("zeros"))?;
-                return Ok(Some(array.owner.into()));
+                return Ok(Some(self.whole(array)));
             }
         };
         let value = value.map_or(Ok(None), |value| self.cast(value, element.unwrap_or(value.class.element), false))?;
@@ -226,6 +226,6 @@ impl Specializer<'_, '_> {
             let address = self.add_int(array.data, index * element.size());
             self.store(&array, address, number);
         }
-        Ok(Some(array.owner.into()))
+        Ok(Some(self.whole(array)))
     }
 }

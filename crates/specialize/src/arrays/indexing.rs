@@ -52,7 +52,7 @@ impl Specializer<'_, '_> {
         let Some(number) = number.map_or(Ok(None), |number| self.cast(number, element, false))? else {
             return Ok(None);
         };
-        self.expect(array.is_writable)?;
+        self.expect_writable(&array)?;
         self.compute_expressions()?;
         self.store(&array, part.data, number);
         Ok(Some(self.none()))
@@ -60,7 +60,7 @@ impl Specializer<'_, '_> {
 
     /// Code that is started over after an exit may not change what was there before.
     pub(super) fn may_write(&self, array: &Array) -> bool {
-        !self.options.is_restartable || self.is_newborn(array.owner)
+        !self.options.is_restartable || self.is_standalone() || self.is_newborn(array.owner)
     }
 
     /// The item at `position` of the first axis, which exists.
@@ -149,6 +149,9 @@ impl Specializer<'_, '_> {
 
     /// Until an index has been out of bounds, it is a bet that it does not count from the end.
     pub(super) fn position_within(&mut self, index: Value, length: Value) -> Flow<Value> {
+        if self.is_standalone() {
+            return self.position_alone(index, length);
+        }
         let position = match self.known_int(index) {
             Some(..0) => self.int_op(IntOp::Add, index, length),
             None if self.site().is_slow.get() => self.emit(Op::FromStart, &[index, length], Kind::Int),

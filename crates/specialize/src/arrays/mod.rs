@@ -9,11 +9,13 @@
 //! | `expressions`, `sweeps`, `reductions` | operations on whole arrays, put off and then done in one pass |
 //! | `pairwise`, `selections` | sums of floats, and reading through masks and indices |
 //! | `functions` | NumPy's functions and methods by name |
+//! | `boundary` | parameters, results and arrays in code that runs with no interpreter |
 //!
 //! Compiled code gives none of NumPy's warnings. Wherever one could be due, it leaves the operation to the tracer.
 
 mod arithmetic;
 mod attributes;
+mod boundary;
 mod complex;
 mod expressions;
 mod functions;

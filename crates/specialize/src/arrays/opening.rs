@@ -137,7 +137,7 @@ impl Specializer<'_, '_> {
     }
 
     pub(super) fn field(&mut self, object: Value, field: Field, kind: Kind) -> Value {
-        self.emit(Op::Field(field), &[object], kind)
+        self.frozen_field(object, field, kind).unwrap_or_else(|| self.emit(Op::Field(field), &[object], kind))
     }
 
     fn opened(&self, root: Value) -> Option<&Array> {

@@ -53,7 +53,7 @@ impl Specializer<'_, '_> {
     /// A float that is an object has an identity, which shows if it is a NaN.
     fn loses_identity(&self, item: Item) -> bool {
         let is_object = self.leaf(item).is_some_and(|value| self.function.kind(value).is_tagged());
-        is_object && self.tags(item).overlaps(Tag::Float | Tag::Float64 | Tag::Object)
+        is_object && self.minds_nans() && self.tags(item).overlaps(Tag::Float | Tag::Float64 | Tag::Object)
     }
 
     /// Gives what is at `route` a form that it fits.

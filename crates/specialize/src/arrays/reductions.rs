@@ -87,7 +87,7 @@ impl Specializer<'_, '_> {
         self.compute_all_but(&args[..1])?;
         self.check_operands(&source)?;
         let item = match axis {
-            Some(axis) => self.reduce_axis(reduction, &source, axis, result)?.owner.into(),
+            Some(axis) => self.reduce_axis(reduction, &source, axis, result).map(|array| self.whole(array))?,
             None => {
                 let total = self.reduce_all(reduction, &source)?;
                 let number = self.finish_total(reduction, Number::new(result, total), count)?;

@@ -38,7 +38,7 @@ impl Specializer<'_, '_> {
             None => self.compress(&source, &chooser),
         }?;
         self.drop_checkpoint();
-        Ok(Some(selected.owner.into()))
+        Ok(Some(self.whole(selected)))
     }
 
     fn gather(&mut self, source: &Array, indices: &Expression) -> Flow<Array> {

@@ -137,6 +137,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
 
     /// A new array in C's order. Its lengths are not negative.
     pub(super) fn new_array(&mut self, element: Element, lengths: &[Value], is_zeroed: bool) -> Flow<Array> {
+        if self.is_standalone() {
+            return self.allocate_array(element, lengths, is_zeroed);
+        }
         let args: Vec<_> = lengths.iter().map(|&length| self.wrap(length)).collect();
         let owner = self.rebuild(Request::NewArray { element, is_zeroed }, &args, Tag::Object.into())?;
         let owner = self.function.root(owner);
@@ -254,9 +257,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
             self.require(fits)?;
         }
         self.require_order(target, true)?;
-        self.expect(target.is_writable)?;
+        self.expect_writable(target)?;
         let is_apart = self.is_apart(target, &source);
-        let needs_copy = self.site().is_slow.get()
+        let needs_copy = self.is_wary()
             && !source.lengths.is_empty()
             && self.known_bool(is_apart) != Some(true)
             && self.may_make_arrays();

@@ -106,7 +106,9 @@ impl<'py> Specializer<'_, 'py> {
         };
         let id = self.class_id(&class);
         let expected = self.compiled_in(id);
-        let fits = self.emit(typed::Op::HasClass, &[value, expected], Kind::Bool);
+        let is_frozen = self.is_standalone() && self.constant(item).is_some();
+        let fits =
+            if is_frozen { self.bool(true) } else { self.emit(typed::Op::HasClass, &[value, expected], Kind::Bool) };
         if seen.len() == 1 && self.likely_tags(item) == Tag::Object.into() {
             self.guard(fits, Cause::Type)?;
         } else {

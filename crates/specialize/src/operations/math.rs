@@ -72,8 +72,7 @@ impl Specializer<'_, '_> {
             // Python raises where C gives an infinity or a NaN for a finite number, and otherwise gives what C does.
             Ok(name) => {
                 let result = self.emit(Op::Libm(name), &[number], Kind::Float);
-                let is_finite = self.is_finite(result);
-                self.require(is_finite)?;
+                self.require_plain_result(name, number, result)?;
                 result
             }
             Err("float") => number,
@@ -87,14 +86,13 @@ impl Specializer<'_, '_> {
                 self.compare(Comparison::Equal, size, infinity)
             }
             Err("math.sqrt") => {
-                let has_root = self.compare_with(Comparison::GreaterOrEqual, number, 0);
-                self.require(has_root)?;
+                self.require_root(number)?;
                 self.float_op(FloatOp::Sqrt, &[number])
             }
             Err(name) => {
                 let (size, limit) = (self.float_op(FloatOp::Abs, &[number]), self.float(2_f64.powi(63)));
                 let fits = self.compare(Comparison::Less, size, limit);
-                self.require(fits)?;
+                self.require_whole(number, fits)?;
                 let whole = match name {
                     "round" => self.float_op(FloatOp::RoundToEven, &[number]),
                     "math.floor" => self.float_op(FloatOp::Floor, &[number]),

@@ -1,6 +1,6 @@
 //! Arithmetic and comparison on ints, floats and bools. What these forms leave out goes to the runtime's models.
 
-use augury_abi::{Tag, Tags};
+use augury_abi::{Failure, Tag, Tags};
 use augury_ir::generic::{Binary, Comparison, Unary};
 use augury_ir::shape::Form;
 use augury_ir::typed::{FloatOp, IntOp, Kind, Op, Value};
@@ -87,6 +87,9 @@ impl Specializer<'_, '_> {
                 let (a, b) = (self.exact_float(a.into())?, self.exact_float(b.into())?);
                 self.divide_floats(a, b)?
             }
+            Binary::ShiftRight | Binary::ShiftLeft if self.is_standalone() => {
+                self.shift_alone(operator == Binary::ShiftLeft, a, b)?
+            }
             Binary::ShiftRight | Binary::ShiftLeft => {
                 let is_small = self.is_between(b, 0, 63);
                 self.require(is_small)?;
@@ -114,20 +117,18 @@ impl Specializer<'_, '_> {
         if !is_small(a) || !is_small(b) {
             let overflows = self.emit(Op::Overflows(op), &[a, b], Kind::Bool);
             let fits = self.not(overflows);
-            self.require(fits)?;
+            self.require_fit(fits)?;
         }
         Ok(self.int_op(op, a, b))
     }
 
     /// The quotient and the remainder, as `divmod` gives them.
     pub(super) fn divide_ints(&mut self, a: Value, b: Value) -> Flow<(Value, Value)> {
-        let could_trap = self.is_between(b, -1, 0);
-        let is_safe = self.not(could_trap);
-        self.require(is_safe)?;
+        self.require_quotient(a, b)?;
         Ok(self.floor_divide(a, b))
     }
 
-    /// As `divide_ints`, by neither 0 nor -1.
+    /// As `divide_ints`, where the machine can divide.
     pub(crate) fn floor_divide(&mut self, a: Value, b: Value) -> (Value, Value) {
         if let Some(divisor) = self.known_int(b).filter(|&divisor| divisor > 0 && divisor.count_ones() == 1) {
             let (shift, mask) = (self.int(divisor.trailing_zeros().into()), self.int(divisor - 1));
@@ -160,7 +161,7 @@ impl Specializer<'_, '_> {
     fn divide_floats(&mut self, a: Value, b: Value) -> Flow<Value> {
         if !matches!(self.function.literal(b), Some(Literal::Float(bits)) if f64::from_bits(bits) != 0.0) {
             let is_not_zero = self.compare_with(Comparison::NotEqual, b, 0);
-            self.require(is_not_zero)?;
+            self.require_or_raise(is_not_zero, Failure::ZeroDivisionError)?;
         }
         Ok(self.float_op(FloatOp::Divide, &[a, b]))
     }
@@ -172,6 +173,7 @@ impl Specializer<'_, '_> {
             Binary::Subtract => self.float_op(FloatOp::Subtract, &[a, b]),
             Binary::Multiply => self.float_op(FloatOp::Multiply, &[a, b]),
             Binary::Divide => self.divide_floats(a, b)?,
+            Binary::Power if self.is_standalone() => self.power_alone(a, b)?,
             // Where C's result is finite, so is Python's, and they are the same. An infinite base has rules of its own.
             Binary::Power => {
                 let (power, is_finite) = (self.float_power(a, b), self.is_finite(a));

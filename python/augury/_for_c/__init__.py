@@ -1,0 +1,1 @@
+"""Native code out: `export`, `cfunc` and `Builder`, and the C signatures that they share."""
