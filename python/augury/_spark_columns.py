@@ -1,6 +1,7 @@
 """Between Spark's batches and ours. Where a cell or a result needs converting, Spark's own converters do it."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from augury import _batch
 from augury._batch import Column, Compiled
 from augury._dict_rows import POSITION, ROWS, NeedsRow, Rewriter
 
+# PySpark 4.1 lacks this parameter, and takes UTC by itself.
+_IN_UTC = {"timezone": "UTC"} if "timezone" in inspect.signature(to_arrow_type).parameters else {}
 _MLLIB_FIELDS = (
     ["type", "size", "indices", "values"],
     ["type", "numRows", "numCols", "colPtrs", "rowIndices", "values", "isTransposed"],
@@ -38,7 +41,7 @@ def arguments(function: Compiled, arrays: Sequence[Any], named: dict[str, Any]) 
 def mapped(function: Compiled, columns: list[Column], return_type: Any) -> Any:
     """The results, as an array of Spark's type."""
     is_large = _is_set("arrow.useLargeVarTypes", False)
-    arrow_type = to_arrow_type(return_type, timezone="UTC", prefers_large_types=is_large)
+    arrow_type = to_arrow_type(return_type, prefers_large_types=is_large, **_IN_UTC)
     results = _batch.run(function, columns, are_boxed=_batch.python_type(arrow_type) is None)
     cells = _batch.fitted(results, arrow_type)
     if not isinstance(cells, list):

@@ -413,5 +413,6 @@ def test_large_dirty_frames(seed):
     assert ran_compiled(check(pd.DataFrame(cells), dirty))
 
 
+@needs_engines
 def test_the_examples_of_the_manual():
     assert run_examples("pandas.md") == 3

@@ -13,6 +13,7 @@ import pytest
 from pyspark import SparkContext, cloudpickle
 from pyspark.errors import PythonException
 from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import Row, SparkSession, functions
 from pyspark.sql.types import LongType
 
@@ -139,6 +140,11 @@ def picker(results):
 def test_results_are_converted_as_by_spark(spark):
     cases = [(picker(results), kind) for kind, lists in RESULTS.items() for results in lists]
     check(spark.range(20, numPartitions=1), lambda udf: [udf(*case)("id") for case in cases])
+
+
+def test_a_result_of_a_user_defined_type(spark):
+    point = ours(lambda n: Vectors.dense(n, 1), VectorUDT()).asNondeterministic()
+    assert spark.range(2, 3).select(point("id")).first()[0] == Vectors.dense(2, 1)
 
 
 def test_the_options_of_the_session_count(spark):
