@@ -41,6 +41,11 @@ def warm_up() -> None:
     _worker.start(_llvm)
 
 
+def loading_seconds() -> float:
+    """About how long the next compilation would wait for LLVM to be imported."""
+    return 0 if _llvm.cache_info().currsize else 0.06
+
+
 # What the profile has learnt since the last time often leaves the code as it was.
 @functools.lru_cache(maxsize=16)
 def compile_unit(ir: str, thorough: bool) -> bytes:

@@ -12,12 +12,13 @@ host's own threads cannot come to wait for them in a circle. Within one call, ef
 
 import datetime
 import functools
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from types import NoneType, SimpleNamespace
 from typing import Any
 
-from augury import _native
+from augury import _backend, _native
 from augury._errors import NotNative
 from augury._jit import Jit, jit
 from augury._native import Packed, Results
@@ -25,13 +26,13 @@ from augury._native import Packed, Results
 Column = list[Any] | Packed
 Compiled = Jit[..., Any]
 
-# A function is compiled once its rows, those that have run and those to come, are so many or would take CPython so
-# long. Compiling takes longer for a function that does more, and seldom longer than CPython does for the many rows.
-PAYING_ROWS = 120_000
-PAYING_SECONDS = 0.4
+# A function is compiled once its rows, those that have run and those to come, would take CPython twice as long as that.
 LEAST_SECONDS = 0.03
-"""Nor do many rows pay if they take less."""
+"""Rows that take less do not even pay for finding out how long compiling takes."""
+AMPLE_SECONDS = 0.5
+"""And for rows that take more, nobody asks."""
 GROWTH = 3
+"""A host that has come back with another batch is likely to have several more."""
 RELIABLE_SECONDS = 50e-6
 """Rows that take less in all say too little about the rest."""
 
@@ -74,21 +75,21 @@ def run(
     """
     results, length, columns = Results(are_boxed), min(map(len, columns)), list(columns)
     is_eager, is_strict, _ = function._options
-    # A host that has come back with another batch is likely to have several more.
-    (rows, seconds), step = function._plain_work, 1
-    rows, seconds = GROWTH * rows + length, GROWTH * seconds
-    pays = is_eager or is_strict or any(function._counts()[:2]) or _pays(rows, seconds)
+    is_decided = is_eager or is_strict or any(function._counts()[:2])
+    seconds, ahead, step = math.inf if is_decided else GROWTH * function._plain_seconds, 0.0, 1
     try:
-        while not pays and (start := len(results)) < length:
+        while (start := len(results)) < length:
+            if budget := _budget(seconds + ahead, function._price):
+                price = _native.map_rows(function, columns, skipped, null_errors, length, budget, results)
+                function._price = price or function._price
+                continue
             started = time.perf_counter()
-            _native.map_rows(function, columns, skipped, null_errors, min(start + step, length), False, results)
+            _native.map_rows(function, columns, skipped, null_errors, min(start + step, length), 0, results)
             elapsed, done = time.perf_counter() - started, len(results) - start
-            function._plain_work = function._plain_work[0] + done, function._plain_work[1] + elapsed
+            function._plain_seconds += elapsed
             # The first rows may pay for imports and caches.
             ahead = elapsed / done * (length - len(results)) if step > 8 and elapsed > RELIABLE_SECONDS else 0
             seconds, step = seconds + elapsed, (8 if step < 512 else 2) * step
-            pays = _pays(rows, seconds + ahead)
-        _native.map_rows(function, columns, skipped, null_errors, length, pays, results)
     except Exception as error:
         if blame is not None:
             BaseException.add_note(error, blame(len(results)))
@@ -96,8 +97,12 @@ def run(
     return results
 
 
-def _pays(rows: int, seconds: float) -> bool:
-    return seconds > PAYING_SECONDS or rows > PAYING_ROWS and seconds > LEAST_SECONDS
+def _budget(seconds: float, price: float) -> float:
+    """What may be spent on compiling for rows that take CPython so long. Zero if it is less than the known price."""
+    if seconds > AMPLE_SECONDS:
+        return math.inf
+    budget = seconds / 2 - _backend.loading_seconds()
+    return budget if seconds > LEAST_SECONDS and budget > price else 0
 
 
 def adapted(function: Compiled, key: object, adapt: Callable[[], Callable[..., Any]]) -> Compiled:

@@ -97,8 +97,10 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     """The functions that `_batch` has wrapped this one in."""
     _retired_counts: tuple[int, ...] = (0, 0, 0, 0)
     _host_refusal: str | None = None
-    _plain_work = 0, 0.0
-    """The rows of its batches that have run uncompiled, and their seconds."""
+    _plain_seconds = 0.0
+    """How long its batches have run uncompiled."""
+    _price = 0.0
+    """How long compiling it would take, once that has been too long for a batch."""
 
     def __new__(cls, function: Callable[Params, Result], eager: bool, strict: bool, reassociate: bool) -> Self:
         self = super().__new__(cls, function, eager, strict, reassociate)

@@ -67,9 +67,9 @@ def map_rows(
     skipped: bytes,
     null_errors: bool,
     end: int,
-    compiles: bool,
+    budget: float,
     results: Results,
-) -> None: ...
+) -> float | None: ...
 
 @final
 class Vec4:

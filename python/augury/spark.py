@@ -1,6 +1,7 @@
 """UDFs for PySpark that run compiled, an Arrow batch at a time. They answer as its own do with `useArrow=True`."""
 
 import inspect
+import math
 import os
 import uuid
 from collections.abc import Callable
@@ -24,8 +25,8 @@ __all__ = ["udf"]
 cloudpickle.CloudPickler.dispatch_table[Jit] = _batch.pickled_for_workers
 
 _MOST_REMEMBERED = 256
-_earlier_work: dict[str, tuple[int, float]] = {}
-"""What each UDF has run uncompiled in this worker. Spark unpickles it anew for every task, and tasks may be short."""
+_plain_seconds: dict[str, float] = {}
+"""How long each UDF has run uncompiled in this worker. Spark unpickles it anew for every task, and tasks may be short."""
 
 
 def udf(function: Callable[..., Any], return_type: Any = "string") -> Any:
@@ -66,13 +67,14 @@ class _Task:
         if (context := TaskContext.get()) and "AUGURY_THREADS" not in os.environ:
             configure(threads=max(1, int(context.cpus())))
         function, columns = _spark_columns.arguments(self._function, arrays, named)
-        function._plain_work = _earlier_work.pop(self._identity, function._plain_work)
+        function._plain_seconds = _plain_seconds.pop(self._identity, function._plain_seconds)
         try:
             return _spark_columns.mapped(function, columns, self._return_type)
         finally:
-            _earlier_work[self._identity] = function._plain_work
-            for identity in list(_earlier_work)[:-_MOST_REMEMBERED]:
-                _earlier_work.pop(identity, None)
+            # Machine code that LLVM has made once costs nothing the next time.
+            _plain_seconds[self._identity] = math.inf if any(function._counts()[:2]) else function._plain_seconds
+            for identity in list(_plain_seconds)[:-_MOST_REMEMBERED]:
+                _plain_seconds.pop(identity, None)
 
 
 def _takes_nothing(function: Callable[..., Any]) -> bool:

@@ -98,13 +98,24 @@ def test_a_cell_without_a_value_raises_as_in_pyarrow():
 
 
 def test_only_enough_work_is_compiled(monkeypatch):
-    fast, column = augury.jit(shout), pa.array(words(2000))
-    monkeypatch.setattr(_batch, "PAYING_SECONDS", float("inf"))
-    map_arrow(fast, [column], pa.string())
-    assert not fast.ir()
-    monkeypatch.setattr(_batch, "PAYING_SECONDS", 0)
-    map_arrow(fast, [column], pa.string())
-    assert fast.stats().native
+    fast, cells = augury.jit(shout), words(2000)
+
+    def run_with(budget):
+        monkeypatch.setattr(_batch, "_budget", lambda _, price: budget if budget > price else 0)
+        assert map_arrow(fast, [pa.array(cells)], pa.string()).to_pylist() == list(map(shout, cells))
+
+    run_with(0)
+    assert not fast._price
+    run_with(1e-9)
+    assert fast._price and not fast.ir()
+    run_with(2 * fast._price)
+    assert fast.stats().native and sum(fast.stats()[:3]) == 3 * len(cells)
+
+
+def test_the_budget_is_half_of_what_the_rows_would_take(monkeypatch):
+    monkeypatch.setattr(_batch._backend, "loading_seconds", lambda: 0)
+    cases = [(0.02, 0), (0.1, 0.04), (0.1, 0.06), (9, 9)]
+    assert [_batch._budget(*case) for case in cases] == [0, 0.05, 0, float("inf")]
 
 
 @pytest.mark.parametrize("length", [2000, 100_000])

@@ -75,6 +75,11 @@ impl Draft {
         })
     }
 
+    /// About how many seconds LLVM takes over it.
+    pub fn price(&self) -> f64 {
+        self.module.text.lines().count() as f64 * if self.module.is_heavy { 100e-6 } else { 50e-6 }
+    }
+
     pub fn compile(self, py: Python<'_>) -> Result<(Rc<Unit>, Listing), Setback> {
         let Draft {
             specialized:

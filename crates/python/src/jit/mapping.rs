@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 use augury_objects::Hold;
 use augury_runtime::Value;
 use augury_tracer::Tracer;
+use augury_tracer::capture::Start;
 use pyo3::exceptions::PyException;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use super::columns::Column;
+use super::compile::Setback;
 use super::dispatcher::{Dispatcher, Target};
 use super::results::Results;
 use super::run::{Run, unboxed};
@@ -67,8 +69,10 @@ pub struct Mapping<'a, 'py> {
     pub is_private: bool,
     null_errors: bool,
     end: usize,
-    /// Whether the caller has found that compiling pays. Without its word, the function's heat decides.
-    compiles: Option<bool>,
+    /// The seconds that the caller would spend on compiling. Without its word, the function's heat decides.
+    budget: Option<f64>,
+    /// What compiling would take, if the rows have stopped because that is more.
+    price: Option<f64>,
     pub results: &'a mut Results,
     /// How many rows are left to one thread, after the others were of no use, and how many the next time.
     pub pause: (usize, usize),
@@ -90,7 +94,8 @@ pub fn map<'py>(
         is_private: false,
         null_errors,
         end: usize::MAX,
-        compiles: None,
+        budget: None,
+        price: None,
         results,
         pause,
     }
@@ -100,6 +105,9 @@ pub fn map<'py>(
 
 /// Runs the rows that `results` lacks, up to `end`. After an error, their number is that of the row that raised it.
 /// Nobody else may have the lists among the columns.
+///
+/// With a `budget` of zero they run in CPython. If compiling would take more seconds than any other, they stop, and this
+/// gives how many.
 #[pyfunction]
 pub fn map_rows<'py>(
     function: &Bound<'py, Dispatcher>,
@@ -107,13 +115,14 @@ pub fn map_rows<'py>(
     skipped: &[u8],
     null_errors: bool,
     end: usize,
-    compiles: bool,
+    budget: f64,
     results: &mut Results,
-) -> PyResult<()> {
-    let (py, columns, compiles) = (function.py(), &columns[..], Some(compiles));
-    let target = function.get().0.get(py);
-    Mapping { py, target, columns, skipped, is_private: true, null_errors, end, compiles, results, pause: (0, BATCH) }
-        .run()
+) -> PyResult<Option<f64>> {
+    let (py, columns, budget, pause) = (function.py(), &columns[..], Some(budget), (0, BATCH));
+    let (target, is_private, price) = (function.get().0.get(py), true, None);
+    let mut mapping =
+        Mapping { py, target, columns, skipped, is_private, null_errors, end, budget, price, results, pause };
+    mapping.run().map(|()| mapping.price)
 }
 
 #[inline(always)]
@@ -205,7 +214,7 @@ impl<'py> Mapping<'_, 'py> {
     fn run(&mut self) -> PyResult<()> {
         self.results.reserve(self.length().saturating_sub(self.results.len()));
         let mut last_offer = None;
-        while self.results.len() < self.length() {
+        while self.results.len() < self.length() && self.price.is_none() {
             self.run_batch()?;
             Tracer::poll(self.py, &mut last_offer)?;
         }
@@ -224,7 +233,7 @@ impl<'py> Mapping<'_, 'py> {
 
     fn run_batch(&mut self) -> PyResult<()> {
         let rows = self.results.len()..self.length().min(self.results.len() + BATCH);
-        if self.compiles == Some(false) || self.target.pace.is_preparing.get() {
+        if self.budget == Some(0.0) || self.target.pace.is_preparing.get() {
             return self.run_plain(rows);
         }
         if is_skipped(self.skipped, rows.start) {
@@ -246,7 +255,14 @@ impl<'py> Mapping<'_, 'py> {
                 (speculation.trace(this.py, &parameters), Path::Interpreted)
             });
         }
-        if self.compiles == Some(true) && speculation.context.site(0).count.get() > 0 {
+        if let Some(budget) = self.budget.filter(|_| speculation.context.site(0).count.get() > 0) {
+            if budget.is_finite() {
+                self.price = Some(self.price_of(&speculation)?).filter(|&price| price > budget);
+                if self.price.is_some() {
+                    return Ok(());
+                }
+                self.budget = Some(f64::INFINITY);
+            }
             speculation.expect_many_calls();
         }
         self.target.pace.is_preparing.set(true);
@@ -282,6 +298,15 @@ impl<'py> Mapping<'_, 'py> {
             Ok(())
         } else {
             self.run_round(&speculation, &unit, defaults, per_row)
+        }
+    }
+
+    fn price_of(&self, speculation: &Speculation) -> PyResult<f64> {
+        let start = Start::of_call(&speculation.context, speculation.function.bind(self.py));
+        match speculation.draft(self.py, &start, false, false) {
+            Ok(draft) => Ok(draft.price()),
+            Err(Setback::Raised(error)) => Err(error),
+            Err(Setback::Refused(_) | Setback::NotNow) => Ok(0.0),
         }
     }
 
