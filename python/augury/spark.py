@@ -26,7 +26,7 @@ cloudpickle.CloudPickler.dispatch_table[Jit] = _batch.pickled_for_workers
 
 _MOST_REMEMBERED = 256
 _plain_seconds: dict[str, float] = {}
-"""How long each UDF has run uncompiled in this worker. Spark unpickles it anew for every task, and tasks may be short."""
+"""How long each UDF has run uncompiled in this worker. Spark unpickles it anew for each task, however short."""
 
 
 def udf(function: Callable[..., Any], return_type: Any = "string") -> Any:
