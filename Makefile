@@ -38,11 +38,13 @@ lint: build $(VENV)/.has-lint
 fuzz: build $(VENV)/.has-test
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS)
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind arrays
+	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind structures
 
 bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_kernels.py
 	"$(BIN)/python" benchmarks/race_science.py
 	"$(BIN)/python" benchmarks/race_export.py
+	"$(BIN)/python" benchmarks/race_native.py
 	"$(BIN)/python" benchmarks/race_udfs.py
 	"$(BIN)/python" benchmarks/race_overheads.py
 	"$(BIN)/python" benchmarks/race_pipelines.py

@@ -1,6 +1,7 @@
 """A description of a value that differs wherever a program could tell two values apart, other than by identity."""
 
 import collections
+import ctypes
 import datetime
 import re
 import struct
@@ -29,6 +30,8 @@ def _contents(value, describe):
         data = [describe(item) for item in value.flat] if value.dtype.hasobject else value.tobytes()
         strides = [stride for stride, length in zip(value.strides, value.shape) if length > 1 and value.size]
         return (str(value.dtype), value.shape, strides, value.flags.writeable, value.flags.owndata, data)
+    if isinstance(value, ctypes.Array | ctypes.Structure):
+        return bytes(value)
     if isinstance(value, float):
         return (repr(value), struct.pack(">d", value).hex())
     if isinstance(value, complex):

@@ -52,3 +52,9 @@ def test_seeded_loops_over_arrays(first):
     campaign = run_campaign(range(first, first + 15), seconds_to_shrink=20, kind="arrays")
     assert not campaign.findings, campaign.findings[0]
     assert campaign.outcomes["vectorized"] >= 3, campaign.summary()
+
+
+def test_seeded_loops_over_structures():
+    campaign = run_campaign(range(8), seconds_to_shrink=20, kind="structures")
+    assert not campaign.findings, campaign.findings[0]
+    assert campaign.outcomes["native"] + campaign.outcomes["vectorized"] >= 3, campaign.summary()

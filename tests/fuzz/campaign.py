@@ -10,10 +10,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fuzz import generate, kernels
+from fuzz import generate, kernels, structures
 from fuzz.shrink import shrink
 
-WRITERS = {"programs": generate.generate, "arrays": kernels.generate}
+WRITERS = {"programs": generate.generate, "arrays": kernels.generate, "structures": structures.generate}
 PASSES = "vectorized", "native", "mixed", "interpreted"
 SECONDS_TO_HANG = 60
 VARIABLES = {"PYTHONHASHSEED": "0", "AUGURY_STRICT_COMPILER": "1", "AUGURY_CACHE": "0"}

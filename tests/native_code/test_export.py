@@ -121,6 +121,15 @@ class Point:
 
 ORIGIN = Point(1.0, 2.0)
 
+
+def turns_float(values):
+    level = values[0]
+    for value in values:
+        if value > 2:
+            level -= 0.5
+    return float(level)
+
+
 WITHOUT_RUNTIME = {
     "class": (lambda x: Point(x, ORIGIN.y).norm() + ORIGIN.norm(), "double(double)", FLOATS),
     "mask": (lambda values: values[values > 2], "int64[:](const int64[:])", [np.arange(9)]),
@@ -137,6 +146,8 @@ WITHOUT_RUNTIME = {
 }
 WITH_RUNTIME = {
     "reductions": (scaled, "double[:, :](const double[:, 3], double)", [(np.linspace(0, 1, 9000).reshape(-1, 3), 0.1)]),
+    "int turns float": (turns_float, "double(const int64[:])", [np.arange(n) for n in (0, 2, 9)]),
+    "extremes": (lambda it: max(it) - min(it), "double(const double[:])", [np.array(FLOATS[n:]) for n in (0, 13, 14)]),
     "letters": (vowels, "int(const char*)", TEXTS),
     "methods": (lambda text: text.strip().title() + "!", "str(str)", TEXTS),
     "parsing": (lambda text: int(text), "int64(str)", TEXTS),

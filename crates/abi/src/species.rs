@@ -115,6 +115,35 @@ pub enum Container {
     Array,
     ByteArray,
     MemoryView,
+    /// A field of NumPy's records, of which only single items are used. They are NumPy's numbers.
+    Column,
+    /// An array of ctypes or of records, with the number of its description.
+    Rows(u16),
+    /// Likewise, a structure, a record, a pointer or a function. It has no length.
+    Single(u16),
+}
+
+impl Container {
+    pub fn description(self) -> Option<u16> {
+        if let Container::Rows(number) | Container::Single(number) = self { Some(number) } else { None }
+    }
+
+    pub fn has_numpy_items(self) -> bool {
+        matches!(self, Container::NumPy | Container::Column)
+    }
+
+    /// Its part of a species' code. A description takes the place of the element and the rank.
+    fn code(self, element: Element, rank: u8) -> i64 {
+        let of_numbers = |kind: i64| kind | (element as i64) << 8 | i64::from(rank) << 16;
+        match self {
+            Container::NumPy => of_numbers(4),
+            Container::Array => of_numbers(5),
+            Container::ByteArray => of_numbers(6),
+            Container::MemoryView => of_numbers(7),
+            Container::Column => of_numbers(8),
+            Container::Rows(number) | Container::Single(number) => 9 | i64::from(number) << 8,
+        }
+    }
 }
 
 /// What code is compiled for, of an array.
@@ -133,6 +162,11 @@ impl Layout {
     /// That of a new array.
     pub fn dense(element: Element, rank: usize) -> Layout {
         Layout { container: Container::NumPy, element, rank: rank as u8, dense_axis: Some(rank as u8 - 1), width: 0 }
+    }
+
+    /// Its description says all the rest.
+    pub fn foreign(container: Container) -> Layout {
+        Layout { container, element: Element::UInt8, rank: 1, dense_axis: None, width: 0 }
     }
 
     /// The stride of an axis, if all arrays with this layout have the same.
@@ -169,6 +203,11 @@ impl Species {
     /// The bits of a code that say nothing of an array's strides.
     pub const WITHOUT_STRIDES: i64 = (1 << 24) - 1;
 
+    /// Whether it is of ctypes, or of NumPy's records.
+    pub fn is_foreign(self) -> bool {
+        matches!(self, Species::Array(layout) if layout.container.description().is_some())
+    }
+
     /// A number that no other species has, and that is not zero.
     pub fn code(self) -> i64 {
         match self {
@@ -177,11 +216,7 @@ impl Species {
             Species::Vec4 => 3,
             Species::Array(Layout { container, element, rank, dense_axis, width }) => {
                 let axis = dense_axis.map_or(0, |axis| i64::from(axis) + 1);
-                (4 + container as i64)
-                    | (element as i64) << 8
-                    | i64::from(rank) << 16
-                    | axis << 24
-                    | i64::from(width) << 32
+                container.code(element, rank) | axis << 24 | i64::from(width) << 32
             }
         }
     }
@@ -212,6 +247,8 @@ impl fmt::Display for Species {
             Species::Scalar(element) => write!(f, "numpy.{}", element.name()),
             Species::Complex => f.write_str("complex"),
             Species::Vec4 => f.write_str("Vec4"),
+            Species::Array(Layout { container: Container::Rows(_), .. }) => f.write_str("C array"),
+            Species::Array(Layout { container: Container::Single(_), .. }) => f.write_str("C object"),
             Species::Array(Layout { element, rank, .. }) => {
                 write!(f, "{}[{}]", element.name(), vec![":"; usize::from(*rank)].join(", "))
             }

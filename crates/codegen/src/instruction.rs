@@ -56,6 +56,9 @@ impl Printer<'_> {
             Op::Load(element, distance) => self.load_element(element, distance, &args[1..], result()),
             Op::Store(element, distance) => self.store_element(element, distance, &args[1..]),
             Op::StoreRecords(element) => self.store_records(element, args[1], &args[2..]),
+            Op::CallC { ref parameters, result: element, detaches } => {
+                self.call_c(parameters, element, detaches, args, result());
+            }
             Op::Call { function, frames } => self.call(function, frames, args, result()),
             Op::Status => line!(self, "%{} = zext i32 %{}.status to i64", result(), self.function.root(args[0])),
             Op::Keep | Op::Forget => unreachable!("counting references has removed it"),

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod exits;
+mod foreign;
 mod function;
 mod instruction;
 mod memory;

@@ -107,6 +107,8 @@ done:
   ret {i64, ptr} %both
 }
 
+declare void @augury.detach(ptr) nounwind
+
 define internal void @attach(ptr %machine, ptr %detached) alwaysinline {
   %state = load i64, ptr %detached
   %is_attached = icmp eq i64 %state, 0

@@ -90,6 +90,13 @@ pub enum Form {
     /// A view: the array that it is of, the address of its first item, whether it is writable, its lengths, and its
     /// strides.
     Array(Layout),
+    /// A part of an object of ctypes, or with no class a record of NumPy's: the fields of a view, and then that object
+    /// and the index of the part.
+    Member { layout: Layout, class: Option<ConstantId> },
+    /// The address in a pointer of ctypes that keeps nothing alive.
+    Pointer { layout: Layout, class: ConstantId },
+    /// The two arguments of `ctypes.byref`.
+    Reference,
     /// An array that has not been computed yet. Only the specializer has these, so no exit does.
     Expression(u32),
 
@@ -178,7 +185,12 @@ impl Form {
 
     /// Whether the real object is made without running Python.
     pub fn is_made_quietly(&self) -> bool {
-        self.is_number() || matches!(self, Form::Array(_) | Form::Record { .. })
+        self.is_number() || self.is_view() || matches!(self, Form::Record { .. })
+    }
+
+    /// Whether it is a place in the memory of its first field.
+    pub fn is_view(&self) -> bool {
+        matches!(self, Form::Array(_) | Form::Member { .. })
     }
 
     /// Whether only CPython could make the real object, so that paths which differ in it had better stay apart.

@@ -86,6 +86,8 @@ pub enum Origin {
     Ancestors(ConstantId),
     /// A small int that says where the instances of a class keep an attribute.
     Seat(ConstantId, String),
+    /// An object that stands for how a class of ctypes is laid out.
+    ForeignLayout(ConstantId),
     /// An attribute that an instance has itself, or else the marker.
     OwnAttribute(ConstantId, String),
     /// Whether calling a class only makes an exception that holds the arguments.
@@ -105,7 +107,9 @@ impl Origin {
     /// The class whose version changes whenever what this holds does.
     pub fn class(&self) -> Option<ConstantId> {
         use Origin::*;
-        if let Member(class, _) | Inherited(class, ..) | Ancestors(class) | Seat(class, _) = *self {
+        if let Member(class, _) | Inherited(class, ..) | Ancestors(class) | Seat(class, _) | ForeignLayout(class) =
+            *self
+        {
             Some(class)
         } else {
             None

@@ -20,6 +20,7 @@ pub fn optimize(
     let mut statuses: HashMap<ExitId, Vec<Value>> = HashMap::new();
     for function in program.values_mut() {
         skip_messages(function, tables);
+        expect_short_inner_loops(function);
         if has_bare_pointers {
             keep_searches_scalar(function);
         }
@@ -70,6 +71,15 @@ fn skip_messages(function: &mut Function, tables: &Tables) {
         {
             function.blocks[block].end = function.blocks[yes].end.clone();
         }
+    }
+}
+
+/// With no profile to say otherwise, a loop inside another is entered often, so little may be done before it.
+fn expect_short_inner_loops(function: &mut Function) {
+    let shapes: Vec<_> = function.loops.iter().filter_map(|hint| NaturalLoop::of(function, hint.header)).collect();
+    for hint in &mut function.loops {
+        let is_inner = shapes.iter().any(|outer| outer.header != hint.header && outer.blocks.contains(&hint.header));
+        hint.rounds = hint.rounds.or(is_inner.then_some(crate::vectorize::SHORT));
     }
 }
 

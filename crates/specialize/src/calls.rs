@@ -51,6 +51,9 @@ impl Specializer<'_, '_> {
             Some((_, Form::ItemGetter, keys)) => return self.call_getter(keys[0], arguments),
             _ => {}
         }
+        if let Some(result) = self.call_foreign(callee, &arguments)? {
+            return self.complete(result);
+        }
         if let Some(plan) = self.plan_call(callee, &arguments)? {
             return self.follow_plan(&plan, &[callee], arguments);
         }

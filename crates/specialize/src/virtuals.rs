@@ -71,7 +71,7 @@ impl Specializer<'_, '_> {
             self.compute(item)?;
             return self.real(item);
         }
-        let view = if matches!(form, Form::Array(_)) { self.array(item)? } else { None };
+        let view = if form.is_view() { self.array(item)? } else { None };
         let mut values = self.all_real(&fields)?;
         let value = match &form {
             Form::Tuple => self.infallible("tuple.build", &values),

@@ -233,6 +233,7 @@ fn take_iterator_apart<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Option<(Fo
     let is_reversed = is(REVERSED);
     Ok(match tag_of(Some(source)) {
         Tag::Object => augury_objects::species::layout_of(source)
+            .filter(|&layout| augury_objects::species::foreign::is_steppable(layout))
             .map(|layout| (Form::ArrayIterator { layout, is_reversed }, vec![source.clone(), index])),
         _ if is(OVER_ARRAYS) => None,
         Tag::List | Tag::Tuple => Some((Form::SequenceIterator { is_reversed }, vec![source.clone(), index])),

@@ -53,7 +53,9 @@ impl Effects {
                 operand.is_exact_instance_of::<Generator>()
                     || callee::is_immutable_type(&operand)
                     || callee::has_type_named(&operand, HARMLESS)
-                    || !writes && !matches!(op, Op::Call { .. }) && species_of(&operand).is_some()
+                    || !writes
+                        && !matches!(op, Op::Call { .. })
+                        && species_of(&operand).is_some_and(|it| !it.is_foreign())
             };
             self.is_unknown |= tag == Tag::Object && !is_harmless() || self.written.len() >= MOST_WRITES;
             if writes && Tags::MUTABLE.has(tag) && !self.is_unknown {

@@ -2,7 +2,7 @@
 
 use augury_ir::unit::{ConstantId, Origin};
 use augury_objects::instances;
-use augury_objects::species::numpy;
+use augury_objects::species::{foreign, numpy};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyModule, PyString, PyTuple, PyType};
 
@@ -37,6 +37,7 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
         Origin::Silence => Some(PyInt::new(py, numpy::silence(py)? as u8).into_any()),
         Origin::Member(id, name) => or_missing(classes::member(&class(id)?, name)),
         Origin::Inherited(id, after, name) => or_missing(classes::inherited(&class(id)?, &known(*after), name)),
+        Origin::ForeignLayout(id) => foreign::token_of_class(&known(*id)),
         Origin::Ancestors(id) => Some(classes::ancestors(&class(id)?).into_any()),
         Origin::Seat(id, name) => {
             let seat = instances::seat_of(&class(id)?, &PyString::intern(py, name))?;

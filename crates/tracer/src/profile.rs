@@ -189,7 +189,7 @@ impl Context {
     }
 
     pub(crate) fn note_species(&self, site: &Site, operand: usize, object: &Bound<'_, PyAny>) {
-        let (mut seen, species) = (site.species.borrow_mut(), augury_objects::species::species_of(object));
+        let (species, mut seen) = (augury_objects::species::species_of(object), site.species.borrow_mut());
         if seen.contains(&(operand, species)) {
             return;
         }

@@ -7,7 +7,8 @@ use augury_ir::generic::Display;
 use augury_ir::shape::{Form, Part, Place, Recipe, Shape};
 use augury_ir::unit::{ConstantId, ContextId};
 use augury_objects::instances;
-use augury_objects::species::{self, numpy};
+use augury_objects::species::ctypes::{self, Helper};
+use augury_objects::species::{self, numpy, records};
 use pyo3::exceptions::PySystemError;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyDict, PyList, PyString, PyTuple};
@@ -161,6 +162,16 @@ pub fn object<'py>(
             // SAFETY: compiled code has checked the bounds of the view.
             unsafe { numpy::new_view(field(0), layout.element, data as usize, field(2).extract()?, lengths, strides) }?
         }
+        Form::Member { class: None, .. } => records::new_record(field(5), field(6))?,
+        Form::Member { class: Some(class), .. } => {
+            let (class, index, address) = (references.constant(py, *class), field(6).extract()?, field(1).extract()?);
+            // SAFETY: compiled code has found both to be of ctypes.
+            unsafe { ctypes::new_member(class, field(5), index, address) }?
+        }
+        Form::Pointer { class, .. } => {
+            ctypes::call_helper(Helper::Cast, PyTuple::new(py, [field(0), references.constant(py, *class)])?)?
+        }
+        Form::Reference => ctypes::call_helper(Helper::ByRef, all()?)?,
         Form::Expression(_) => unreachable!("an exit goes back to before an expression"),
         Form::ArrayIterator { is_reversed, .. } => iterator_at(field(0), *is_reversed, field(1).extract()?)?,
         Form::Counter { .. } => builtin("range")?.call1(all()?)?.try_iter()?.into_any(),

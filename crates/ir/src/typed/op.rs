@@ -71,6 +71,13 @@ pub enum Op {
     /// What a slot of the table of constants holds now.
     LoadSlot(ConstantId),
 
+    /// `(address, arguments...)`: calls a C function. With `detaches`, the GIL is let go of meanwhile.
+    CallC {
+        parameters: Vec<Element>,
+        result: Element,
+        detaches: bool,
+    },
+
     /// Calls the model with this index. It can fail, and so can the next three.
     Model {
         index: u32,
@@ -191,6 +198,7 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         match self {
             Op::Model { has_effect, .. } => *has_effect,
+            Op::CallC { .. } => true,
             Op::Request(_) | Op::Call { .. } | Op::Poll { .. } | Op::Recheck | Op::Spend(_) | Op::Stress => true,
             Op::Store(..) | Op::StoreRecords(_) | Op::Attach => true,
             Op::Keep | Op::Forget | Op::Retain | Op::Release => true,

@@ -83,6 +83,7 @@ fn has_right_kinds(function: &Function, instruction: &Instruction) -> bool {
         Op::StoreRecords(element) => {
             kinds[2..].iter().all(|kind| kind.lanes() > 1 && kind.scalar() == Kind::of(element))
         }
+        Op::CallC { ref parameters, .. } => kinds[1..].iter().copied().eq(parameters.iter().map(|&it| Kind::of(it))),
         Op::Pack => kinds.iter().all(|&kind| result == Some(kind.times(lanes))),
         Op::Lane(_) | Op::Combine(_) => kinds[0].lanes() > 1 && result == Some(kinds[0].scalar()),
         Op::Convert | Op::Reinterpret | Op::Wrap(_) => !kinds[0].is_tagged(),

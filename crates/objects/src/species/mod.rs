@@ -6,7 +6,10 @@
 //! Every function takes a live object.
 
 mod buffers;
+pub mod ctypes;
+pub mod foreign;
 pub mod numpy;
+pub mod records;
 
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -36,6 +39,9 @@ pub(crate) fn refresh(modules: &Bound<'_, PyDict>) -> PyResult<()> {
     if let Some(module) = modules.get_item("array")? {
         buffers::recognize(&module)?;
     }
+    if let Some(module) = modules.get_item("ctypes")? {
+        ctypes::recognize(&module)?;
+    }
     modules.get_item("numpy")?.map_or(Ok(()), |module| numpy::recognize(&module))
 }
 
@@ -51,18 +57,21 @@ pub fn make_vec4<'py>(parts: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>>
 
 pub fn species_of(object: &Bound<'_, PyAny>) -> Option<Species> {
     // SAFETY: the object is alive.
-    unsafe { species(object.as_ptr()) }
+    let found = || unsafe { species(object.as_ptr()) };
+    found().or_else(|| foreign::meet(object).and_then(|_| found()))
 }
 
 pub fn layout_of(object: &Bound<'_, PyAny>) -> Option<Layout> {
     // SAFETY: the object is alive.
-    unsafe { extent(object.as_ptr()) }.map(|extent| extent.layout())
+    unsafe { extent(object.as_ptr()) }
+        .map(|extent| extent.layout())
+        .or_else(|| foreign::meet(object).map(Layout::foreign))
 }
 
 /// How many items an array has. Any other object has none.
 pub fn size_of_array(object: &Bound<'_, PyAny>) -> u64 {
     // SAFETY: the object is alive.
-    unsafe { extent(object.as_ptr()) }.map_or(0, |extent| extent.lengths.iter().product::<isize>() as u64)
+    unsafe { extent_of_numbers(object.as_ptr()) }.map_or(0, |extent| extent.lengths.iter().product::<isize>() as u64)
 }
 
 /// All that compiled code may have read of an array, but for its items.
@@ -92,14 +101,23 @@ unsafe fn species(object: *mut PyObject) -> Option<Species> {
 #[inline]
 unsafe fn extent<'a>(object: *mut PyObject) -> Option<Extent<'a>> {
     // SAFETY: the object is alive.
-    let extent = unsafe { numpy::extent(object).or_else(|| buffers::extent(object)) };
+    let extent = unsafe { extent_of_numbers(object).or_else(|| foreign::extent(object)) };
     // Compiled code counts on room above a length. Only an array that is empty or broadcast has none.
     extent.filter(|extent| extent.lengths.iter().all(|&length| length < 1 << 56))
+}
+
+#[inline]
+unsafe fn extent_of_numbers<'a>(object: *mut PyObject) -> Option<Extent<'a>> {
+    // SAFETY: the object is alive.
+    unsafe { numpy::extent(object).or_else(|| buffers::extent(object)) }
 }
 
 impl Extent<'_> {
     #[inline]
     fn layout(&self) -> Layout {
+        if self.container.description().is_some() {
+            return Layout::foreign(self.container);
+        }
         let last = self.lengths.len() - 1;
         let is_dense = |&axis: &usize| self.strides.get(axis).is_none_or(|&step| step as i64 == self.element.size());
         let dense_axis = [last, 0].into_iter().find(is_dense).map(|axis| axis as u8);
@@ -127,7 +145,7 @@ pub fn field_of(object: &Bound<'_, PyAny>, which: Field) -> i64 {
 pub(crate) unsafe extern "C" fn field(object: *mut PyObject, code: u32) -> i64 {
     // SAFETY: the object is alive, and a number's parts follow its header.
     unsafe {
-        match (Field::from_code(code), extent(object)) {
+        match (Field::from_code(code), extent_of_numbers(object).or_else(|| foreign::bare_extent(object))) {
             (Field::Number(index), _) => {
                 let element = numpy::scalar_element(ffi::Py_TYPE(object)).map_or(Element::Float64, Element::part);
                 widened(element, object.add(1).cast::<u8>().add(usize::from(index) * element.size() as usize))

@@ -15,6 +15,7 @@ use super::Extent;
 struct Interface {
     table: *const *const c_void,
     array: *mut PyTypeObject,
+    record: *mut PyTypeObject,
     /// These two have an entry for each element.
     scalars: [*mut PyTypeObject; Element::ALL.len()],
     descriptors: [*mut PyObject; Element::ALL.len()],
@@ -30,35 +31,35 @@ unsafe impl Sync for Interface {}
 static INTERFACE: OnceLock<Interface> = OnceLock::new();
 
 #[repr(C)]
-struct Array {
+pub(super) struct Array {
     base: PyObject,
-    data: *mut u8,
-    rank: c_int,
-    lengths: *const isize,
-    strides: *const isize,
+    pub data: *mut u8,
+    pub rank: c_int,
+    pub lengths: *const isize,
+    pub strides: *const isize,
     owner: *mut PyObject,
-    descriptor: *mut Descriptor,
-    flags: c_int,
+    pub descriptor: *mut Descriptor,
+    pub flags: c_int,
 }
 
 #[repr(C)]
-struct Descriptor {
+pub(super) struct Descriptor {
     base: PyObject,
     scalar: *mut PyTypeObject,
     kind: u8,
     code: u8,
     byte_order: u8,
     unused: u8,
-    number: c_int,
+    pub number: c_int,
     flags: u64,
-    size: isize,
+    pub size: isize,
     alignment: isize,
     metadata: *mut PyObject,
 }
 
 const ALIGNED: c_int = 0x100;
-const WRITABLE: c_int = 0x400;
-const WARNS_ON_WRITE: c_int = c_int::MIN;
+pub(super) const WRITABLE: c_int = 0x400;
+pub(super) const WARNS_ON_WRITE: c_int = c_int::MIN;
 
 // Positions in the table.
 const ARRAY_TYPE: usize = 2;
@@ -85,7 +86,8 @@ pub(super) fn recognize(numpy: &Bound<'_, PyAny>) -> PyResult<()> {
     // SAFETY: the table has this entry.
     let array = unsafe { *table.add(ARRAY_TYPE) }.cast_mut().cast();
     if array == core.getattr("ndarray")?.as_ptr().cast() {
-        INTERFACE.get_or_init(|| Interface { table, array, scalars, descriptors, error_settings });
+        let record = core.call_method1("dtype", ("V",))?.getattr("type")?.into_ptr().cast();
+        INTERFACE.get_or_init(|| Interface { table, array, record, scalars, descriptors, error_settings });
     }
     Ok(())
 }
@@ -93,6 +95,11 @@ pub(super) fn recognize(numpy: &Bound<'_, PyAny>) -> PyResult<()> {
 #[inline]
 pub(super) fn scalar_element(class: *mut PyTypeObject) -> Option<Element> {
     INTERFACE.get()?.scalars.iter().position(|&known| known == class).map(|index| Element::ALL[index])
+}
+
+#[inline]
+pub(super) fn array_and_record_classes() -> Option<(*mut PyTypeObject, *mut PyTypeObject)> {
+    INTERFACE.get().map(|interface| (interface.array, interface.record))
 }
 
 /// The element that a scalar's class or a plain `dtype` stands for.

@@ -49,7 +49,7 @@ type Obstacle = String;
 /// The most steps in a loop that is copied.
 const MOST_STEPS: usize = 600;
 /// A loop that usually has no more rounds does not come back to its copy after a poll.
-const SHORT: u64 = 256;
+pub const SHORT: u64 = 256;
 /// In a loop with fewer rounds, aligning the stores costs more than it saves.
 const LONG: u64 = 2048;
 /// A longer one does not wait for memory.

@@ -137,6 +137,7 @@ fn describe(op: &Op) -> Obstacle {
         Op::Model { name, .. } => format!("it calls {}", name.trim_start_matches("operator.")),
         Op::Request(_) => "it makes an object, or calls into CPython".into(),
         Op::Call { .. } => "it calls a recursive function".into(),
+        Op::CallC { .. } => "it calls a C function".into(),
         Op::PairwiseSum(_) => "it adds up an array".into(),
         Op::LoadSlot(_) | Op::Recheck => "it reads a global that may change".into(),
         _ if op.is_pure() => "it works on vectors already".into(),

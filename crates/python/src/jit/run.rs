@@ -199,6 +199,7 @@ pub fn hook(name: &str) -> Option<usize> {
         "request" => request as *const (),
         "poll" => poll as *const (),
         "attach" => attach as *const (),
+        "detach" => detach as *const (),
         "squares" => squares as *const (),
         "ufunc" => ufunc as *const (),
         "sum.float32" => pairwise::sum::<f32> as *const (),
@@ -297,6 +298,11 @@ unsafe extern "C" fn poll(
 
 extern "C" fn attach(run: &Run) {
     run.attach();
+}
+
+extern "C" fn detach(run: &Run) {
+    // SAFETY: only code that has the GIL calls this, and it takes it back before it touches an object.
+    run.with_machine(|machine| machine.detached = unsafe { pyo3::ffi::PyEval_SaveThread() }.expose_provenance());
 }
 
 unsafe extern "C" fn squares(lanes: *mut f64, count: usize) {

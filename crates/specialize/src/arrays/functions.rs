@@ -1,6 +1,6 @@
 //! Calls: NumPy's functions and methods, and the builtins on arrays and on numbers with a species.
 
-use augury_abi::{Element, Species, Tag};
+use augury_abi::{Container, Element, Species, Tag};
 use augury_ir::generic::Binary;
 use augury_ir::typed::FloatOp;
 use augury_objects::species::numpy;
@@ -60,6 +60,7 @@ impl Specializer<'_, '_> {
 
     fn call_builtin(&mut self, name: &str, item: Item) -> Flow<Option<Item>> {
         match (name, self.species(item)?) {
+            (_, Some(Species::Array(layout))) if matches!(layout.container, Container::Single(_)) => Ok(None),
             ("len", Some(Species::Array(_))) => Ok(Some(self.lengths_of(item)?[0].into())),
             ("abs", Some(Species::Array(_))) => self.apply_to_arrays(Ufunc::Absolute, &[item]),
             ("abs", _) => self.operate_on_numbers(Ufunc::Absolute, &[item]),

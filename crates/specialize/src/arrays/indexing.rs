@@ -46,7 +46,7 @@ impl Specializer<'_, '_> {
         let Layout { container, element, .. } = array.layout;
         let is_taken = |number: &Number| {
             let Class { element: given, is_weak } = number.class;
-            container == Container::NumPy || given.is_int() || given == Element::Bool && is_weak || element.is_float()
+            container.has_numpy_items() || given.is_int() || given == Element::Bool && is_weak || element.is_float()
         };
         let number = self.number_like(value, element)?.filter(is_taken);
         let Some(number) = number.map_or(Ok(None), |number| self.cast(number, element, false))? else {
@@ -79,7 +79,7 @@ impl Specializer<'_, '_> {
             return Ok(self.view(part));
         }
         let mut number = self.load_number(&part, part.data);
-        if part.layout.container != Container::NumPy {
+        if !part.layout.container.has_numpy_items() {
             if part.layout.element == Element::UInt64 {
                 self.expect_between(number.real, 0, i64::MAX)?;
             }

@@ -9,6 +9,7 @@
 //! | `expressions`, `sweeps`, `reductions` | operations on whole arrays, put off and then done in one pass |
 //! | `pairwise`, `selections` | sums of floats, and reading through masks and indices |
 //! | `functions` | NumPy's functions and methods by name |
+//! | `foreign`, `foreign_calls` | the objects and the functions of ctypes, and NumPy's records |
 //! | `boundary` | parameters, results and arrays in code that runs with no interpreter |
 //!
 //! Compiled code gives none of NumPy's warnings. Wherever one could be due, it leaves the operation to the tracer.
@@ -18,6 +19,8 @@ mod attributes;
 mod boundary;
 mod complex;
 mod expressions;
+mod foreign;
+mod foreign_calls;
 mod functions;
 mod indexing;
 mod numbers;
@@ -46,6 +49,7 @@ impl Specializer<'_, '_> {
     pub(crate) fn operate_on_species(&mut self, op: &Op, args: &[Item]) -> Flow<Option<Item>> {
         let ufunc = match *op {
             _ if self.path.is_past_inline || !args.iter().any(|&arg| self.may_have_species(arg)) => return Ok(None),
+            _ if args.iter().any(|&arg| self.may_be_foreign(arg)) => return Ok(None),
             Op::GetItem => return self.get_array_item(args[0], args[1]),
             Op::SetItem => return self.set_array_item(args[0], args[1], args[2]),
             Op::GetAttr(name) => return self.attribute_of_species(args[0], self.context().code.graph.name(name)),

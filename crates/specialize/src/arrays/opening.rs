@@ -69,13 +69,17 @@ impl Specializer<'_, '_> {
             Some(&Form::Scalar { element, .. }) => Some(Species::Scalar(element)),
             Some(Form::Complex) => Some(Species::Complex),
             Some(Form::Vec4) => Some(Species::Vec4),
-            Some(&Form::Array(layout)) => Some(Species::Array(layout)),
+            Some(&(Form::Array(layout) | Form::Member { layout, .. } | Form::Pointer { layout, .. })) => {
+                Some(Species::Array(layout))
+            }
             Some(&Form::Expression(index)) => Some(Species::Array(self.expressions[index as usize].layout())),
             Some(_) => None,
             None => {
                 let root = self.function.root(self.leaf(item)?);
                 let tested = self.path.species.iter().find(|known| known.0 == root && known.2).map(|known| known.1);
                 let constant = || species_of(&self.constant(item).filter(|_| self.is(item, Tag::Object))?.1);
+                // A foreign object can be changed into another kind, and so is tested even if it is a constant.
+                let constant = || constant().filter(|species| !species.is_foreign());
                 self.opened(root).map(|array| Species::Array(array.layout)).or(tested).or_else(constant)
             }
         }
@@ -94,7 +98,8 @@ impl Specializer<'_, '_> {
     /// The species of an item, after the paths on which it has another have been split off.
     pub(crate) fn species(&mut self, item: Item) -> Flow<Option<Species>> {
         let (known, seen) = (self.known_species(item), self.seen_species(item));
-        let is_open = known.is_none() && self.tags(item).has(Tag::Object) && self.literal_in(item).is_none();
+        let may_vary = self.literal_in(item).is_none() || self.may_be_foreign(item);
+        let is_open = known.is_none() && self.tags(item).has(Tag::Object) && may_vary;
         let Some(value) = self.leaf(item).filter(|_| is_open && seen.iter().any(Option::is_some)) else {
             return Ok(known);
         };
@@ -149,12 +154,15 @@ impl Specializer<'_, '_> {
         let Some(Species::Array(layout)) = self.species(item)? else { return Ok(None) };
         if matches!(self.form(item), Some(Form::Expression(_))) {
             self.compute_expressions()?;
+        } else if matches!(self.form(item), Some(Form::Pointer { .. })) {
+            self.real(item)?;
         }
         let Some((_, _, fields)) = self.parts(item) else {
             let owner = self.function.root(self.leaf(item).expect("it is not virtual"));
             return Ok(Some(self.opened(owner).cloned().unwrap_or_else(|| self.open(owner, layout))));
         };
-        let mut words: Vec<_> = fields[1..].iter().map(|&field| self.unwrap(field)).collect();
+        let mut words: Vec<_> =
+            fields[1..3 + 2 * usize::from(layout.rank)].iter().map(|&field| self.unwrap(field)).collect();
         let (strides, owner) = (words.split_off(2 + usize::from(layout.rank)), self.real(fields[0])?);
         Ok(Some(Array { layout, owner, data: words[0], is_writable: words[1], lengths: words.split_off(2), strides }))
     }
@@ -168,7 +176,8 @@ impl Specializer<'_, '_> {
             self.open_earlier(self.function.root(owner), Species::Array(layout));
         }
         let is_alike = |array: &Array| (array.layout.element, array.layout.rank) == (layout.element, layout.rank);
-        self.array(item)?.filter(is_alike).map_or_else(|| self.leave(Cause::Type), Ok)
+        let array = self.array(item)?.filter(is_alike).map_or_else(|| self.leave(Cause::Type), Ok)?;
+        self.prepare_steps(array.layout).map(|()| array)
     }
 
     fn bet_on_array(&mut self, owner: Value, layout: Layout, cause: Cause) -> Flow {
@@ -203,7 +212,7 @@ impl Specializer<'_, '_> {
 
     /// Makes every view real, since Python that resizes an array counts on its views to hold references.
     pub(crate) fn realize_views(&mut self) -> Flow {
-        let views = self.reachable(|form| matches!(form, Form::Array(_)));
+        let views = self.reachable(Form::is_view);
         views.into_iter().try_for_each(|view| self.real(view).map(drop))
     }
 
@@ -239,10 +248,10 @@ impl Specializer<'_, '_> {
         held.extend(state.facts.slots.iter().map(|slot| slot.1));
         let held: Vec<_> = held.into_iter().map(|value| self.function.root(value)).collect();
         self.path.state.facts.arrays.retain(|array| held.contains(&array.owner));
-        let views = self.reachable(|form| matches!(form, Form::Array(_)));
+        let views = self.reachable(Form::is_view);
         let viewed = views.into_iter().filter_map(|view| self.leaf(self.parts(view)?.2[0]));
         let mut owners: Vec<_> = self.path.state.facts.arrays.iter().map(|array| array.owner).collect();
-        owners.extend(viewed.map(|owner| self.function.root(owner)));
+        owners.extend(viewed.filter(|&owner| !self.is(owner.into(), Tag::None)).map(|owner| self.function.root(owner)));
         owners.sort_unstable();
         owners.dedup();
         owners

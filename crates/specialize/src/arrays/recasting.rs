@@ -90,7 +90,7 @@ impl Specializer<'_, '_> {
         let (room, is_lost) = (room(form), self.site().has_declined.get());
         let Some(value) = self.leaf(item).filter(|_| self.tags(item).overlaps(room) && !is_lost) else { return Ok(()) };
         let fits = self.has_tag(item, room);
-        if (seen & self.tags(item)).is_within(room) || seen == Tags::ALL {
+        if (seen & self.tags(item)).is_within(room) || seen == Tags::ALL && !self.is_standalone() {
             self.guard(fits, Cause::Entry)?;
         } else {
             self.unless(fits, None, |this| {

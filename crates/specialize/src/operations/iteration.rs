@@ -122,7 +122,8 @@ impl<'a, 'py> Specializer<'a, 'py> {
     /// An iterator over a `memoryview` could not be rebuilt, and one over unsigned words could fail at any step.
     fn over_array(&mut self, item: Item, is_reversed: bool) -> Flow<Option<Item>> {
         let is_steppable = |layout: Layout| match layout.container {
-            Container::NumPy => true,
+            Container::NumPy | Container::Column => true,
+            Container::Rows(_) | Container::Single(_) => augury_objects::species::foreign::is_steppable(layout),
             container => container != Container::MemoryView && layout.element != Element::UInt64,
         };
         let Some(array) = self.array(item)?.filter(|array| is_steppable(array.layout)) else { return Ok(None) };
@@ -297,7 +298,10 @@ impl<'a, 'py> Specializer<'a, 'py> {
                 let has_more = self.emit(augury_ir::typed::Op::Below, &[index, array.lengths[0]], Kind::Bool);
                 self.unless(has_more, None, |this| spend_as(this, Tag::Tuple))?;
                 self.move_by(node, index, if is_reversed { -1 } else { 1 });
-                self.array_item_at(&array, index)
+                match array.layout.container {
+                    Container::Rows(_) => self.foreign_item(fields[0], &array, index),
+                    _ => self.array_item_at(&array, index),
+                }
             }
             Form::Cursor(view) => {
                 let item = self.call_model("cursor.next", &fields, &[])?.expect("a cursor has this model");

@@ -27,6 +27,9 @@ impl Specializer<'_, '_> {
         if let Some(result) = self.operate_on_species(op, args)? {
             return self.complete(result);
         }
+        if let Some(result) = self.operate_on_foreign(op, args)? {
+            return self.complete(result);
+        }
         if let Some(result) = self.operate_on_instance(op, args)? {
             return self.complete(result);
         }

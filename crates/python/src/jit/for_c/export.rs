@@ -125,7 +125,7 @@ impl<'a, 'py> Exporter<'a, 'py> {
         for instruction in specialized.program.values().flat_map(instructions) {
             match instruction.op {
                 Op::Model { index, .. } => drop(models.insert(index)),
-                Op::Species | Op::HasClass | Op::Field(_) | Op::LoadSlot(_) | Op::Poll { .. } => {
+                Op::Species | Op::CallC { .. } | Op::HasClass | Op::Field(_) | Op::LoadSlot(_) | Op::Poll { .. } => {
                     return Err(refusal(self.function, None, "it looks into an object that only CPython can have"));
                 }
                 _ => {}
@@ -160,6 +160,13 @@ fn tags_made(program: &Program) -> Tags {
         for data in function.blocks.values().filter(|data| program.len() > 1 && matches!(data.end, End::Return(_))) {
             made |= known(data.end.uses()[0]);
         }
+        for data in function.blocks.values() {
+            if let End::Jump(target, args) = &data.end {
+                let passed = function.blocks[*target].params.iter().zip(args);
+                let lost = passed.filter(|&(&param, _)| is_unknown(function.kind(param).tags()));
+                made = lost.fold(made, |made, (_, &arg)| made | known(arg));
+            }
+        }
         for Instruction { op, args, result } in instructions(function) {
             let name = match op {
                 Op::Model { name, .. } => name,
@@ -190,11 +197,18 @@ fn tags_inside(model: &str, result: Tags) -> Tags {
 
 /// Whether the function could find a NaN by its identity, as containers do when they compare items.
 fn minds_nans(function: &Function) -> bool {
+    let is_empty = |list| {
+        let makes = |it: &Instruction| matches!(it.op, Op::Model { name: "list.build", .. }) && it.args.is_empty();
+        let mut users = instructions(function).filter(|it| it.args.contains(&list) && it.op != Op::Release);
+        instructions(function).any(|it| it.result == Some(list) && makes(it)) && users.nth(1).is_none()
+    };
     instructions(function).any(|Instruction { op, args, .. }| {
         let Op::Model { name, .. } = *op else { return false };
         let has_keys = args.first().is_some_and(|&first| !function.kind(first).tags().overlaps(Tag::List | Tag::Tuple));
         match name {
             "operator.is_" => true,
+            // Their twins call them so, for the error.
+            "max" | "min" if is_empty(args[0]) => false,
             "len" | "list.build" | "tuple.build" | "list.append" | "operator.mul" | "operator.add" | "sum" => false,
             "operator.getitem" | "operator.setitem" if !has_keys => false,
             _ => args.iter().any(|&arg| function.kind(arg).tags().overlaps(Tags::HOLDERS)),
