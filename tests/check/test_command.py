@@ -133,9 +133,23 @@ def test_what_another_module_may_do_is_allowed_for(write):
     write(
         {
             "config.py": "hook = None\nlimit = ''\ndef f():\n    return hook(), limit + 1, injected\n",
-            "main.py": "import config, broken, lazy\nconfig.limit = config.injected = 1\nbroken.f(), lazy.anything\n",
+            "main.py": "import config, broken, lazy, filled\n"
+            "config.limit = config.injected = 1\nbroken.f(), lazy.anything, filled.x\n",
+            "filled.py": "import filled\ndef add(name):\n    setattr(filled, name, 1)\n",
             "broken.py": "def f(:\n",
             "lazy.py": "def __getattr__(name): pass\n",
         }
     )
     assert lines("config.py", "main.py") == []
+
+
+def test_what_an_imported_module_installs_is_known_without_checking_it(write):
+    write(
+        {
+            "main.py": "import setup, magic\nshout(magic.anything)\n",
+            "setup.py": "import builtins\nbuiltins.shout = print\n",
+            "magic/__init__.py": "from . import fill\n",
+            "magic/fill.py": "import sys\nfill_in(sys.modules['magic'])\n",
+        }
+    )
+    assert lines("main.py") == []

@@ -69,6 +69,7 @@ class Box[T, *Ts, **P](list[T]):
     item: T
     def get[U](self, other: U) -> T | U:
         return [T for _ in Ts], U, P
+    def hide[__V](self, other: __V): pass
 def first[T: Later](xs: list[T]) -> T:
     return T, Pair
 Box().get(1), first([])
@@ -76,7 +77,7 @@ first()
 """
     with pytest.raises(TypeError, match="first"):
         run(source)
-    assert [each.line for each in check(source, tmp_path)] == [10]
+    assert [each.line for each in check(source, tmp_path)] == [11]
 
 
 def test_long_chains_and_deep_loops_are_checked(tmp_path):

@@ -70,6 +70,7 @@ def _check(program: Program, file: str) -> list[Finding]:
 
 
 def _findings(module: Module, file: str) -> list[Finding]:
+    module.survey_imports()
     module.run()
     # This list grows as functions turn out to define others.
     for function in module.functions:

@@ -24,10 +24,14 @@ from augury._check.values import (
     Failure,
     Function,
     Instance,
+    Items,
+    TupleClass,
+    Typed,
     constant,
     for_each,
     just,
     only,
+    sequence,
     shared,
     typed,
 )
@@ -71,10 +75,8 @@ _METHOD_RESULTS = _table(
     (str, "decode format format_map hex"),
     (bytes, "encode to_bytes"),
     (bool, "startswith endswith isalnum isalpha isdigit islower isspace isupper isdisjoint issubset issuperset"),
-    (list, "split rsplit splitlines"),
     (type({}.keys()), "keys"),
     (type({}.values()), "values"),
-    (type({}.items()), "items"),
     (type(None), "add append clear discard extend insert remove reverse sort update"),
 )
 _METHODS_OF_SAME_TYPE = {
@@ -116,6 +118,10 @@ def _call(callee: Kind, arguments: Arguments, run: Runner) -> Value:
                 return _call_function(method, arguments.after(just(callee)), run)
         case Instance():
             return trials.require(just(callee), "__call__", "{} object is not callable")
+        case TupleClass():
+            Signature(["cls", *callee.fields]).bind(callee.name, arguments.after(UNKNOWN))
+        case External(name="collections.namedtuple"):
+            return _tuple_class(arguments)
         case External() if callee.name in _CONFIGURABLE and not arguments.positional:
             return just(callee)
     return UNKNOWN
@@ -186,6 +192,18 @@ def _construct(of: Class, arguments: Arguments, run: Runner) -> Value:
     return instance
 
 
+def _tuple_class(arguments: Arguments) -> Value:
+    if arguments.keywords or arguments.has_double_star:
+        return UNKNOWN
+    match [only(value) for value in arguments.positional]:
+        case [Constant(value=str(name)), Constant(value=str(fields))]:
+            return just(TupleClass(name, tuple(fields.replace(",", " ").split())))
+        case [Constant(value=str(name)), Items(items=items)]:
+            names = tuple(str(kind.value) for kind in map(only, items) if isinstance(kind, Constant))
+            return just(TupleClass(name, names)) if len(names) == len(items) else UNKNOWN
+    return UNKNOWN
+
+
 @dataclass(frozen=True)
 class _Invocation:
     """A call of a builtin, or of a method of its first operand. The last operands are passed by keyword."""
@@ -217,6 +235,9 @@ def _call_builtin(builtin: Any, arguments: Arguments) -> Value:
         signature.bind(name, arguments)
     if result is not UNKNOWN and name not in _NOT_FOLDED:
         return result
+    if builtin in (enumerate, zip) and not arguments.has_star:
+        parts = [UNKNOWN] * len(arguments.positional) if builtin is zip else [typed(int), UNKNOWN]
+        return just(Typed(builtin, sequence(tuple, parts)))
     if isinstance(builtin, type):
         return typed(builtin) if trials.has_specimens(builtin) else UNKNOWN
     return typed(_FUNCTION_RESULTS[name]) if name in _FUNCTION_RESULTS else UNKNOWN
@@ -239,6 +260,12 @@ def _call_method(method: BuiltinMethod, arguments: Arguments) -> Value:
             _check_fields(receiver.value, arguments)
     elif (result := _try(name, arguments.after(just(receiver)))) is not UNKNOWN:
         return result
+    if name in ("split", "rsplit", "splitlines"):
+        return just(Typed(list, typed(receiver.type)))
+    if name in ("partition", "rpartition"):
+        return sequence(tuple, [typed(receiver.type), UNKNOWN, typed(receiver.type)])
+    if name == "items":
+        return just(Typed(type({}.items()), sequence(tuple, [UNKNOWN, UNKNOWN])))
     if name in _METHODS_OF_SAME_TYPE:
         return typed(receiver.type)
     return typed(_METHOD_RESULTS[name]) if name in _METHOD_RESULTS else UNKNOWN

@@ -66,9 +66,8 @@ class Evaluator(Frame):
     def evaluate(self, node: ast.expr) -> Value:
         """The value of an expression, for code that may keep or change the object."""
         value = self.peek(node)
-        if value is UNKNOWN or (escaped := shared(value)) == value:
-            return value
-        if isinstance(node, ast.Name):
+        escaped = shared(value)
+        if escaped is not value and isinstance(node, ast.Name):
             self.update(node.id, shared(self.state.get(node.id, UNKNOWN)))
         return escaped
 
@@ -215,6 +214,8 @@ class Evaluator(Frame):
         if (module := self.module.program.imported(kind)) and not module.survey.has_hidden_globals:
             return self.fail(node, TypeError, "'module' object is not callable")
         if callee is UNKNOWN:
+            return UNKNOWN
+        if kind == External("collections.namedtuple") and "__defaults__" in self.module.survey.writes.attributes:
             return UNKNOWN
         faults = len(self.faults)
         result = self.attempt(node, calls.call, callee, arguments, self.follow)

@@ -94,8 +94,11 @@ class _Expectation:
         return [each for each in mentions if not outer or self._is_within(each, outer)]
 
     def _is_handed_over(self, mention: ast.expr) -> bool:
-        call = self._module.parents[mention]
-        return isinstance(call, ast.Call) and mention is not call.func and self._is_wrapped_by(call)
+        """Whether the function is given to what expects the error, or its code is taken to be run elsewhere."""
+        user = self._module.parents[mention]
+        if isinstance(user, ast.Attribute):
+            return user.attr == "__code__"
+        return isinstance(user, ast.Call) and mention is not user.func and self._is_wrapped_by(user)
 
     def _ancestry(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         while parent := self._module.parents.get(node):

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from augury._check.calls import Outcome
     from augury._check.values import Kind, Value
 
-# A tree takes about fifty times the memory of its text.
-_MOST_MODULES = 250
+# Modules are forgotten past this many characters. A tree takes about forty times the memory of its text.
+_MOST_TEXT = 12_000_000
 _ANY_MODULE = types.ModuleType("any")
 _LIBRARY = os.path.dirname(os.__file__)
 # What the import system, `site`, another platform or a notebook provides.
@@ -71,7 +71,7 @@ class Program:
 
     def trim(self) -> None:
         """Bounds the memory. Modules refer to each other, so it is all of them or none."""
-        if len(self._modules) > _MOST_MODULES:
+        if sum(each.source.size for each in self._modules.values() if isinstance(each, Module)) > _MOST_TEXT:
             self._modules.clear()
             gc.collect()
 
@@ -159,6 +159,9 @@ class Module:
             folder = os.path.dirname(folder)
         # A file that is named like a module of the library hides it only if its folder comes first on the path.
         is_library = not level and first in sys.stdlib_module_names and folder != _LIBRARY
+        # What is installed beside a package is not part of it.
+        is_installed = os.path.basename(folder) in ("site-packages", "dist-packages")
+        is_library |= is_installed and os.path.relpath(self.folder, folder).split(os.sep)[0] != first
         path = None if is_library else _module_file(os.path.join(folder, *filter(None, dotted.split("."))))
         if path and (level or path != self.source.path):
             return LocalModule(path)
@@ -212,8 +215,17 @@ class Module:
 
     def may_gain(self, name: str) -> bool:
         """Whether something other than the module's own bindings could define this global."""
-        is_written = self.survey.has_hidden_globals or name in self.program.writes.module_attributes
-        return is_written or name in _PROVIDED or self._star_may_bind(name) or self._has_submodule(name)
+        if self.survey.has_hidden_globals or name in _PROVIDED:
+            return True
+        if self._star_may_bind(name) or self._has_submodule(name):
+            return True
+        self.survey_imports()
+        return name in self.program.writes.module_attributes or self.name in self.program.writes.modules
+
+    def survey_imports(self) -> None:
+        """Learns what the modules that this one imports write, as they may do to it or to `builtins`."""
+        while self.survey.imports:
+            self.program.imported(self.find(*self.survey.imports.pop()))
 
     def is_unsteady(self, name: str) -> bool:
         """Whether something other than the module's own top level could change this global."""

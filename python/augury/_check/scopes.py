@@ -15,7 +15,8 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 # After any of these, a module may have globals that no statement of it binds.
-_NAMESPACE_WRITERS = {"globals", "exec", "__builtins__", "global_enum", "_convert_", "f_globals", "__globals__"}
+_NAMESPACE_WRITERS = {"__builtins__", "__globals__", "f_globals", "global_enum", "_convert_", "meta_path"}
+_NAMESPACE_NAMES = {"globals", "exec", "__path__"}
 # And after these, an object may have any attribute.
 _ATTRIBUTE_WRITERS = {"__dict__", "__setattr__", "vars", "setattr"}
 
@@ -29,7 +30,9 @@ class Scope:
         self.is_class = isinstance(node, ast.ClassDef)
         self.is_function = isinstance(node, FunctionNode)
         self.is_generator = False
-        self.type_parameters: set[str] = {parameter.name for parameter in getattr(node, "type_params", ())}
+        self.has_hidden_locals = False
+        self.type_parameters: set[str] = {each.name for each in getattr(node, "type_params", ())}
+        self.type_parameters |= set(map(self.mangled, self.type_parameters))
         self.names: set[str] = set()
         # The names that are bound more than once, those that other scopes bind, and those that other scopes read.
         self.rebound: set[str] = set()
@@ -77,12 +80,15 @@ class Writes:
 
     attributes: set[str] = field(default_factory=set)
     module_attributes: set[str] = field(default_factory=set)
+    # The modules that may be filled or replaced, through `sys.modules` or `setattr`.
+    modules: set[str] = field(default_factory=set)
     # For the name of a base: each subclass's name, its number of bases, and the attributes that it defines.
     subclasses: dict[str, set[tuple[str, int, frozenset[str]]]] = field(default_factory=dict)
 
     def update(self, other: Writes) -> None:
         self.attributes |= other.attributes
         self.module_attributes |= other.module_attributes
+        self.modules |= other.modules
         for base, subclasses in other.subclasses.items():
             self.subclasses.setdefault(base, set()).update(subclasses)
 
@@ -106,6 +112,7 @@ class Survey:
         self.top = self._scope = Scope(tree, None)
         self.scopes: dict[ast.AST, Scope] = {tree: self.top}
         self.writes = Writes()
+        self.imports: list[tuple[str, int]] = []
         self.stars: list[ast.ImportFrom] = []
         self.called: set[str] = set()
         self.has_hidden_globals = False
@@ -123,6 +130,8 @@ class Survey:
             if name not in scope.names or scope.is_class:
                 scope.binder(name).captured.add(name)
         for scope in self.scopes.values():
+            if scope.has_hidden_locals:
+                scope.volatile |= scope.names
             for name in scope.nonlocals:
                 scope.binder(name).volatile.add(name)
             if isinstance(scope.node, ast.ClassDef):
@@ -153,6 +162,8 @@ class Survey:
                 self._attribute(node, None)
             case ast.Call():
                 self._call(node)
+            case ast.Subscript(value=ast.Call(func=ast.Name(id="globals")), ctx=ast.Load()):
+                self._visit(node.slice)
             case ast.Assign(targets=[ast.Attribute() as target]) | ast.AnnAssign(target=ast.Attribute() as target):
                 self._attribute(target, node.value)
                 self._visit_all([node.value])
@@ -195,6 +206,8 @@ class Survey:
             self._bind(node.rest)
         elif isinstance(node, ast.Subscript) and last_name(node.value) == "modules":
             self.has_hidden_globals |= last_name(node.slice) == "__name__"
+            if isinstance(node.slice, ast.Constant):
+                self.writes.modules.add(str(node.slice.value).rpartition(".")[2])
         is_loop = isinstance(node, ast.For | ast.AsyncFor | ast.While)
         self._loops += is_loop
         self._visit_all(ast.iter_child_nodes(node))
@@ -217,13 +230,16 @@ class Survey:
             self._bind(node.id)
             return
         self._note_reflection(node.id)
+        self.has_hidden_globals |= node.id in _NAMESPACE_NAMES
         if node.id in ("locals", "vars") and not self._scope.is_function:
             self.has_hidden_globals = self.has_hidden_attributes = True
         if self._scope.parent:
             self._outer_uses.add((self._scope, node.id))
 
     def _note_reflection(self, name: str) -> None:
-        if name in _NAMESPACE_WRITERS:
+        if name == "f_locals":
+            self._scope.has_hidden_locals = True
+        elif name in _NAMESPACE_WRITERS:
             self.has_hidden_globals = True
         elif name in _ATTRIBUTE_WRITERS:
             self.has_hidden_attributes = True
@@ -249,8 +265,17 @@ class Survey:
         match name, node.args:
             case "setattr" | "object", [receiver, ast.Constant(value=str(attribute)), *_]:
                 self._stores.append((receiver, attribute))
-            case "patch" | "setattr", [ast.Constant(value=str(path)) as receiver, *_]:
+            case "patch" | "setattr", [
+                ast.Constant(value=str(path)) | ast.JoinedStr(values=[*_, ast.Constant(value=str(path))]) as receiver,
+                *_,
+            ]:
                 self._stores.append((receiver, path.rpartition(".")[2]))
+            case "exec", [_, ast.Dict() | ast.Name(), *_]:
+                # The code has globals of its own. If they are ours, the call of `globals` is noted where it is.
+                pass
+            case "setattr", [receiver, *_]:
+                self.writes.modules.add(last_name(receiver))
+                self._visit(node.func)
             case _:
                 self._visit(node.func)
         self._visit_all(node.args)
@@ -276,6 +301,10 @@ class Survey:
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias in node.names:
+            if isinstance(node, ast.Import):
+                self.imports.append((alias.name, 0))
+            else:
+                self.imports.append((node.module or alias.name, node.level))
             if isinstance(node, ast.ImportFrom) and alias.name == "*":
                 self.stars.append(node)
                 continue

@@ -78,6 +78,7 @@ class Source:
         except OSError as error:
             raise Unreadable(_refusal(path, error)) from None
         self._text = self._decode(data)
+        self.size = len(self._text)
         tree = self._compile(ast.PyCF_ONLY_AST)
         assert isinstance(tree, ast.Module)
         self.tree = tree

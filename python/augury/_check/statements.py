@@ -31,6 +31,7 @@ from augury._check.values import (
     join,
     just,
     only,
+    sequence,
     shared,
     typed,
     widened,
@@ -168,12 +169,21 @@ class Interpreter(Evaluator):
         self.bind(self.scope.mangled(name), value)
 
     def _assigned(self, node: ast.expr) -> Value:
-        return self.peek(node) if isinstance(node, ast.List) else self.evaluate(node)
+        # These make a new object, which only the target will refer to.
+        return self.peek(node) if isinstance(node, ast.List | ast.Call) else self.evaluate(node)
+
+    def _unpacked(self, node: ast.expr) -> Value:
+        value = self.peek(node)
+        keys = node.keys if isinstance(node, ast.Dict) else node.elts if isinstance(node, ast.Set) else []
+        constants = [key.value for key in keys if isinstance(key, ast.Constant)]
+        return sequence(tuple, [UNKNOWN] * len(set(constants))) if keys and len(constants) == len(keys) else value
 
     def _assign(self, node: ast.Assign) -> None:
         first, *others = node.targets
         if not others:
-            value = self.peek(node.value) if isinstance(first, ast.Tuple | ast.List) else self._assigned(node.value)
+            value = (
+                self._unpacked(node.value) if isinstance(first, ast.Tuple | ast.List) else self._assigned(node.value)
+            )
             if not value and isinstance(first, ast.Name) and _mentions([node.value], first.id):
                 self._rebind(first.id, value)
             else:

@@ -226,6 +226,8 @@ def _subscript(container: Kind, index: Kind) -> Value:
         return UNKNOWN
     result = _attempt(operator.getitem, (container, index), False)
     if result is UNKNOWN and isinstance(container, DATA):
+        if isinstance(container, Typed) and container.element and isinstance(index, DATA) and index.type is int:
+            return container.element
         if container.type is str or (index == Typed(slice) and container.type in (list, tuple, bytes)):
             return typed(container.type)
     return result
@@ -239,6 +241,8 @@ def element(iterable: Value) -> Value:
 def _element(iterable: Kind) -> Value:
     if isinstance(iterable, Items):
         return join_all(iterable.items)
+    if isinstance(iterable, Typed) and iterable.element:
+        return iterable.element
     _attempt(iter, (iterable,), False)
     if isinstance(iterable, DATA) and iterable.type in (str, bytes, range):
         return typed(str if iterable.type is str else int)

@@ -38,6 +38,8 @@ class Typed:
     """Any object of exactly this builtin type."""
 
     type: type
+    # What a loop over it gives, if more is known than the type says.
+    element: Value | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,14 @@ class Function:
 
 
 @dataclass(frozen=True, slots=True)
+class TupleClass:
+    """What `collections.namedtuple` gives."""
+
+    name: str
+    fields: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Instance:
     of: Class
     # Otherwise it may be of a subclass, as `self` may.
@@ -100,7 +110,8 @@ class External:
 
 if TYPE_CHECKING:
     Data = Constant | Typed | Items
-    Kind = Mark | Data | Builtin | BuiltinMethod | Function | Class | Instance | Super | LocalModule | External
+    Defined = Function | Class | TupleClass | Instance | Super
+    Kind = Mark | Data | Builtin | BuiltinMethod | Defined | LocalModule | External
     Value = frozenset[Kind]
 
 DATA = (Constant, Typed, Items)
@@ -108,6 +119,7 @@ UNKNOWN: Value = frozenset({Mark.ANYTHING})
 UNBOUND: Value = frozenset({Mark.UNBOUND})
 # The result of what has failed. All operations on it are silent, so that one mistake gives one warning.
 NOTHING: Value = frozenset()
+_ANY_LIST = Typed(list)
 NONE: Value = frozenset({Constant(type(None), None)})
 
 
@@ -127,13 +139,13 @@ def typed(builtin: type) -> Value:
 
 
 def constant(value: object) -> Value:
-    if isinstance(value, tuple):
-        return sequence(tuple, [constant(item) for item in value[: _MOST_ITEMS + 1]])
+    if isinstance(value, tuple | list):
+        return sequence(type(value), [shared(constant(item)) for item in value[: _MOST_ITEMS + 1]])
     if isinstance(value, str | bytes):
         is_small = len(value) <= _LONGEST_TEXT and not _LARGE_NUMBER.search(str(value))
     elif isinstance(value, int | float):
         is_small = abs(value) <= _LARGEST_INT
-    elif value is None or isinstance(value, complex):
+    elif value is None or isinstance(value, complex | range):
         is_small = True
     else:
         return UNKNOWN
@@ -176,16 +188,15 @@ def join_all(values: Iterable[Value]) -> Value:
 
 def widened(value: Value) -> Value:
     """Keeps the types, and forgets the contents."""
-    return frozenset(
-        Typed(kind.type) if isinstance(kind, Constant | Items) and kind not in NONE else kind for kind in value
-    )
+    return frozenset(Typed(kind.type) if isinstance(kind, DATA) and kind not in NONE else kind for kind in value)
 
 
 def shared(value: Value) -> Value:
     """What is still known once other code can reach the object: a list may then change."""
-    if value is UNKNOWN:
-        return value
-    return frozenset(Typed(list) if isinstance(kind, Items) and kind.type is list else kind for kind in value)
+    for kind in value:
+        if isinstance(kind, DATA) and kind.type is list and kind != _ANY_LIST:
+            return shared(value - {kind}) | typed(list)
+    return value
 
 
 def as_setting(value: Value) -> Value:
