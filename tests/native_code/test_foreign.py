@@ -248,6 +248,7 @@ def test_addresses_in_and_out():
         found = find(items, byte, 24)
         return fraction, moved[0], modf(5.5, moved), found and found - addressof(items)
 
+    agree(lambda whole: modf(1.5, byref(whole)), itself(c_double))
     agree(shuffle, itself(c_double * 3), (0x40,), (0x77,))
     agree(lambda whole: (modf(1.5, whole), modf(whole.value + 2.25, byref(whole))), itself(c_double))
     agree(lambda items, is_wrong: modf(1.5, items) if is_wrong else 0, itself(c_int * 2), (False,), (True,))

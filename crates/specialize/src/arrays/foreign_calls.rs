@@ -38,6 +38,8 @@ impl Specializer<'_, '_> {
                 Ok(self.array(object)?.map(|array| array.data.into()))
             }
             (Helper::ByRef, &[object] | &[object, _]) if self.is_of_ctypes(object)? => {
+                // The call that takes the reference has no profile of what is in it.
+                self.array(object)?;
                 let offset = if let [_, offset] = *items { self.index(offset)? } else { Some(self.int(0)) };
                 Ok(offset.map(|offset| self.create(Form::Reference, [object, offset.into()])))
             }
