@@ -47,6 +47,7 @@ bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_native.py
 	"$(BIN)/python" benchmarks/race_udfs.py
 	"$(BIN)/python" benchmarks/race_overheads.py
+	"$(BIN)/python" benchmarks/race_programs.py
 	"$(BIN)/python" benchmarks/race_pipelines.py
 	"$(BIN)/python" benchmarks/race_queries.py
 	"$(BIN)/python" benchmarks/race_hosts.py

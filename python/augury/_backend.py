@@ -66,7 +66,8 @@ def load(object_code: bytes, symbols: dict[str, int], entry: str) -> tuple[int, 
 class _Llvm:
     """What is set up once. Only the worker touches it."""
 
-    def __init__(self) -> None:
+    def __init__(self, processor: str = "") -> None:
+        """`processor` is LLVM's name for the one to compile for, if that is not just this one."""
         from llvmlite import binding
 
         binding.initialize_native_target()
@@ -74,13 +75,13 @@ class _Llvm:
         self._binding = binding
         self._triple = binding.get_process_triple()
         try:
-            features = binding.get_host_cpu_features().flatten()
+            features = "" if processor else binding.get_host_cpu_features().flatten()
         except RuntimeError:  # LLVM cannot ask every system, and then goes by the CPU's name.
             features = ""
         # The small code model reaches constants relative to the instruction pointer. It is safe because the linker
         # places a unit in one block, and reaches whatever is outside through a table.
         self._machine = binding.Target.from_triple(self._triple).create_target_machine(
-            cpu=binding.get_host_cpu_name(), features=features, opt=2, reloc="pic", codemodel="small"
+            cpu=processor or binding.get_host_cpu_name(), features=features, opt=2, reloc="pic", codemodel="small"
         )
         self._data_layout = str(self._machine.target_data)
         self._tuning = binding.create_pipeline_tuning_options(speed_level=2)

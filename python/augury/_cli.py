@@ -9,6 +9,9 @@ from augury import _native
 
 # The name, the module in this package, and the line in the help.
 COMMANDS = {
+    "run": ("_run_command", "Run a script or a module, with its hot code compiled."),
+    "explain": ("_explain_command", "Run it, and report where the time went."),
+    "build": ("_build.command", "Make a native executable of a script."),
     "cache": ("_cache_command", "Show or empty the cache of compiled code."),
     "check": ("_check_command", "Warn of code that must fail, without running it."),
 }

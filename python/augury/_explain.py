@@ -72,7 +72,10 @@ def explain(name: str, stats: Stats, refusal: str | None, notes: Iterable[Note],
         summary.append("It has not been called yet.")
     elif not stats.native + stats.mixed + stats.deopts:
         summary.append("No call has finished in machine code yet. With eager=True, compiling does not wait for heat.")
+    return annotate(summary, notes)
 
+
+def annotate(summary: list[str], notes: Iterable[Note]) -> Explanation:
     functions: dict[tuple[str, str], dict[int, list[tuple[str, str]]]] = {}
     for filename, function, number, kind, text, count in notes:
         times = f" ({count:,} times)" if count > 1 and kind != "types" else ""

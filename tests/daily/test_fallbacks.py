@@ -20,7 +20,8 @@ def checksum(data):
 def counts(data):
     global total
     size = len(data)
-    total = size  # here
+    total = size
+    del total  # here
 
 
 def imports(data):
@@ -59,7 +60,7 @@ FALLBACKS = pytest.mark.parametrize(
     ("function", "reason", "cure"),
     [
         (checksum, "zlib.adler32(bytes) has no native form", "What runs native"),
-        (counts, "assigns a global", "local variable"),
+        (counts, "deletes a global", "local variable"),
         (imports, "it imports", "top of the module"),
         (introspects, "`locals`", "Move that call"),
         (produces, "its generator", "loops over the generator"),

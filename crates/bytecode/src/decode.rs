@@ -13,6 +13,18 @@ pub struct Raw<'a> {
     pub handler: Option<Handler>,
 }
 
+impl Raw<'_> {
+    /// Where it goes, if it is a jump.
+    pub fn target(&self) -> u32 {
+        let distance = self.arg.saturating_mul(2);
+        if self.name.contains("BACKWARD") {
+            self.next.wrapping_sub(distance)
+        } else {
+            self.next.saturating_add(distance)
+        }
+    }
+}
+
 /// An entry of the exception table.
 #[derive(Clone, Copy)]
 pub struct Handler {

@@ -7,6 +7,7 @@
 
 mod consumers;
 mod decode;
+mod excerpt;
 mod lifetimes;
 mod lift;
 mod normalize;
@@ -14,6 +15,7 @@ mod order;
 mod split;
 
 use augury_ir::generic::Graph;
+pub use excerpt::{Border, Crossing, Loop, excerpt, loops};
 pub use split::{Reduction, Split};
 
 /// The parts of a code object.
@@ -45,6 +47,10 @@ pub enum Refusal {
     Opcode(String),
     #[error("it yields inside a try or with statement")]
     GuardedYield,
+    #[error("its loop yields or awaits")]
+    Yields,
+    #[error("its loop is in an except clause")]
+    InHandler,
     #[error("it is too large")]
     TooLarge,
     #[error("its bytecode is not what CPython's compiler makes")]
@@ -64,8 +70,11 @@ pub fn translate(source: &Source) -> Result<Graph, Refusal> {
     }
     let mut names = source.names.clone();
     let steps = normalize::normalize(source, &decode::instructions(source), &mut names)?;
-    let blocks = order::blocks(&steps)?;
-    let mut graph = lift::lift(source, &steps, &blocks, names)?;
+    assemble(source, &steps, names)
+}
+
+fn assemble(source: &Source, steps: &[normalize::Step], names: Vec<String>) -> Result<Graph, Refusal> {
+    let mut graph = lift::lift(source, steps, &order::blocks(steps)?, names)?;
     lifetimes::annotate(&mut graph);
     consumers::annotate(&mut graph);
     Ok(graph)

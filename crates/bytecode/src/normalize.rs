@@ -53,20 +53,32 @@ pub enum Action {
     },
 }
 
-pub fn normalize(source: &Source, all: &[Raw], names: &mut Vec<String>) -> Result<Vec<Step>, Refusal> {
+impl Action {
+    /// Whether the next instruction never runs after this.
+    pub fn ends_flow(&self) -> bool {
+        matches!(self, Action::Jump(_)) || matches!(self, Action::Apply(op, _) if op.ends_block())
+    }
+}
+
+/// The actions of each instruction that is supported.
+pub fn each_instruction(source: &Source, all: &[Raw], names: &mut Vec<String>) -> Vec<Option<Vec<Action>>> {
     let first_variable = names.len() as Name;
     names.extend(source.variables.iter().cloned());
     let mut normalizer = Normalizer { source, all, names, first_variable };
+    (0..all.len()).map(|index| normalizer.actions(index)).collect()
+}
+
+pub fn normalize(source: &Source, all: &[Raw], names: &mut Vec<String>) -> Result<Vec<Step>, Refusal> {
     // From 3.12, a handler around each generator turns StopIteration into RuntimeError. The tracer does that itself.
     let is_implicit = |raw: &Raw| raw.name == "CALL_INTRINSIC_1" && raw.arg == 3;
     let implicit = all.iter().find(|raw| is_implicit(raw)).map(|raw| raw.start);
     let mut steps = Vec::new();
-    for (index, raw) in all.iter().enumerate() {
+    for (raw, actions) in all.iter().zip(each_instruction(source, all, names)) {
         let handler = raw.handler.filter(|handler| Some(handler.target) != implicit);
         if raw.name == "YIELD_VALUE" && handler.is_some() {
             return Err(Refusal::GuardedYield);
         }
-        let actions = if is_implicit(raw) { Some(Vec::new()) } else { normalizer.actions(index) };
+        let actions = if is_implicit(raw) { Some(Vec::new()) } else { actions };
         let actions = actions.ok_or_else(|| Refusal::Opcode(raw.name.to_owned()))?;
         steps.push(Step { actions, start: raw.start, offset: raw.offset, handler });
     }
@@ -131,8 +143,10 @@ impl Normalizer<'_> {
             }
             "LOAD_GLOBAL" if arg & 1 != 0 => vec![PushNull, Apply(Op::LoadGlobal(arg >> 1), 0)],
             "LOAD_GLOBAL" => vec![Apply(Op::LoadGlobal(arg >> 1), 0)],
-            "STORE_GLOBAL" => vec![Apply(Op::StoreGlobal(arg), 1), Pop],
-            "DELETE_GLOBAL" => vec![Apply(Op::DeleteGlobal(arg), 0), Pop],
+            // Only a module's body comes here, whose names are its globals.
+            "LOAD_NAME" => vec![Apply(Op::LoadGlobal(arg), 0)],
+            "STORE_GLOBAL" | "STORE_NAME" => vec![Apply(Op::StoreGlobal(arg), 1), Pop],
+            "DELETE_GLOBAL" | "DELETE_NAME" => vec![Apply(Op::DeleteGlobal(arg), 0), Pop],
             "IMPORT_NAME" => vec![Apply(Op::Import(arg), 2)],
             "IMPORT_FROM" => vec![Copy(1), Apply(Op::ImportFrom(arg), 1)],
             "LOAD_ASSERTION_ERROR" => vec![intrinsic(Intrinsic::AssertionError, 0)],
@@ -228,12 +242,7 @@ impl Normalizer<'_> {
     }
 
     fn control(&self, raw: &Raw) -> Option<Vec<Action>> {
-        let distance = raw.arg.saturating_mul(2);
-        let target = if raw.name.contains("BACKWARD") {
-            raw.next.wrapping_sub(distance)
-        } else {
-            raw.next.saturating_add(distance)
-        };
+        let target = raw.target();
         let branch = |test, when| Action::Branch { test, when, target, pop: 0, fill: 0 };
         let truth = Apply(Op::Truth, 1);
         let name = raw.name.replace("_FORWARD", "").replace("_BACKWARD", "");

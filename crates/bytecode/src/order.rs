@@ -90,7 +90,5 @@ fn targets(step: &Step) -> impl Iterator<Item = u32> {
 }
 
 fn never_continues(step: &Step) -> bool {
-    step.actions
-        .iter()
-        .any(|action| matches!(action, Action::Jump(_)) || matches!(action, Action::Apply(op, _) if op.ends_block()))
+    step.actions.iter().any(Action::ends_flow)
 }

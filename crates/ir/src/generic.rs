@@ -122,7 +122,7 @@ pub enum Op {
     GetIter,
     /// Gives the next item, or absent.
     Next,
-    /// Suspends a generator, and gives None.
+    /// Suspends a generator, and gives None. In any other graph, it hands the frame back to CPython.
     Yield,
 
     /// `(callee, arguments...)`. The last arguments have the names `keywords`.

@@ -78,6 +78,8 @@ pub enum Origin {
     /// A global or builtin, as this function sees it.
     Global(ConstantId, String),
     ModuleAttribute(ConstantId, String),
+    /// The dict of a function's globals, or of a module. Its slot has the address of this global's entry.
+    Variable(ConstantId, String),
     /// What a class or one of its bases has under a name, or else a marker.
     Member(ConstantId, String),
     /// The same, among the bases that come after the second class.
@@ -100,7 +102,7 @@ impl Origin {
     pub fn can_change(&self) -> bool {
         use Origin::*;
         matches!(self, Code(_) | Defaults(_) | KeywordDefault(..) | CellContents(_) | Global(..) | ModuleAttribute(..))
-            || matches!(self, OwnAttribute(..) | IsPlainException(_) | Silence)
+            || matches!(self, Variable(..) | OwnAttribute(..) | IsPlainException(_) | Silence)
             || self.class().is_some()
     }
 

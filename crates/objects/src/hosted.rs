@@ -7,6 +7,7 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::ptr;
 
+use augury_abi::flag::COUNTED;
 use augury_runtime::compare::same_or_equal;
 use augury_runtime::containers::{End, Slot};
 use augury_runtime::hash::hash;
@@ -88,6 +89,13 @@ pub(crate) unsafe fn find(dict: *mut PyObject, key: &Value) -> Outcome<Option<En
 unsafe fn find_unhashed(dict: *mut PyObject, key: &Value) -> Outcome<Option<Entry>> {
     // SAFETY: the object is a dict, and keeps its keys alive.
     unsafe {
+        // Only a thread with the GIL counts references. CPython keeps the hash of each string for the next time.
+        if let Some(known) = key.object().filter(|&known| key.has(COUNTED) && is_plain_key(known.cast())) {
+            let (known, hash) = (known.cast(), ffi::PyObject_Hash(known.cast()) as i64);
+            return layout::dict_find(dict, known, hash, |stored| {
+                Ok(is_same_tuple(stored, known) || is_key(stored, key)?)
+            });
+        }
         if key.tag() != Tag::Str || !layout::dict_has_few_strings(dict, LINEAR_LIMIT) {
             return layout::dict_find(dict, ptr::null_mut(), hash(key)?, |stored| is_key(stored, key));
         }
@@ -98,6 +106,38 @@ unsafe fn find_unhashed(dict: *mut PyObject, key: &Value) -> Outcome<Option<Entr
             }
         }
         Ok(None)
+    }
+}
+
+/// Whether it is a string, or a tuple of strings and ints, whose hash runs no Python and cannot fail.
+#[inline]
+unsafe fn is_plain_key(key: *mut PyObject) -> bool {
+    // SAFETY: the key is alive, and keeps its items alive.
+    unsafe {
+        let is_plain = |&item: &*mut PyObject| ffi::PyUnicode_CheckExact(item) | ffi::PyLong_CheckExact(item) != 0;
+        ffi::PyUnicode_CheckExact(key) != 0
+            || ffi::PyTuple_CheckExact(key) != 0 && layout::sequence_items(key).iter().all(is_plain)
+    }
+}
+
+/// Whether two tuples of ASCII strings and small ints are equal. For anything else it is false.
+#[inline]
+unsafe fn is_same_tuple(one: *mut PyObject, other: *mut PyObject) -> bool {
+    // SAFETY: both are alive, and each layout is read only for its exact type.
+    unsafe {
+        let are = |a, b, class| ffi::Py_TYPE(a) == class && ffi::Py_TYPE(b) == class;
+        let is_same = |(&a, &b): (&*mut PyObject, &*mut PyObject)| {
+            if are(a, b, &raw mut ffi::PyUnicode_Type) {
+                matches!((layout::units(a), layout::units(b)), (Some(Units::Ascii(a)), Some(Units::Ascii(b))) if scan::are_equal(a, b))
+            } else {
+                are(a, b, &raw mut ffi::PyLong_Type)
+                    && layout::small_int(a).is_some_and(|a| layout::small_int(b) == Some(a))
+            }
+        };
+        are(one, other, &raw mut ffi::PyTuple_Type) && {
+            let (ours, theirs) = (layout::sequence_items(one), layout::sequence_items(other));
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_same)
+        }
     }
 }
 
@@ -226,10 +266,14 @@ fn note_assignment(key: &Value) {
 }
 
 unsafe fn dict_set(dict: Object, key: &Value, value: &Value) -> Outcome<()> {
-    note_assignment(key);
     // SAFETY: the object is a dict, and the caller holds the GIL. The search shows that storing runs no Python.
     unsafe {
-        let Some((stored, old)) = find(dict.cast(), key)? else {
+        let found = find(dict.cast(), key)?;
+        if found.is_some_and(|(_, old)| crate::globals::overwrite(dict.cast(), old, value)) {
+            return Ok(());
+        }
+        note_assignment(key);
+        let Some((stored, old)) = found else {
             return status(ffi::PyDict_SetItem(dict.cast(), boxed(key)?.get(), boxed(value)?.get()));
         };
         let stored = Owned::new(ffi::Py_NewRef(stored)).ok_or(Failure::Decline)?;

@@ -6,6 +6,7 @@
 mod boxing;
 mod copy;
 mod forms;
+pub mod globals;
 mod hosted;
 pub mod instances;
 mod layout;
@@ -22,8 +23,8 @@ pub use augury_runtime::host::Hold;
 use augury_runtime::host::{self, Hashing, Host, Object};
 pub use boxing::{to_object, to_python, without_collecting};
 pub use copy::native_copies;
-pub use forms::refresh;
-pub use layout::{dict_version, place_iterator, routines, set_frame_line, symbol};
+pub use forms::{refresh, set_ask};
+pub use layout::{Halted, dict_version, frame_function, place_iterator, routines, set_frame_line, symbol};
 use pyo3::ffi;
 use pyo3::prelude::*;
 pub use snapshot::Snapshot;
@@ -54,8 +55,9 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
         },
         containers: hosted::CONTAINERS,
         instances: instances::INSTANCES,
+        assign_global: globals::assign,
         regex_flag: forms::re::regex_flag,
-        json_nan: forms::json::find_nan(py)?,
+        json_nan: forms::json::nan,
         tzinfo: forms::datetime::tzinfo,
         url_record: forms::urllib::record,
     });

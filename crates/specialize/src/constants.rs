@@ -204,6 +204,9 @@ impl<'py> Specializer<'_, 'py> {
 
     /// The value that `origin` holds: compiled in if it can be, and otherwise read from a slot.
     pub(crate) fn load(&mut self, origin: Origin) -> Flow<Option<Item>> {
+        if self.is_assigned(&origin) {
+            return self.load_assigned(&origin);
+        }
         let source = source_of(&origin, |id| self.object(id));
         let is_named = matches!(origin, Origin::Global(..) | Origin::CellContents(_));
         if let Some(slot) = self.path.state.facts.slots.iter().find(|slot| is_named && Some(&slot.0) == source.as_ref())

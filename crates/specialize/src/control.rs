@@ -27,6 +27,7 @@ impl Specializer<'_, '_> {
             }
             Op::Jump(edge) => self.follow(edge, None),
             Op::Branch { test, yes, no } => self.branch(*test, args[0], yes, no),
+            Op::Yield if !context.code.graph.is_generator => self.leave(Cause::Interpreter),
             Op::Return | Op::Yield => self.leave_frame(args[0], instruction.op == Op::Yield),
             op => {
                 self.note_types();

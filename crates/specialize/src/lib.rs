@@ -94,6 +94,8 @@ struct Lessons {
     loops: FxHashMap<loops::Key, loops::Lesson>,
     /// The recursive functions whose result is not what the profile says.
     mixed_results: FxHashSet<*const Context>,
+    /// The globals that the code assigns.
+    assigned: FxHashSet<Source>,
     /// Whether the code may hold the last reference to an object, so that any release may run a finalizer.
     may_finalize: bool,
     /// Whether the code came out too large, so that nothing is unrolled.

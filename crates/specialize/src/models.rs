@@ -146,6 +146,7 @@ impl Specializer<'_, '_> {
             }
             "operator.setitem" if is(0, list) && is(1, int) => Shortcut::Store,
             "list.append" => Shortcut::Append,
+            "global.get" => Shortcut::Attribute(Seat::Fixed(0), self.usual_result()),
             "instance.get" => match Seat::from_code(self.known_int(*self.unwrapped.get(&values[2])?)?) {
                 Seat::Dict => return None,
                 seat => Shortcut::Attribute(seat, self.usual_result()),

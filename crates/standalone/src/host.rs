@@ -49,6 +49,7 @@ pub fn install(minor_version: u8) {
             get: |_, _, _| unreachable!(),
             set: |_, _, _, _| unreachable!(),
         },
+        assign_global: |_, _, _| Err(augury_runtime::Failure::Decline),
         regex_flag: |object| Token::of(object).regex_flag,
         json_nan,
         tzinfo: |_, _| unreachable!(),

@@ -1,12 +1,13 @@
 //! Which argument goes to which parameter of a Python function.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::Slot;
+use crate::{Slot, UnderGil};
 
 pub struct Signature {
     pub positional_only: usize,
@@ -110,11 +111,35 @@ macro_rules! fields {
 }
 
 fields! {
-    code PyFunction_GetCode
+    installed_code PyFunction_GetCode
     globals PyFunction_GetGlobals
     defaults PyFunction_GetDefaults
     keyword_defaults PyFunction_GetKwDefaults
     closure PyFunction_GetClosure
+}
+
+/// The stubs that lead calls from CPython to the compiler, by address, each with the code that it stands for.
+static STUBS: UnderGil<RefCell<Vec<[Py<PyAny>; 2]>>> = UnderGil::new(RefCell::new(Vec::new()));
+
+/// The code that a call of a Python function comes to.
+#[inline]
+pub fn code<'py>(function: &Bound<'py, PyAny>) -> Slot<'py> {
+    let code = installed_code(function)?;
+    behind_stub(&code).or(Some(code))
+}
+
+#[inline]
+pub fn behind_stub<'py>(code: &Bound<'py, PyAny>) -> Slot<'py> {
+    let stubs = STUBS.get(code.py()).borrow();
+    let index = stubs.binary_search_by_key(&code.as_ptr(), |pair| pair[0].as_ptr()).ok()?;
+    Some(stubs[index][1].bind(code.py()).clone())
+}
+
+/// Notes that running `stub` does what running `code` does.
+pub fn note_stub(stub: &Bound<'_, PyAny>, code: &Bound<'_, PyAny>) {
+    let mut stubs = STUBS.get(code.py()).borrow_mut();
+    let index = stubs.partition_point(|pair| pair[0].as_ptr() < stub.as_ptr());
+    stubs.insert(index, [stub, code].map(|object| object.clone().unbind()));
 }
 
 #[inline]

@@ -27,7 +27,7 @@ pub struct Start {
 }
 
 /// What is known of one leaf at the start.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Given {
     /// It is the next argument, and has one of these tags.
     Argument(Tags),
@@ -76,13 +76,23 @@ impl Start {
         capture.start.shape = Shape { frames: vec![FrameShape { place, registers: registers.len() as u16 }], parts };
         (capture.start, capture.arguments)
     }
+
+    /// Whether code for this start can take the arguments of another.
+    pub fn covers(&self, other: &Start) -> bool {
+        let takes = |pair: (&Given, &Given)| match pair {
+            (Given::Argument(room), Given::Argument(tags)) => tags.is_within(*room),
+            (ours, theirs) => ours == theirs,
+        };
+        (&self.shape, self.is_mid_call) == (&other.shape, other.is_mid_call)
+            && self.leaves.iter().zip(&other.leaves).all(takes)
+            && self.contexts.iter().map(Rc::as_ptr).eq(other.contexts.iter().map(Rc::as_ptr))
+            && self.homes.iter().map(Py::as_ptr).eq(other.homes.iter().map(Py::as_ptr))
+    }
 }
 
 impl PartialEq for Start {
     fn eq(&self, other: &Start) -> bool {
-        (&self.shape, &self.leaves) == (&other.shape, &other.leaves)
-            && self.contexts.iter().map(Rc::as_ptr).eq(other.contexts.iter().map(Rc::as_ptr))
-            && self.homes.iter().map(Py::as_ptr).eq(other.homes.iter().map(Py::as_ptr))
+        self.leaves == other.leaves && self.covers(other)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use augury_bytecode::Source;
+use augury_bytecode::{Border, Loop, Source};
 use augury_ir::generic::{Graph, Instruction, Intrinsic, Name, Op, Pc};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -36,7 +36,7 @@ const LIBRARY_READERS: &[&str] =
     &["query", "evaluate", "sql", "set_trace", "_getframe", "currentframe", "stack", "settrace", "setprofile"];
 
 /// A name that shows that the function, or something that it calls, looks at its frame.
-fn frame_reader(graph: &Graph) -> Option<&str> {
+fn frame_reader<'a>(py: Python<'_>, graph: &'a Graph) -> Option<&'a str> {
     graph.instructions.iter().enumerate().find_map(|(pc, instruction)| {
         let (Op::LoadGlobal(name) | Op::GetAttr(name) | Op::ImportFrom(name)) = instruction.op else { return None };
         // Such a name is common for data too: `url.query`, `self.stack`.
@@ -56,11 +56,25 @@ fn frame_reader(graph: &Graph) -> Option<&str> {
         if graph.name(name) == "super" && rest_of_block.iter().any(is_told) {
             return None;
         }
+        if graph.name(name) == "evaluate" && !may_use_numexpr(py, graph) {
+            return None;
+        }
+        let is_attribute = matches!(instruction.op, Op::GetAttr(_));
+        if graph.name(name) == "stack" && is_attribute && !graph.names.iter().any(|name| name == "inspect") {
+            return None;
+        }
         let (name, is_global) = (graph.name(name), matches!(instruction.op, Op::LoadGlobal(_)));
         let is_reader =
             READERS.contains(&name) && (is_global || may_be_called) || LIBRARY_READERS.contains(&name) && may_be_called;
         (is_reader || name == "f_locals").then_some(name)
     })
+}
+
+/// Many a class has an `evaluate` of its own.
+fn may_use_numexpr(py: Python<'_>, graph: &Graph) -> bool {
+    let is_imported = || py.import("sys")?.getattr("modules")?.contains("numexpr");
+    graph.instructions.iter().any(|instruction| matches!(instruction.op, Op::Import(_)))
+        || is_imported().unwrap_or(true)
 }
 
 /// A traced generator just ends, with no `StopIteration` to carry a value.
@@ -78,50 +92,40 @@ impl Code {
         interruptions::postponed(object.py(), || Code::read(object))
     }
 
+    /// The loop that starts at an offset. `door` is the start of a loop in it, and the depth of the stack there.
+    pub fn of_loop(
+        object: &Bound<'_, PyAny>,
+        start: u32,
+        door: (u32, u32),
+    ) -> PyResult<Result<(Code, Border), Refusal>> {
+        let (excerpt, signature) = with_source(object, |source| {
+            let is_reader = |name: &String| [READERS, LIBRARY_READERS, &["f_locals"]].concat().contains(&name.as_str());
+            let source = Source { arguments: 0, is_generator: false, ..source };
+            augury_bytecode::excerpt(&source, start, door, source.names.iter().any(is_reader))
+        })?;
+        Ok(match excerpt {
+            Ok((graph, border)) => Code::new(object, graph, signature)?.map(|code| (code, border)),
+            Err(refusal) => Err(refusal.to_string().into()),
+        })
+    }
+
     fn read(object: &Bound<'_, PyAny>) -> PyResult<Result<Code, Refusal>> {
-        let py = object.py();
-        let strings = |name: &str| object.getattr(name)?.extract::<Vec<String>>();
-        let number = |name: &str| object.getattr(name)?.extract::<usize>();
-        let flags = number("co_flags")? as i32;
+        let flags: i32 = object.getattr("co_flags")?.extract()?;
         if flags & ffi::CO_OPTIMIZED == 0 {
             return Ok(Err("it is the body of a module or a class".into()));
         }
         if flags & (ffi::CO_COROUTINE | ffi::CO_ASYNC_GENERATOR | ffi::CO_ITERABLE_COROUTINE) != 0 {
             return Ok(Err("it is a coroutine".into()));
         }
-        let names = strings("co_names")?;
+        match with_source(object, |source| augury_bytecode::translate(&source))? {
+            (Ok(graph), signature) => Code::new(object, graph, signature),
+            (Err(refusal), _) => Ok(Err(refusal.to_string().into())),
+        }
+    }
 
-        let mut variables = strings("co_varnames")?;
-        let signature = Signature {
-            positional_only: number("co_posonlyargcount")?,
-            positional: number("co_argcount")?,
-            names: variables[..number("co_argcount")? + number("co_kwonlyargcount")?].to_vec(),
-            has_rest: flags & ffi::CO_VARARGS != 0,
-            has_keywords: flags & ffi::CO_VARKEYWORDS != 0,
-        };
-        let cells: Vec<_> = strings("co_cellvars")?.into_iter().filter(|cell| !variables.contains(cell)).collect();
-        let free = strings("co_freevars")?;
-        variables.extend(cells.into_iter().chain(free.iter().cloned()));
-        let constants = object.getattr("co_consts")?.cast_into::<PyTuple>()?;
-        static OPCODE_NAMES: PyOnceLock<Vec<String>> = PyOnceLock::new();
-        let source = Source {
-            version: py.version_info().minor,
-            opcode_names: OPCODE_NAMES.get_or_try_init(py, || py.import("opcode")?.getattr("opname")?.extract())?,
-            code: &object.getattr("co_code")?.extract::<Vec<u8>>()?,
-            exception_table: &object.getattr("co_exceptiontable")?.extract::<Vec<u8>>()?,
-            names,
-            variables,
-            arguments: signature.parameters(),
-            positional: signature.positional,
-            free_variables: free.len(),
-            strings: &|index| constants.get_item(index as usize).ok()?.extract().ok(),
-            is_generator: flags & ffi::CO_GENERATOR != 0,
-        };
-        let graph = match augury_bytecode::translate(&source) {
-            Ok(graph) => graph,
-            Err(refusal) => return Ok(Err(refusal.to_string().into())),
-        };
-        if let Some(reader) = frame_reader(&graph) {
+    fn new(object: &Bound<'_, PyAny>, graph: Graph, signature: Signature) -> PyResult<Result<Code, Refusal>> {
+        let (py, constants) = (object.py(), object.getattr("co_consts")?.cast_into::<PyTuple>()?);
+        if let Some(reader) = frame_reader(py, &graph) {
             return Ok(Err(format!("it uses `{reader}`, which can look at the running frame").into()));
         }
         if graph.is_generator && returns_a_value(&graph, &constants) {
@@ -161,4 +165,48 @@ impl Code {
         }
         Ok(self.for_tracebacks.get().expect("it was just made").bind(py))
     }
+}
+
+/// The loops of a code object, and how many of its variables are its own and how many are free.
+pub fn survey(object: &Bound<'_, PyAny>) -> PyResult<(Vec<Loop>, usize, usize)> {
+    let survey = |source: Source| {
+        (augury_bytecode::loops(&source), source.variables.len() - source.free_variables, source.free_variables)
+    };
+    Ok(with_source(object, survey)?.0)
+}
+
+fn with_source<T>(object: &Bound<'_, PyAny>, action: impl FnOnce(Source) -> T) -> PyResult<(T, Signature)> {
+    let py = object.py();
+    let strings = |name: &str| object.getattr(name)?.extract::<Vec<String>>();
+    let number = |name: &str| object.getattr(name)?.extract::<usize>();
+    let flags = number("co_flags")? as i32;
+    let names = strings("co_names")?;
+
+    let mut variables = strings("co_varnames")?;
+    let signature = Signature {
+        positional_only: number("co_posonlyargcount")?,
+        positional: number("co_argcount")?,
+        names: variables[..number("co_argcount")? + number("co_kwonlyargcount")?].to_vec(),
+        has_rest: flags & ffi::CO_VARARGS != 0,
+        has_keywords: flags & ffi::CO_VARKEYWORDS != 0,
+    };
+    let cells: Vec<_> = strings("co_cellvars")?.into_iter().filter(|cell| !variables.contains(cell)).collect();
+    let free = strings("co_freevars")?;
+    variables.extend(cells.into_iter().chain(free.iter().cloned()));
+    let constants = object.getattr("co_consts")?.cast_into::<PyTuple>()?;
+    static OPCODE_NAMES: PyOnceLock<Vec<String>> = PyOnceLock::new();
+    let source = Source {
+        version: py.version_info().minor,
+        opcode_names: OPCODE_NAMES.get_or_try_init(py, || py.import("opcode")?.getattr("opname")?.extract())?,
+        code: &object.getattr("co_code")?.extract::<Vec<u8>>()?,
+        exception_table: &object.getattr("co_exceptiontable")?.extract::<Vec<u8>>()?,
+        names,
+        variables,
+        arguments: signature.parameters(),
+        positional: signature.positional,
+        free_variables: free.len(),
+        strings: &|index| constants.get_item(index as usize).ok()?.extract().ok(),
+        is_generator: flags & ffi::CO_GENERATOR != 0,
+    };
+    Ok((action(source), signature))
 }

@@ -21,6 +21,24 @@ pub fn counted_once<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Runs `call` as if no frame were below it. Python 3.12 and later count frames where this cannot reach.
+pub fn from_the_top<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
+    // SAFETY: the GIL is held, and each level that is entered or lent is undone.
+    unsafe {
+        let enter = |count| (0..count).take_while(|_| ffi::Py_EnterRecursiveCall(c"".as_ptr()) == 0).count() as i32;
+        let leave = |count| (0..count).for_each(|_| ffi::Py_LeaveRecursiveCall());
+        let limit = if ffi::Py_Version < 0x030C_0000 { ffi::Py_GetRecursionLimit() } else { 0 };
+        let free = enter(limit);
+        drop(PyErr::take(py));
+        leave(limit);
+        let result = call();
+        if enter(limit - free) < limit - free {
+            drop(PyErr::take(py));
+        }
+        result
+    }
+}
+
 /// Runs `call` on a new piece of stack if this one is nearly used up. CPython's own calls need no stack at all.
 #[inline]
 pub fn with_stack<T>(call: impl FnOnce() -> T) -> T {

@@ -27,6 +27,8 @@ pub struct Tracer<'py> {
     pub pause_at: u64,
     /// What the traced code may have written to, if that is asked for.
     pub effects: Option<Effects>,
+    /// Whether it has CPython make each call, so that its own frames end as soon as they can.
+    pub is_winding_down: bool,
     /// How many of the frames were twins', when they were last counted.
     twin_frames: usize,
     next_poll: u64,
@@ -37,7 +39,7 @@ pub struct Tracer<'py> {
 pub enum Pause<'py> {
     /// The outermost frame has returned or yielded this. A generator that has finished gives nothing.
     Done(Slot<'py>),
-    /// The top frame is at the start of a loop, or of a recursive call.
+    /// The top frame is at the start of a loop or of a recursive call, or at an exit of an excerpt.
     AtEntry,
 }
 
@@ -85,6 +87,7 @@ impl<'py> Tracer<'py> {
             steps: 0,
             pause_at: u64::MAX,
             effects: None,
+            is_winding_down: false,
             twin_frames: 0,
             next_poll: STEPS_BETWEEN_POLLS,
             last_offer: None,
@@ -192,6 +195,7 @@ impl<'py> Tracer<'py> {
                 self.poll_if_due()?;
                 self.top().complete(instruction, None);
             }
+            Op::Yield if !context.code.graph.is_generator => return Ok(Some(Pause::AtEntry)),
             Op::Return | Op::Yield => {
                 let mut result = first(frame);
                 let mut frame = self.frames.pop().expect("it was just used");
@@ -258,7 +262,9 @@ impl<'py> Tracer<'py> {
         if matches!(instruction.op, Op::CallUnpacked | Op::MergeKeywords) {
             note_length(context, frame, args[1].as_ref());
         }
-        if let Some(callee) = callee_frame(frame, instruction, &args) {
+        if !self.is_winding_down
+            && let Some(callee) = callee_frame(frame, instruction, &args)
+        {
             drop(args);
             return self.enter(instruction, callee);
         }

@@ -18,7 +18,7 @@ unsafe extern "C" {
 /// Runs a `question` that changes nothing, for a caller that drops errors. An interruption is raised later instead.
 ///
 /// A handler may raise any class, so an interruption is known by this: it does not come again.
-pub(crate) fn postponed<T>(py: Python<'_>, question: impl Fn() -> PyResult<T>) -> PyResult<T> {
+pub fn postponed<T>(py: Python<'_>, question: impl Fn() -> PyResult<T>) -> PyResult<T> {
     question().or_else(|first| {
         let second = question();
         let is_own = first.is_instance_of::<PyException>(py)
@@ -43,7 +43,7 @@ pub(crate) fn receive(py: Python<'_>) -> PyResult<()> {
 /// An exception, and the thread that it is meant for.
 type Postponed = (Py<PyAny>, c_ulong);
 
-fn raise_later(exception: Bound<'_, PyAny>) {
+pub fn raise_later(exception: Bound<'_, PyAny>) {
     // SAFETY: the box is given up once, by `deliver`, or here if CPython has no room for the call.
     unsafe {
         let postponed: *mut Postponed = Box::into_raw(Box::new((exception.unbind(), PyThread_get_thread_ident())));

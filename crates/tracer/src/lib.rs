@@ -15,7 +15,7 @@ mod effects;
 pub mod exceptions;
 mod frame;
 mod interpreter;
-mod interruptions;
+pub mod interruptions;
 pub mod operations;
 pub mod origins;
 pub mod prelude;
@@ -25,6 +25,7 @@ pub mod rounds;
 mod stand_in;
 pub mod twins;
 
+pub use augury_bytecode::{Border, Crossing, Loop};
 pub use effects::Effects;
 pub use frame::{Frame, Generator};
 pub use interpreter::{Pause, Tracer, tag_of};

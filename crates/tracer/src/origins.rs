@@ -49,6 +49,9 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
         Origin::KeywordDefault(function, name) => binding::keyword_default(&known(*function), name),
         Origin::CellContents(cell) => operations::cell_contents(&known(*cell)),
         Origin::Global(function, name) => operations::global(&known(*function), &PyString::new(py, name)).ok()?,
+        Origin::Variable(owner, _) => {
+            binding::globals(&known(*owner)).or_else(|| namespace(&known(*owner)).map(Bound::into_any))
+        }
         Origin::ModuleAttribute(module, name) => namespace(&known(*module))?.get_item(name).ok()?,
     }
 }

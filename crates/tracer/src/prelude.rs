@@ -11,9 +11,10 @@ use crate::interruptions;
 /// The file name of all of it, by which its frames are kept out of tracebacks.
 pub const FILENAME: &str = "<augury>";
 
-const SOURCES: &[&str] = &[
+pub const SOURCES: &[&str] = &[
     include_str!("prelude/operations.py"),
     include_str!("prelude/libraries.py"),
+    include_str!("prelude/programs.py"),
     include_str!("prelude/twins.py"),
     include_str!("prelude/class_twins.py"),
     include_str!("prelude/lazy_twins.py"),

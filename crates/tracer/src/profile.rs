@@ -155,6 +155,14 @@ impl Context {
         callees.last().cloned()
     }
 
+    /// The calls that lead here from the root: where each is in its caller, and the code that it calls.
+    pub fn lineage(&self) -> Vec<(Pc, Rc<Code>)> {
+        let Some(caller) = self.caller.upgrade() else { return Vec::new() };
+        let calls_this = |site: &Site| site.callees.borrow().iter().any(|callee| std::ptr::eq(&**callee, self));
+        let pc = caller.sites.iter().position(calls_this).expect("a context is one of its caller's callees");
+        [caller.lineage(), vec![(pc as Pc, self.code.clone())]].concat()
+    }
+
     /// How many instructions were traced here and in all that was called from here.
     pub fn weight(&self) -> u64 {
         let of_callees = |site: &Site| site.callees.borrow().iter().map(|callee| callee.weight()).sum::<u64>();

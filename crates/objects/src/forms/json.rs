@@ -7,14 +7,25 @@ use augury_runtime::Value;
 use augury_runtime::host::Hold;
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::unbox;
 
 static NAN: AtomicPtr<PyObject> = AtomicPtr::new(ptr::null_mut());
 
-/// Finds the NaN that `json.loads` gives, and returns the function that reads it on any thread.
-pub(crate) fn find_nan(py: Python<'_>) -> PyResult<fn() -> Value> {
-    NAN.store(py.import("json")?.call_method1("loads", ("NaN",))?.into_ptr(), Ordering::Release);
-    // SAFETY: the reference that was just stored is never given up.
-    Ok(|| unsafe { unbox(NAN.load(Ordering::Acquire), Hold::Pinned) })
+/// Finds the NaN that `json.loads` gives, once that has been imported. It fails in the middle of the import.
+pub(crate) fn refresh(modules: &Bound<'_, PyDict>) -> PyResult<()> {
+    if NAN.load(Ordering::Relaxed).is_null()
+        && let Some(decoder) = modules.get_item("json.decoder")?
+    {
+        NAN.store(decoder.getattr("NaN")?.into_ptr(), Ordering::Release);
+    }
+    Ok(())
+}
+
+/// Any thread may call this.
+pub(crate) fn nan() -> Value {
+    let nan = NAN.load(Ordering::Acquire);
+    // SAFETY: the reference that was stored is never given up.
+    if nan.is_null() { f64::NAN.into() } else { unsafe { unbox(nan, Hold::Pinned) } }
 }

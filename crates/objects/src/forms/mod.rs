@@ -11,6 +11,7 @@ pub(crate) mod re;
 pub(crate) mod urllib;
 
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use augury_runtime::host::Hold;
@@ -86,18 +87,33 @@ pub fn refresh(py: Python<'_>) {
         return;
     }
     // It fails while a module is still being imported.
-    if crate::species::refresh(modules).is_err() {
+    if crate::species::refresh(modules).and(json::refresh(modules)).is_err() {
         MODULES_SEEN.store(0, Ordering::Relaxed);
     }
     for (form, known) in FORMS.iter().zip(&CLASSES).filter(|(_, known)| known.load(Ordering::Relaxed).is_null()) {
         let Ok(Some(module)) = modules.get_item(form.module) else { continue };
         match class_in(&module, form) {
-            Ok(class) if (form.verify)(&class).unwrap_or(false) => known.store(class.into_ptr(), Ordering::Release),
+            Ok(class) if ask(py, &|| (form.verify)(&class)).unwrap_or(false) => {
+                known.store(class.into_ptr(), Ordering::Release)
+            }
             Ok(_) => {}
             // The module is still being imported.
             Err(_) => MODULES_SEEN.store(0, Ordering::Relaxed),
         }
     }
+}
+
+/// Asks a question whose failure is no error, and has a signal's exception raised later instead of dropped.
+pub type Ask = fn(Python<'_>, &dyn Fn() -> PyResult<bool>) -> PyResult<bool>;
+
+static ASK: OnceLock<Ask> = OnceLock::new();
+
+pub fn set_ask(ask: Ask) {
+    ASK.get_or_init(|| ask);
+}
+
+fn ask(py: Python<'_>, question: &dyn Fn() -> PyResult<bool>) -> PyResult<bool> {
+    ASK.get().map_or_else(question, |ask| ask(py, question))
 }
 
 fn class_in<'py>(module: &Bound<'py, PyAny>, form: &Form) -> PyResult<Bound<'py, PyType>> {

@@ -136,9 +136,22 @@ pub unsafe fn dict_find(
     hash: i64,
     is_equal: impl Fn(*mut PyObject) -> Outcome<bool>,
 ) -> Outcome<Option<(*mut PyObject, *mut PyObject)>> {
-    // SAFETY: the object is a dict. An index that is not negative names an entry with a key, and some index is empty.
+    // SAFETY: the object is a dict.
     unsafe {
         let dict = &*object.cast::<Dict>();
+        Ok(dict_index(dict, known, hash, is_equal)?.and_then(|index| dict.entry(index)))
+    }
+}
+
+#[inline(always)]
+unsafe fn dict_index(
+    dict: &Dict,
+    known: *mut PyObject,
+    hash: i64,
+    is_equal: impl Fn(*mut PyObject) -> Outcome<bool>,
+) -> Outcome<Option<usize>> {
+    // SAFETY: an index that is not negative names an entry with a key, and some index is empty.
+    unsafe {
         let mask = (1_usize << (*dict.keys).log2_slots) - 1;
         let (mut slot, mut upper_bits) = (hash as usize & mask, hash as usize);
         loop {
@@ -150,7 +163,7 @@ pub unsafe fn dict_find(
                     let its_hash =
                         || if (*dict.keys).kind == 0 { *key.sub(1).cast::<i64>() } else { cached_hash(*key) };
                     if *key == known || its_hash() == hash && is_equal(*key)? {
-                        return Ok(dict.entry(index as usize));
+                        return Ok(Some(index as usize));
                     }
                 }
             }
@@ -158,6 +171,26 @@ pub unsafe fn dict_find(
             slot = (slot * 5 + 1).wrapping_add(upper_bits) & mask;
         }
     }
+}
+
+/// The address of the value under an interned name, in a dict that has its own keys and only strings among them.
+pub unsafe fn dict_place(object: *mut PyObject, name: *mut PyObject) -> Option<*mut *mut PyObject> {
+    // SAFETY: the object is a dict, comparing strings runs no Python, and a value follows its key.
+    unsafe {
+        let dict = &*object.cast::<Dict>();
+        if !dict.split_values.is_null() || (*dict.keys).kind == 0 {
+            return None;
+        }
+        let is_name = |key| Ok(pyo3::ffi::PyUnicode_Compare(key, name) == 0);
+        let index = dict_index(dict, name, cached_hash(name), is_name).ok()??;
+        Some(Keys::key(dict.keys, index).add(1).cast_mut())
+    }
+}
+
+#[inline]
+pub unsafe fn set_dict_version(object: *mut PyObject, version: u64) {
+    // SAFETY: the object is a dict.
+    unsafe { (*object.cast::<Dict>()).version = version }
 }
 
 /// Whether all keys are exact strings, and at most `limit` entries hold them.

@@ -17,9 +17,10 @@ mod verify;
 
 pub use deque::{deque_changes, deque_item, deque_items, deque_shape};
 pub use dict::{default_factory, dict_at, dict_end, dict_entry, dict_find, dict_has_few_strings, dict_len};
-pub use frame::set_frame_line;
+pub use dict::{dict_place, set_dict_version};
+pub use frame::{Halted, frame_function, set_frame_line};
 pub use iterator::place_iterator;
-pub use scalar::{Units, big_int, bytes, cached_hash, float, hash_secret, small_int, units};
+pub use scalar::{Units, big_int, bytes, cached_hash, float, hash_secret, overwrite_int, small_int, units};
 pub use set::{fill_set, set_contains, set_finger, set_shape, set_slots};
 pub use verify::verify;
 

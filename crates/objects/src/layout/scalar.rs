@@ -44,6 +44,26 @@ pub unsafe fn small_int(object: *mut PyObject) -> Option<i64> {
     }
 }
 
+/// Gives an int that nothing else holds another value, which is not zero, unless that needs more digits.
+#[inline]
+pub unsafe fn overwrite_int(object: *mut PyObject, number: i64) -> bool {
+    let (int, size) = (object.cast::<Int>(), number.unsigned_abs());
+    let count = (u64::BITS - size.leading_zeros()).div_ceil(DIGIT_BITS) as isize;
+    // SAFETY: the object is an int, and has room for as many digits as it has.
+    unsafe {
+        if count > digits(object).1.len() as isize {
+            return false;
+        }
+        (*int).size =
+            if cfg!(Py_3_12) { count << 3 | (1 - number.signum() as isize) } else { count * number.signum() as isize };
+        for index in 0..count {
+            let digit = size >> (DIGIT_BITS * index as u32) & ((1 << DIGIT_BITS) - 1);
+            (&raw mut (*int).digits).cast::<u32>().offset(index).write(digit as u32);
+        }
+    }
+    true
+}
+
 pub unsafe fn big_int(object: *mut PyObject) -> BigInt {
     // SAFETY: the object is an int.
     let (is_negative, digits) = unsafe { digits(object) };

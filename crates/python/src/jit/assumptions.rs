@@ -3,11 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use augury_abi::{Tag, Tags};
 use augury_ir::unit::{Constant, ConstantId, Origin, Usage};
 use augury_objects::instances::class_version;
-use augury_objects::{Hold, Snapshot, dict_version, unbox};
+use augury_objects::{Hold, Snapshot, dict_version, globals, unbox};
 use augury_runtime::Value;
 use augury_tracer::{Slot, binding, classes, origins, tag_of};
 use cranelift_entity::PrimaryMap;
@@ -68,6 +70,9 @@ impl Assumptions {
                         binding::namespaces(objects[*function].bind(py)).expect("a home has plain namespaces");
                     in_dicts.push((id, PyString::intern(py, name).unbind(), addresses(&namespaces)));
                 }
+                Origin::Variable(_, name) => {
+                    in_dicts.push((id, PyString::intern(py, name).unbind(), vec![object.as_ptr() as usize]));
+                }
                 Origin::ModuleAttribute(module, name) => {
                     let namespace = origins::namespace(objects[*module].bind(py)).expect("it is a plain module");
                     in_dicts.push((id, PyString::intern(py, name).unbind(), addresses(&[namespace])));
@@ -117,6 +122,9 @@ impl Assumptions {
     }
 }
 
+/// The address of the table whose dicts were checked last, if they passed.
+static LATEST: AtomicUsize = AtomicUsize::new(0);
+
 /// The table for calls that hold the GIL. Its slots are valid from a check until Python next runs.
 pub struct Bindings {
     pub assumptions: Arc<Assumptions>,
@@ -161,8 +169,24 @@ impl Bindings {
         let assumptions = &*self.assumptions;
         // SAFETY: the constants keep the dicts alive.
         let version = |&dict: &usize| unsafe { dict_version(dict as *mut ffi::PyObject) };
-        if !assumptions.dicts.iter().map(version).eq(self.versions.iter().map(Cell::get)) {
+        // If no other unit has run since the latest check, what compiled code has assigned is nothing that this one assumes.
+        let is_latest = LATEST.load(Relaxed) == self.table.as_ptr().addr();
+        LATEST.store(0, Relaxed);
+        let telling = if is_latest { globals::CPYTHONS_VERSION } else { u64::MAX };
+        if assumptions
+            .dicts
+            .iter()
+            .zip(&self.versions)
+            .any(|(dict, known)| (version(dict) ^ known.get()) & telling != 0)
+        {
             for (id, name, dicts) in &assumptions.in_dicts {
+                if matches!(assumptions.constants[*id].origin, Origin::Variable(..)) {
+                    // SAFETY: as above.
+                    let dict =
+                        unsafe { Bound::from_borrowed_ptr(py, dicts[0] as *mut ffi::PyObject).cast_into_unchecked() };
+                    self.table[id.as_u32() as usize].set(globals::variable(&dict, name.bind(py)));
+                    continue;
+                }
                 // SAFETY: as above. The result is borrowed, or null.
                 let find = |&dict: &usize| unsafe {
                     Bound::from_borrowed_ptr_or_opt(py, ffi::PyDict_GetItem(dict as *mut ffi::PyObject, name.as_ptr()))
@@ -171,6 +195,7 @@ impl Bindings {
             }
             self.versions.iter().zip(&assumptions.dicts).for_each(|(known, dict)| known.set(version(dict)));
         }
+        LATEST.store(self.table.as_ptr().addr(), Relaxed);
         for ((class, ids), known) in assumptions.in_classes.iter().zip(&self.class_versions) {
             // SAFETY: the constants keep the class alive.
             let version = || unsafe { class_version(assumptions.objects[*class].as_ptr().cast()) };

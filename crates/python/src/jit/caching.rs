@@ -1,7 +1,7 @@
 //! What is kept on disk between processes: object code, and the bytecode of the prelude.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use augury_cache::{CAPACITY, Cache, Key};
 use augury_tracer::prelude;
@@ -35,12 +35,30 @@ fn survey_cache(folder: PathBuf) -> Survey {
 /// From LLVM, unless it has compiled this very text before. The text follows from the code, its callees and all that is
 /// assumed, and names every address by a symbol. So an entry cannot be out of date.
 pub fn object_code(py: Python<'_>, text: &str, is_thorough: bool) -> PyResult<Vec<u8>> {
-    let key = || Ok(Key::of(&[b"object code", toolchain(py)?, &[is_thorough.into()], text.as_bytes()]));
-    cached(key, || py.import("augury._backend")?.call_method1("compile_unit", (text, is_thorough))?.extract())
+    let compile = || py.import("augury._backend")?.call_method1("compile_unit", (text, is_thorough))?.extract();
+    cached(|| key_of(py, text, is_thorough), compile)
 }
+
+pub fn key_of(py: Python<'_>, text: &str, is_thorough: bool) -> PyResult<Key> {
+    Ok(Key::of(&[b"object code", toolchain(py)?, &[is_thorough.into()], text.as_bytes()]))
+}
+
+pub fn cache() -> Option<Cache> {
+    CACHE.lock().expect("nothing panics with this lock").clone()
+}
+
+/// The bytecode of the prelude, for an executable to carry.
+pub fn prelude_bytes(py: Python<'_>) -> PyResult<Vec<u8>> {
+    py.import("marshal")?.call_method1("dumps", (prelude_code(py, prelude::SOURCES)?,))?.extract()
+}
+
+pub static CARRIED_PRELUDE: OnceLock<Vec<u8>> = OnceLock::new();
 
 fn prelude_code<'py>(py: Python<'py>, sources: &[&str]) -> PyResult<Bound<'py, PyAny>> {
     let (sys, marshal) = (py.import("sys")?, py.import("marshal")?);
+    if let Some(bytes) = CARRIED_PRELUDE.get() {
+        return marshal.call_method1("loads", (PyBytes::new(py, bytes),));
+    }
     let key = || {
         let optimization: i64 = sys.getattr("flags")?.getattr("optimize")?.extract()?;
         let interpreter = format!("{} {optimization}", Python::version_str());
@@ -51,7 +69,7 @@ fn prelude_code<'py>(py: Python<'py>, sources: &[&str]) -> PyResult<Bound<'py, P
 }
 
 fn cached(key: impl FnOnce() -> PyResult<Key>, make: impl FnOnce() -> PyResult<Vec<u8>>) -> PyResult<Vec<u8>> {
-    let Some(cache) = CACHE.lock().expect("nothing panics with this lock").clone() else { return make() };
+    let Some(cache) = cache() else { return make() };
     let key = key()?;
     if let Some(found) = cache.get(&key) {
         return Ok(found);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use augury_codegen::Module;
 use augury_ir::typed::{Function, Program};
-use augury_ir::unit::Remark;
+use augury_ir::unit::{Constant, Origin, Remark, Usage};
 use augury_specialize::{Options, Specialized};
 use augury_tracer::capture::Start;
 use augury_tracer::code::Refusal;
@@ -80,7 +80,28 @@ impl Draft {
         self.module.text.lines().count() as f64 * if self.module.is_heavy { 100e-6 } else { 50e-6 }
     }
 
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// Lets go of what the globals hold now, for a draft that is kept while the program goes on.
+    pub fn empty_slots(&mut self, py: Python<'_>) {
+        for (id, Constant { origin, usage }) in &self.specialized.tables.constants {
+            if matches!(usage, Usage::Slot(_)) && origin.can_change() && !matches!(origin, Origin::Variable(..)) {
+                self.specialized.objects[id] = py.None();
+            }
+        }
+    }
+
     pub fn compile(self, py: Python<'_>) -> Result<(Rc<Unit>, Listing), Setback> {
+        self.load(py, |module| caching::object_code(py, &module.text, module.is_heavy))
+    }
+
+    pub fn load(
+        self,
+        py: Python<'_>,
+        object_code: impl FnOnce(&Module) -> PyResult<Vec<u8>>,
+    ) -> Result<(Rc<Unit>, Listing), Setback> {
         let Draft {
             specialized:
                 Specialized { program, tables, objects, contexts, remarks, has_effects, needs_gil, writes_arrays, .. },
@@ -92,12 +113,12 @@ impl Draft {
             .map(|(place, remark)| (Spot { context: contexts[place.context].clone(), pc: place.pc }, remark))
             .collect();
         let load = || {
-            let object_code = caching::object_code(py, &module.text, module.is_heavy)?;
+            let object_code = object_code(&module)?;
             let (is_recursive, uses_argument) = (program.len() > 1, used_arguments(&program));
             let image = Image {
                 object_code,
                 reads_arrays: module.symbols.contains("host.field"),
-                symbols: module.symbols,
+                symbols: module.symbols.clone(),
                 tables,
                 has_effects,
                 needs_gil,

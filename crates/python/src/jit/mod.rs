@@ -18,6 +18,7 @@ mod perf;
 mod pinned;
 mod poll;
 mod prange;
+mod program;
 mod report;
 mod results;
 mod run;
@@ -34,6 +35,7 @@ pub use speculation::Path;
 pub use stage::Stage;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    augury_objects::set_ask(|py, question| augury_tracer::interruptions::postponed(py, question));
     augury_tracer::callee::set_unwrap(dispatcher::unwrap);
     module.add_class::<dispatcher::Dispatcher>()?;
     module.add_class::<columns::Packed>()?;
@@ -46,5 +48,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<linking::Linked>()?;
     caching::register(module)?;
     for_c::register(module)?;
+    program::register(module)?;
     testing::register(module)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -77,5 +77,9 @@ pub fn lanes() -> u8 {
     let own = [(is_x86_feature_detected!("avx512f"), 8), (is_x86_feature_detected!("avx"), 4)];
     #[cfg(not(target_arch = "x86_64"))]
     let own = [(false, 0)];
-    named.filter(|lanes| [1, 2, 4, 8].contains(lanes)).or(own.iter().find(|it| it.0).map(|it| it.1)).unwrap_or(2)
+    let lanes = named.filter(|lanes| [1, 2, 4, 8].contains(lanes)).or(own.iter().find(|it| it.0).map(|it| it.1));
+    lanes.unwrap_or(2).min(MOST_LANES.load(Relaxed))
 }
+
+/// It is lowered for code that has to run on other processors.
+pub static MOST_LANES: AtomicU8 = AtomicU8::new(u8::MAX);

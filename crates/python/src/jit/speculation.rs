@@ -8,13 +8,14 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use augury_abi::{Failure, Layout};
+use augury_ir::generic::Op;
 use augury_ir::unit::{Cause, ConstantId};
 use augury_objects::{Hold, to_python, unbox};
 use augury_specialize::{Options, Source, source_of};
 use augury_tracer::capture::Start;
 use augury_tracer::code::{Code, Refusal};
 use augury_tracer::profile::{Context, Profile};
-use augury_tracer::{Effects, Frame, Pause, Tracer, binding, exceptions, rebuild};
+use augury_tracer::{Effects, Frame, Pause, Slot, Tracer, binding, exceptions, rebuild};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit, ffi};
 use rustc_hash::FxHashMap;
@@ -62,7 +63,7 @@ pub struct Speculation {
     /// The guard that is made to fail, or zero, and whether it was reached in the latest call.
     pub stress: Cell<(u32, bool)>,
     is_stressed: Cell<bool>,
-    waste: Cell<u64>,
+    pub waste: Cell<u64>,
     /// How many calls machine code has finished while that was wasted.
     pub successes: Cell<u64>,
     compilations: Cell<u32>,
@@ -73,7 +74,7 @@ pub struct Speculation {
 
 const MOST_COMPILATIONS: u32 = 24;
 /// What leaving or entering machine code costs, in traced instructions.
-const CROSSING: u64 = 50;
+pub const CROSSING: u64 = 50;
 /// A call into CPython from machine code costs about as much as this many instructions do in CPython.
 const GENERIC_COST: u64 = 12;
 
@@ -119,7 +120,7 @@ impl Speculation {
         }
     }
 
-    fn tracer<'py>(&self, py: Python<'py>, parameters: &[Bound<'py, PyAny>]) -> Tracer<'py> {
+    pub fn tracer<'py>(&self, py: Python<'py>, parameters: &[Bound<'py, PyAny>]) -> Tracer<'py> {
         augury_objects::refresh(py);
         Tracer::new(py, Frame::new(self.context.clone(), self.function.bind(py), parameters.to_vec()))
     }
@@ -190,7 +191,12 @@ impl Speculation {
         unit.news != self.context.profile.news() && self.compilations.get() < MOST_COMPILATIONS
     }
 
-    fn note_change(&self, py: Python<'_>, unit: &Unit, changed: ConstantId) {
+    /// Has code read a global or a cell each time, instead of relying on what it holds.
+    pub fn expect_changes(&self, source: Source) {
+        self.changes.borrow_mut().insert(source, u32::MAX / 2);
+    }
+
+    pub fn note_change(&self, py: Python<'_>, unit: &Unit, changed: ConstantId) {
         let assumptions = &unit.bindings.assumptions;
         if let Some(source) = source_of(&assumptions.constants[changed].origin, |id| assumptions.object(py, id).clone())
         {
@@ -298,7 +304,7 @@ impl Speculation {
     }
 
     /// Gives the tracer the frames that machine code has left.
-    fn take_back<'py>(
+    pub fn take_back<'py>(
         &self,
         py: Python<'py>,
         unit: &Unit,
@@ -308,15 +314,18 @@ impl Speculation {
         augury_objects::refresh(py);
         let departures = run.departures.take();
         let (id, exit) = (departures[0].0, &unit.image.tables.exits[departures[0].0]);
+        let graph = &unit.contexts[exit.place.context].code.graph;
+        let is_end_of_excerpt = graph[exit.place.pc].op == Op::Yield && !graph.is_generator;
         if !run.was_stressed(self.stress.get().0) {
             let status = exit.shape.as_ref().and_then(|shape| departures[0].1[shape.leaves()].as_int());
             unit.learn_from(id, status == Some(Failure::Decline as i64));
             self.waste.set(self.waste.get() + CROSSING);
         }
-        self.deopts.set(self.deopts.get() + 1);
-        self.report
-            .borrow_mut()
-            .note_exit(Spot { context: unit.contexts[exit.blame.context].clone(), pc: exit.blame.pc }, exit.cause);
+        if !is_end_of_excerpt {
+            self.deopts.set(self.deopts.get() + 1);
+            let spot = Spot { context: unit.contexts[exit.blame.context].clone(), pc: exit.blame.pc };
+            self.report.borrow_mut().note_exit(spot, exit.cause);
+        }
         let mut exception = None;
         for (id, values) in departures.into_iter().rev() {
             let shape = unit.image.tables.exits[id].shape.as_ref().expect("this code is not restartable");
@@ -385,20 +394,30 @@ impl Speculation {
             }
             Err(error) => return tracer.raise(exceptions::value(py, error)),
         };
+        let (deopts, pause) = (self.deopts.get(), self.hand_over(py, tracer, &unit, arguments));
+        // A function that keeps being taken over had better start in machine code.
+        if is_root && self.unit.borrow().is_none() && self.deopts.get() == deopts {
+            self.waste.update(|waste| waste + self.patience());
+        }
+        pause
+    }
+
+    /// Runs a unit in the place of the top frame, which `arguments` were taken from.
+    pub fn hand_over<'py>(
+        &self,
+        py: Python<'py>,
+        tracer: &mut Tracer<'py>,
+        unit: &Unit,
+        arguments: Vec<Slot<'py>>,
+    ) -> PyResult<Option<Pause<'py>>> {
         let values: Vec<_> = arguments.iter().map(|argument| ManuallyDrop::new(unboxed(argument.as_ref()))).collect();
         drop((arguments, tracer.frames.pop(), tracer.handled.take()));
         self.waste.set(self.waste.get() + CROSSING);
-        let run = Run::with_gil(&unit, recursion_limit(py) - tracer.frames.len() as i64);
+        let run = Run::with_gil(unit, recursion_limit(py) - tracer.frames.len() as i64);
         // SAFETY: the unit was compiled for these arguments, and takes over their references.
         match unsafe { run.call(std::slice::from_raw_parts(values.as_ptr().cast(), values.len())) } {
-            Some(result) => {
-                // A function that keeps being taken over had better start in machine code.
-                if is_root && self.unit.borrow().is_none() {
-                    self.waste.update(|waste| waste + self.patience());
-                }
-                Ok(tracer.deliver(Some(to_python(py, &result)?)))
-            }
-            None => self.take_back(py, &unit, &run, tracer),
+            Some(result) => Ok(tracer.deliver(Some(to_python(py, &result)?))),
+            None => self.take_back(py, unit, &run, tracer),
         }
     }
 

@@ -81,6 +81,6 @@ fn export_unit(dispatcher: &Bound<'_, Dispatcher>) -> PyResult<Vec<u8>> {
 #[pyfunction]
 fn import_unit(dispatcher: &Bound<'_, Dispatcher>, data: &[u8]) -> PyResult<()> {
     let speculation = speculation(dispatcher)?;
-    speculation.unit.replace(Some(Rc::new(exchange::import(dispatcher.py(), &speculation, data)?)));
+    speculation.unit.replace(Some(Rc::new(exchange::import(dispatcher.py(), &speculation, data, &[], &[])?)));
     Ok(())
 }

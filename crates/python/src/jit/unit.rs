@@ -75,6 +75,7 @@ impl Unit {
     ) -> PyResult<Unit> {
         if image.symbols.iter().any(|name| name.starts_with("model.")) {
             augury_objects::prepare_unicode(py);
+            augury_objects::refresh(py);
         }
         let symbols = image.symbols.iter().map(|name| match address_of(name) {
             Some(address) => Ok((name.clone(), address)),

@@ -3,6 +3,7 @@
 mod containers;
 mod datetime;
 mod format;
+mod globals;
 mod hashlib;
 mod instances;
 mod json;
@@ -40,6 +41,7 @@ pub fn all() -> &'static Models {
         urllib::declare(&mut models);
         containers::declare(&mut models);
         instances::declare(&mut models);
+        globals::declare(&mut models);
         json::declare(&mut models);
         literal::declare(&mut models);
         re::declare(&mut models);

@@ -9,6 +9,7 @@ mod names;
 mod numbers;
 mod predicates;
 mod types;
+mod variables;
 
 use augury_abi::Tag;
 use augury_ir::generic::{Conversion, Op};
@@ -109,7 +110,8 @@ impl Specializer<'_, '_> {
             Op::SwapHandled => self.swap_handled(args[0]),
             Op::MatchException => self.match_exception(args[0], args[1]),
 
-            Op::StoreGlobal(_) | Op::DeleteGlobal(_) => self.generic("it assigns a global"),
+            Op::StoreGlobal(global) => self.store_global(name(global), args[0]),
+            Op::DeleteGlobal(_) => self.generic("it deletes a global"),
             Op::SetAttr(_) | Op::DeleteAttr(_) => self.generic("this assignment of an attribute has no native form"),
             Op::Import(_) | Op::ImportFrom(_) => self.generic("it imports"),
             Op::Absent | Op::Keep | Op::Poll { .. } | Op::Yield | Op::Jump(_) | Op::Branch { .. } | Op::Return => {

@@ -37,7 +37,7 @@ impl Specializer<'_, '_> {
                 self.complete(contents[0])
             }
             (_, Some((id, _))) => self.complete_from(Origin::CellContents(id), "the variable is not assigned"),
-            _ => self.generic("the variable is shared with a function that runs in CPython"),
+            _ => self.load_real_cell(cell),
         }
     }
 

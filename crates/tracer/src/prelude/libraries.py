@@ -2,20 +2,15 @@
 
 import os
 import sys
-from types import (
-    BuiltinFunctionType,
-    CodeType,
-    FunctionType,
-    MethodDescriptorType,
-    MethodType,
-    ModuleType,
-    WrapperDescriptorType,
-)
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, MethodType, WrapperDescriptorType
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 # Modules that never look at their callers' frames. Other libraries are called, and not traced.
 _TRANSPARENT = ("colorsys", "genericpath", "heapq", "posixpath", "statistics", "string", "textwrap", "urllib/parse")
+
+# Where the program that is being run is, if it has been installed like a library.
+own_folders = ()
 
 _PUBLIC_MODULES = {
     "_bisect": "bisect",
@@ -40,6 +35,8 @@ _PUBLIC_NAMES = {
 
 
 def _is_library(filename):
+    if filename.startswith(own_folders):
+        return False
     return filename.startswith((_STANDARD_LIBRARY, "<frozen ")) or "-packages" + os.sep in filename
 
 
@@ -87,17 +84,27 @@ def _own_name(callee):
 
 
 def digest(constant):
-    """Text that is the same in two processes if compiled code may treat their constants alike."""
-    if isinstance(constant, CodeType):
+    """Text that is the same in two processes if compiled code may treat their constants alike. No user's code runs."""
+    kind = type(constant)
+    if kind is CodeType:
         parts = constant.co_code, constant.co_names, constant.co_exceptiontable, constant.co_varnames, constant.co_flags
-        return repr((parts, constant.co_argcount, constant.co_posonlyargcount, constant.co_kwonlyargcount))
-    if type(constant) is tuple:
+        counts = constant.co_argcount, constant.co_posonlyargcount, constant.co_kwonlyargcount
+        return repr((parts, counts, constant.co_cellvars, constant.co_freevars))
+    if kind is tuple:
         return repr([digest(item) for item in constant])
-    if type(constant) is frozenset:
+    if kind is frozenset:
         return repr(sorted(digest(item) for item in constant))
-    if isinstance(constant, ModuleType):
-        return "module"
+    if issubclass(kind, type):
+        bases = [(base.__qualname__, base.__basicsize__, "__del__" in vars(base)) for base in constant.__mro__]
+        return (
+            f"{kind.__name__} {public_name(constant)} {bases} {constant.__dictoffset__} {constant.__flags__ & 1 << 20}"
+        )
     if callable(constant):
-        bases = [base.__qualname__ for base in constant.__mro__] if isinstance(constant, type) else None
-        return f"{type(constant).__name__} {public_name(constant)} {bases}"
-    return "marker" if type(constant) is object else f"{type(constant).__name__} {constant!r}"
+        return f"{kind.__name__} {public_name(constant)}"
+    if kind is int:
+        return hex(constant)
+    name = f"{kind.__module__}.{kind.__qualname__}"
+    if name == "re.Pattern":
+        return repr((constant.pattern, constant.flags))
+    is_value = kind in (str, bytes, float, complex, bool) or name.startswith(("datetime.", "numpy."))
+    return f"{name} {constant!r}" if is_value or name.endswith((".member_descriptor", "._tuplegetter")) else name

@@ -88,7 +88,7 @@ def _call_template(count, keywords):
 def stand_in(code, line, count, keywords):
     template = _call_template(count, None if keywords is None else tuple(keywords))
     names = {"co_filename": code.co_filename, "co_name": code.co_name, "co_qualname": code.co_qualname}
-    return template.replace(co_firstlineno=max(line, 1), **names)
+    return template.replace(co_firstlineno=max(line, 1), co_consts=(*template.co_consts, "<augury>"), **names)
 
 
 def extend_list(target, iterable):

@@ -1,0 +1,27 @@
+"""Loops and functions change hands between CPython and machine code, and the program cannot tell."""
+
+from pathlib import Path
+
+import pytest
+
+from program_support import run_eagerly, write
+
+PROGRAMS = dict(text.split("\n", 1) for text in Path(__file__).with_name("loops.txt").read_text()[3:].split("\n== "))
+SHADOWS = {f"{name}.py": f"print('my {name}'); ANSWER = 42" for name in ("heapq", "bisect")}
+
+
+def prepare(folder, name):
+    write(folder, {"main.py": PROGRAMS[name]} | (SHADOWS if "standard modules" in name else {}))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_in_machine_code(name, tmp_path):
+    prepare(tmp_path, name)
+    assert run_eagerly(tmp_path).entries > 0
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_given_back_for_want_of_llvm(name, tmp_path):
+    prepare(tmp_path, name)
+    counts = run_eagerly(tmp_path, "no-llvm")
+    assert counts.entries == 0 and "LLVM could not be started" in counts.refusals
