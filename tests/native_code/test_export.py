@@ -134,7 +134,6 @@ WITHOUT_RUNTIME = {
     "class": (lambda x: Point(x, ORIGIN.y).norm() + ORIGIN.norm(), "double(double)", FLOATS),
     "mask": (lambda values: values[values > 2], "int64[:](const int64[:])", [np.arange(9)]),
     "loop": (collatz, "int(int)", [1, 27, 0]),
-    "recursion": (fibonacci, "long(long)", [0, 15, -1]),
     "handler": (safe_ratio, "(double, bool)(double, double)", [(1.0, 4.0), (1.0, 0.0)]),
     "stores": (smooth, "void(const double[:], double[:])", [(np.arange(40.0), np.zeros(n)) for n in (0, 39, 45)]),
     "new array": (lambda matrix: matrix.T[0] * matrix[0, 1], "double[:](const double[:, 3])", [np.eye(3) + 0.1]),
@@ -148,6 +147,7 @@ WITH_RUNTIME = {
     "reductions": (scaled, "double[:, :](const double[:, 3], double)", [(np.linspace(0, 1, 9000).reshape(-1, 3), 0.1)]),
     "int turns float": (turns_float, "double(const int64[:])", [np.arange(n) for n in (0, 2, 9)]),
     "extremes": (lambda it: max(it) - min(it), "double(const double[:])", [np.array(FLOATS[n:]) for n in (0, 13, 14)]),
+    "recursion": (fibonacci, "long(long)", [0, 15, -1]),
     "letters": (vowels, "int(const char*)", TEXTS),
     "methods": (lambda text: text.strip().title() + "!", "str(str)", TEXTS),
     "parsing": (lambda text: int(text), "int64(str)", TEXTS),
@@ -167,6 +167,7 @@ def test_agrees_with_cpython(name, tmp_path):
     Exported(function, signature, tmp_path).compare(*cases)
 
 
+@needs_runtime
 def test_runaway_recursion_is_a_status(tmp_path):
     def down(n):
         return down(n + 1) + 1 if n else 0
