@@ -26,14 +26,14 @@ from augury._native import Packed, Results
 Column = list[Any] | Packed
 Compiled = Jit[..., Any]
 
-# A function is compiled once its rows, those that have run and those to come, would take CPython twice as long as that.
+# A function is compiled once the rows to come would take CPython twice as long as that does.
 LEAST_SECONDS = 0.03
 """Rows that take less do not even pay for finding out how long compiling takes."""
 AMPLE_SECONDS = 0.5
 """And for rows that take more, nobody asks."""
 GROWTH = 3
 """A host that has come back with another batch is likely to have several more."""
-RELIABLE_SECONDS = 50e-6
+RELIABLE_SECONDS = 0.003
 """Rows that take less in all say too little about the rest."""
 
 _KINDS = {bool: "bool", int: "int", float: "float", str: "str"}
@@ -76,20 +76,24 @@ def run(
     results, length, columns = Results(are_boxed), min(map(len, columns)), list(columns)
     is_eager, is_strict, _ = function._options
     is_decided = is_eager or is_strict or any(function._counts()[:2])
-    seconds, ahead, step = math.inf if is_decided else GROWTH * function._plain_seconds, 0.0, 1
+    later = math.inf if is_decided else GROWTH * function._plain_seconds
+    ahead, step, rates = 0.0, 1, list[float]()
     try:
         while (start := len(results)) < length:
-            if budget := _budget(seconds + ahead, function._price):
+            if budget := _budget(ahead + later, function._price):
                 price = _native.map_rows(function, columns, skipped, null_errors, length, budget, results)
                 function._price = price or function._price
                 continue
-            started = time.perf_counter()
+            # Compiling would not shorten a wait for the GIL, for a processor or for a file.
+            started = time.thread_time()
             _native.map_rows(function, columns, skipped, null_errors, min(start + step, length), 0, results)
-            elapsed, done = time.perf_counter() - started, len(results) - start
+            elapsed = time.thread_time() - started
             function._plain_seconds += elapsed
-            # The first rows may pay for imports and caches.
-            ahead = elapsed / done * (length - len(results)) if step > 8 and elapsed > RELIABLE_SECONDS else 0
-            seconds, step = seconds + elapsed, (8 if step < 512 else 2) * step
+            rates.append(elapsed / (len(results) - start))
+            # The first rows pay for imports and caches, and any step may be unlucky.
+            if step > 8 and function._plain_seconds > RELIABLE_SECONDS:
+                ahead = min(rates[-2:]) * (length - len(results))
+            step *= 8 if step < 512 else 2
     except Exception as error:
         if blame is not None:
             BaseException.add_note(error, blame(len(results)))
@@ -167,6 +171,8 @@ class _Source:
         return f"{{{', '.join(f'{self.bound(key)}: {text}' for key, text in items)}}}"
 
     def call(self, callee: object, arguments: list[str], keywords: dict[str, str]) -> str:
+        # Under `jit` the callee would trace and count each row by itself, while the adapter runs plain.
+        callee = callee.__wrapped__ if isinstance(callee, Jit) else callee
         rest = [f"**{self.dict_of(keywords.items())}"] if keywords else []
         return f"{self.bound(callee)}({', '.join(arguments + rest)})"
 

@@ -178,7 +178,7 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
 
     def _callers(self) -> list[_native.Dispatcher]:
         """Those whose calls are one row each."""
-        return [self, *self._adapters.values()]
+        return [self, *(caller for adapter in list(self._adapters.values()) for caller in adapter._callers())]
 
     def _parts(self) -> list[_native.Dispatcher]:
         """This, and the functions that it is compiled into for `map` and for other engines."""

@@ -58,7 +58,7 @@ def create_function(
     is_plain_result = str(return_type) != "JSON" and (return_type.id in _SCALARS | _TIMES or _as_list(return_type))
     if parameters and is_plain_result and all(kind.id in _TIMES or _is_alike_in_arrow(kind) for kind in parameters):
         if exception_handling == "return_null":
-            compiled = _batch.adapted(compiled, exception_handling, functools.partial(_or_null, compiled))
+            compiled = _batch.adapted(compiled, exception_handling, functools.partial(_or_null, compiled.__wrapped__))
         vectors = _Vectors(compiled, parameters, return_type, null_handling)
         return register(function=_with_arity(vectors, len(parameters)), type="arrow", null_handling="special")
     rows = _with_arity(compiled, len(parameters))

@@ -110,6 +110,13 @@ def test_on_the_threads_of_duckdb(connection):
     assert fast.stats().native > 100_000
 
 
+def test_each_row_of_a_struct_is_counted_once(connection):
+    options = {"exception_handling": "return_null"}
+    fast = register(connection, lambda row: 60 // row["n"], ["STRUCT(n BIGINT)"], "BIGINT", **options)
+    check(connection, "SELECT {f}({{n: range % 50}}) FROM range(900)")
+    assert sum(fast.stats()[:3]) == 900 < 2 * fast.stats().native
+
+
 def test_effects_come_once_and_in_order(connection):
     seen = []
     fast = register(connection, lambda n: seen.append(n) or len(seen), ["BIGINT"], "BIGINT", side_effects=True)

@@ -96,6 +96,13 @@ def test_a_struct_of_dirty_columns_on_the_threads_of_polars(engine):
     assert check(frame, pl.struct("name", "age"), greeting, pl.String, engine) > 50_000
 
 
+@pytest.mark.parametrize("eager", [False, True])
+def test_each_row_of_a_struct_is_counted_once(eager):
+    fast = augury.jit(greeting, eager=eager)
+    people(900).select(augury.polars.map_elements(pl.struct("name", "age"), fast, pl.String))
+    assert sum(fast.stats()[:3]) == 900
+
+
 def test_in_groups_and_windows():
     frame, fast = people(3000), augury.jit(lambda name: len(name.split()), eager=True)
     ours, plain = augury.polars.map_elements("name", fast), pl.col("name").map_elements(fast.__wrapped__)

@@ -250,19 +250,22 @@ impl<'py> Mapping<'_, 'py> {
             return self.run_each(rows, |this, row| this.target.call(this.py, row, None));
         };
         // The first version is compiled for several rows, and not for whichever came first.
-        if speculation.context.site(0).count.get() < (self.length() as u64 / 16).min(200) {
+        let traced = speculation.context.site(0).count.get();
+        let needs_more = traced < (self.length() as u64 / 16).min(200);
+        // The price is asked before a loop gets hot, and is compiled whatever that costs.
+        if let Some(budget) = self.budget.filter(|budget| budget.is_finite() && traced > 0)
+            && (!needs_more || speculation.context.weight() > options::heat() / 4)
+        {
+            self.price = Some(self.price_of(&speculation)?).filter(|&price| price > budget);
+            self.budget = Some(f64::INFINITY);
+            return Ok(());
+        }
+        if needs_more {
             return self.run_each(rows.start..rows.start + 1, |this, _| {
                 (speculation.trace(this.py, &parameters), Path::Interpreted)
             });
         }
-        if let Some(budget) = self.budget.filter(|_| speculation.context.site(0).count.get() > 0) {
-            if budget.is_finite() {
-                self.price = Some(self.price_of(&speculation)?).filter(|&price| price > budget);
-                if self.price.is_some() {
-                    return Ok(());
-                }
-                self.budget = Some(f64::INFINITY);
-            }
+        if self.budget.is_some() && traced > 0 {
             speculation.expect_many_calls();
         }
         self.target.pace.is_preparing.set(true);
