@@ -43,6 +43,7 @@ fuzz: build $(VENV)/.has-test
 bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_kernels.py
 	"$(BIN)/python" benchmarks/race_science.py
+	"$(BIN)/python" benchmarks/race_frozen.py
 	"$(BIN)/python" benchmarks/race_export.py
 	"$(BIN)/python" benchmarks/race_native.py
 	"$(BIN)/python" benchmarks/race_udfs.py

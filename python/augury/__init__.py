@@ -10,8 +10,8 @@ TYPE_CHECKING = False
 _LATE = {"Dataset": "_dataset", "from_items": "_dataset", "read_csv": "_dataset", "read_text": "_dataset"}
 _LATE |= {"from_table": "_dataset", "read_jsonl": "_dataset", "read_parquet": "_dataset"}
 _LATE |= {"Failure": "_report", "Run": "_report"}
-_LATE |= {"Jit": "_jit", "Stats": "_jit", "jit": "_jit"}
 _LATE |= {"Builder": "_for_c.builder", "cfunc": "_for_c.cfunc", "export": "_for_c.export"}
+_LATE |= {"Jit": "_jit", "Stats": "_jit", "jit": "_jit", "specialize": "_specialize"}
 _HOSTS = ("duckdb", "pandas", "polars", "spark")
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from augury._for_c.export import export
     from augury._jit import Jit, Stats, jit
     from augury._report import Failure, Run
+    from augury._specialize import specialize
 else:
 
     def __getattr__(name: str) -> object:
@@ -57,4 +58,5 @@ __all__ = [
     "read_jsonl",
     "read_parquet",
     "read_text",
+    "specialize",
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from augury import _settings, _verify
+from augury import _native, _settings, _verify
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -101,14 +101,14 @@ class ArrayMapper:
         return done, misfit
 
     def _loop(self, count: int, dtype: np.dtype[Any]) -> Any:
-        if (count, dtype.name) not in self.loops:
+        if (count, dtype.char) not in self.loops:
             names = [f"column{index}" for index in range(count)]
             cells = ", ".join(f"{name}[row]" for name in names)
             source = LOOP.format(columns=", ".join(names), cells=cells, fits=FITS.get(dtype.name, "kind is scalar"))
             namespace = {"function": self._function, "scalar": dtype.type}
             exec(compile(source, FILENAME, "exec"), namespace)
-            self.loops[count, dtype.name] = self._compile_loop(namespace["rows"])
-        return self.loops[count, dtype.name]
+            self.loops[count, dtype.char] = self._compile_loop(namespace["rows"])
+        return self.loops[count, dtype.char]
 
 
 def _result(out: NDArray[Any], codes: NDArray[Any], row: int) -> Any:
@@ -121,7 +121,9 @@ def _has_numbers(column: Any) -> bool:
 
 
 def _is_quick(function: Any) -> bool:
-    """A function with a loop of its own gains more from several cores."""
+    """A function with a loop of its own gains more from several cores, unless that is over frozen data."""
+    if isinstance(function, _native.Frozen):
+        return True
     code = getattr(function, "__code__", None)
     return code is not None and not any("BACKWARD" in step.opname for step in dis.get_instructions(code))
 

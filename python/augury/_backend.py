@@ -80,8 +80,15 @@ class _Llvm:
             features = ""
         # The small code model reaches constants relative to the instruction pointer. It is safe because the linker
         # places a unit in one block, and reaches whatever is outside through a table.
-        self._machine = binding.Target.from_triple(self._triple).create_target_machine(
-            cpu=processor or binding.get_host_cpu_name(), features=features, opt=2, reloc="pic", codemodel="small"
+        self._machine, self._hasty_machine = (
+            binding.Target.from_triple(self._triple).create_target_machine(
+                cpu=processor or binding.get_host_cpu_name(),
+                features=features,
+                opt=level,
+                reloc="pic",
+                codemodel="small",
+            )
+            for level in (2, 0)
         )
         self._data_layout = str(self._machine.target_data)
         self._tuning = binding.create_pipeline_tuning_options(speed_level=2)
@@ -96,14 +103,14 @@ class _Llvm:
         started = time.perf_counter()
         with self._optimized(ir, thorough) as module:
             optimized = time.perf_counter()
-            code = bytes(self._machine.emit_object(module))
+            code = bytes(self._emitter(ir).emit_object(module))
         seconds["optimizing"] += optimized - started
         seconds["emitting"] += time.perf_counter() - optimized
         return code
 
     def assembly(self, ir: str, thorough: bool) -> str:
         with self._optimized(ir, thorough) as module:
-            return str(self._machine.emit_assembly(module))
+            return str(self._emitter(ir).emit_assembly(module))
 
     def load(self, object_code: bytes, symbols: dict[str, int], entry: str) -> tuple[int, object]:
         while self._unused:
@@ -117,6 +124,9 @@ class _Llvm:
             builder.import_symbol(name, address)
         library = builder.export_symbol(entry).link(self._linker, f"unit{serial}")
         return library[entry], _Keeper(library, self._linker, self._unused)
+
+    def _emitter(self, ir: str) -> Any:
+        return self._hasty_machine if ir.startswith("; quick and hasty") else self._machine
 
     def _new_linker(self) -> Any:
         return self._binding.create_lljit_compiler(use_jit_link=True)

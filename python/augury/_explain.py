@@ -21,12 +21,14 @@ LABELS = {
     "scalar": "not vectorized",
     "parallel": "prange",
     "serial": "on one thread",
+    "frozen": "frozen data",
+    "thawed": "frozen data is read from memory",
     "refusal": "runs in CPython",
 }
 # Mid tones, which read on a light page and on a dark one.
 COLOURS = {"types": "#2e8b57", "exit": "#d9534f", "generic": "#c77c00", "scalar": "#808080", "serial": "#c77c00"}
-COLOURS |= dict.fromkeys(["vectorized", "parallel"], COLOURS["types"])
-COLOURS |= {"refusal": COLOURS["exit"], "cure": "#4682b4"}
+COLOURS |= dict.fromkeys(["vectorized", "parallel", "frozen"], COLOURS["types"])
+COLOURS |= {"thawed": COLOURS["scalar"], "refusal": COLOURS["exit"], "cure": "#4682b4"}
 
 
 class Line(NamedTuple):

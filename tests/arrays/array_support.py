@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-DTYPES = "? i1 u1 i2 u2 i4 u4 i8 u8 f4 f8 c8 c16".split()
+DTYPES = "? i1 u1 i2 u2 i4 u4 i8 q u8 f4 f8 c8 c16".split()
 LENGTHS = [40, 0, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33]
 
 

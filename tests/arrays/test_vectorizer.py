@@ -200,3 +200,13 @@ def test_alike_operations_on_floats_are_packed():
 
     fast = check(fall, (1.0, 2.0, 0.5, 0.25, 100))
     assert re.search(r"mulpd|fmul\s+v\d+\.2d", fast.assembly())
+
+
+def test_a_loop_that_calls_a_function_under_jit_is_vectorized():
+    twice = augury.jit(lambda x: x + x)
+
+    def double(values):
+        for i in range(len(values)):
+            values[i] = twice(values[i])
+
+    assert_vectorized(check(double, (np.arange(100.0),)))

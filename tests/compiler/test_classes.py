@@ -437,3 +437,37 @@ def test_a_method_is_entered_in_mid_call():
         fast = augury.jit(lambda rounds: Walker().walk(rounds))
         assert fast(500) == Walker().walk(500)
     assert "instance.set" in fast.ir()
+
+
+def test_a_bound_method_and_a_callable_object_are_compiled():
+    class Scaler:
+        def __init__(self, factor):
+            self.factor = factor
+
+        def __call__(self, x, offset=0):
+            return self.factor * x + offset
+
+    scaler = Scaler(3)
+    for callable_ in scaler, scaler.__call__:
+        fast = check_under_stress(callable_, (1,), (2.5, 1), ("a",), ())
+        scaler.factor += 1
+        assert [fast(2, offset=1) for _ in range(3)] == [scaler(2, 1)] * 3
+
+
+def test_a_method_may_have_the_name_of_a_frame_reader():
+    class Tree:
+        def query(self, text):
+            return len(text)
+
+    def peek(text):
+        return sys._getframe(1).f_locals[text]
+
+    def ask(index, x):
+        unread, cell = x + 1, x + 2
+        for _ in range(2):
+            x += (lambda: cell)() and 1
+        return index.query("unread"), index.query(text="cell") if x else 0
+
+    fast = check(ask, (Tree(), 1))
+    compare(ask, fast, [(types.SimpleNamespace(query=peek), x) for x in (1, 2, "a")] * 40)
+    assert "it uses `query`" in fast.explain()

@@ -9,7 +9,7 @@ import textwrap
 
 import numpy as np
 
-DTYPES = ["f8"] * 6 + ["i8"] * 4 + ["f4", "f4", "i4", "i2", "i1", "u1", "u1", "u2", "u4", "u8", "?", "c16", "c8"]
+DTYPES = ["f8"] * 6 + ["i8"] * 4 + ["f4", "f4", "i4", "i2", "i1", "u1", "u1", "u2", "u4", "u8", "q", "?", "c16", "c8"]
 LENGTHS = [0, 1, 3, 4, 7, 8, 9, 15, 16, 17, 24, 31, 33, 47, 64, 70]
 VIEWS = ["[2:]"] * 8 + ["[::2]", "[::-1]", "[1::3]"]
 ODD_FLOATS = ["float('nan')", "float('inf')", "-float('inf')", "1e308", "-1e308", "0.0", "-0.0", "5e-324", "1e19"]
@@ -36,7 +36,7 @@ IN_LOOPS = {
     "own": """min($number, $number) ; max($number, $number) ; float($number) ; int($number) ; math.sqrt($number)
         ; math.exp($number) ; np.$scalar($number) ; ($number if $test else $number) ; s ; t ; (i % $divisor)
         ; min(@, @, @) ; ($number * 1j) ; $number.real ; complex($number, x)""",
-    "scalar": "float32 ; float64 ; int64 ; int32 ; uint8",
+    "scalar": "float32 ; float64 ; int64 ; int32 ; uint8 ; longlong",
     "divisor": "3 ; 8 ; -5 ; k ; (i + 1)",
     "condition": "$test ; $test ; i > 2 ; i + 1 < n ; k ; not math.isnan(@) ; $test and $test ; $test or $test",
     "simple": """$target[$index] = $number ; $target[i] = $number ; $target[i] = $number ; $target[i] += $number

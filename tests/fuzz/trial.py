@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import functools
 import gc
 import importlib
 import json
@@ -52,6 +53,8 @@ def judge(source):
         stats, explanation = eager.function.stats(), eager.function.explain()
         mode = "under stress"
         stress(plain, eager, plain.cases, GUARDS, dispatcher=eager.function)
+        mode = "with frozen arguments"
+        compare_frozen(source)
         for operations in HEATS:
             mode = f"with a heat of {operations}"
             with heat(operations):
@@ -65,6 +68,22 @@ def judge(source):
     if stats.native and "^ vectorized" in explanation:
         return "vectorized", ""
     return "native" if stats.native else "mixed" if stats.mixed else "interpreted", ""
+
+
+def compare_frozen(source):
+    """Freezes the last arguments of the first case, if there is a container among them."""
+    plain, fast = Program(source), Program(source)
+    code, first = plain.function.__code__, plain.cases[0][1:]
+    count = max(1, len(first) // 2)
+    values = dict(zip(code.co_varnames[count : code.co_argcount], first[count:]))
+    if not any(isinstance(value, (list, tuple, dict, set)) for value in values.values()):
+        return
+    plain.function = functools.partial(plain.function, **copy.deepcopy(values))
+    fast.function = augury.specialize(fast.function, **values)
+    for case in [case[: count + 1] for case in plain.cases] * 2:
+        # The data may have changed into something on which the program runs for ever.
+        if is_fit(source, [(*case, *plain.function.keywords.values())], must_return=False):
+            compare(plain, fast, [case])
 
 
 class OwnError(ValueError):
@@ -124,7 +143,7 @@ class Exhausted(BaseException):
     """A program ran too long, or made too large a value."""
 
 
-def is_fit(source):
+def is_fit(source, cases=None, must_return=True):
     """Whether the program ends soon on every case, with small values, and returns on at least one."""
     fuel, returned = MOST_STATEMENTS, False
 
@@ -140,7 +159,7 @@ def is_fit(source):
         program = Program(with_ticks(source), tick=tick)
     except Exception:
         return False
-    for case in program.cases:
+    for case in cases or program.cases:
         fuel = MOST_STATEMENTS
         try:
             program(*copy.deepcopy(case))
@@ -152,7 +171,7 @@ def is_fit(source):
         # A `finally` may have swallowed it.
         if fuel < 0:
             return False
-    return returned
+    return returned or not must_return
 
 
 def size(value):

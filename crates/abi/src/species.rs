@@ -21,6 +21,8 @@ pub enum Element {
     Int32,
     UInt32,
     Int64,
+    /// The same numbers under another class, as scikit-learn and the buffer format `q` have them.
+    LongLong,
     UInt64,
     Float32,
     Float64,
@@ -30,9 +32,12 @@ pub enum Element {
 
 impl Element {
     /// Each comes before all that can hold it.
-    pub const ALL: [Element; 13] = {
+    pub const ALL: [Element; 14] = {
         use Element::*;
-        [Bool, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64, Float32, Float64, Complex64, Complex128]
+        [
+            Bool, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, LongLong, UInt64, Float32, Float64, Complex64,
+            Complex128,
+        ]
     };
 
     /// NumPy's name.
@@ -42,7 +47,7 @@ impl Element {
 
     /// In bytes.
     pub const fn size(self) -> i64 {
-        [1, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8, 8, 16][self as usize]
+        [1, 1, 1, 2, 2, 4, 4, 8, 8, 8, 4, 8, 8, 16][self as usize]
     }
 
     pub fn is_int(self) -> bool {

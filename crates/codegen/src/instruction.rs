@@ -53,6 +53,14 @@ impl Printer<'_> {
                 let detached = self.address("%machine", offset_of!(Machine, detached));
                 line!(self, "call void @attach(ptr %machine, ptr {detached})");
             }
+            Op::Prefetch => {
+                let word = self.words(args[0]).concat();
+                let address = self.temporary(format!("inttoptr i64 {word} to ptr"));
+                // For reading, into every level of the cache of data.
+                let args = [&format!("ptr {address}"), "i32 0", "i32 3", "i32 1"].map(String::from);
+                let call = self.intrinsic("void", "prefetch.p0", &args);
+                line!(self, "{call}");
+            }
             Op::Load(element, distance) => self.load_element(element, distance, &args[1..], result()),
             Op::Store(element, distance) => self.store_element(element, distance, &args[1..]),
             Op::StoreRecords(element) => self.store_records(element, args[1], &args[2..]),

@@ -15,13 +15,16 @@ pub mod standalone;
 use std::collections::BTreeSet;
 
 use augury_abi::Machine;
-use augury_ir::typed::Program;
+use augury_ir::typed::{BlockData, End, Program};
 
 /// The name of the entry in a module.
 pub const ENTRY: &str = "entry";
 
 /// Optimizing more than these thoroughly takes about half a second.
 const MOST_THOROUGH_BLOCKS: usize = 400;
+
+/// With more branches that go either way, LLVM's register allocator takes seconds, and a tree of them gains little by it.
+const MOST_ALLOCATED_DECISIONS: usize = 400;
 
 /// Takes the arguments and room for the result, three words each. Gives false after an exit.
 pub type Entry = unsafe extern "C" fn(machine: *mut Machine, arguments: *const u64, result: *mut u64) -> bool;
@@ -42,7 +45,13 @@ pub fn print(program: &Program, host_routines: &str) -> Module {
     let is_heavy = is_lasting
         && blocks <= MOST_THOROUGH_BLOCKS
         && (program.len() > 1 || program.values().any(|function| function.has_loop()));
-    let mut text = String::from(if is_heavy { "; thorough\n" } else { "; quick\n" });
+    let is_decision = |block: &&BlockData| matches!(block.end, End::Branch { likely: None, .. });
+    let decisions = program.values().flat_map(|function| function.blocks.values()).filter(is_decision).count();
+    let mut text = String::from(match is_heavy {
+        true => "; thorough\n",
+        false if decisions > MOST_ALLOCATED_DECISIONS.max(blocks / 5) => "; quick and hasty\n",
+        false => "; quick\n",
+    });
     let mut declarations = BTreeSet::new();
     for id in program.keys() {
         text += &function::print(program, id, &mut declarations);

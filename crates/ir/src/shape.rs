@@ -71,6 +71,8 @@ pub enum Form {
     Bound { function: ConstantId },
     /// The two arguments of `super`. The second is this class, or an instance of it.
     Super { class: ConstantId },
+    /// Nothing: it is a part of the data that `augury.specialize` has frozen.
+    Frozen(Piece),
     /// The values of these attributes, in the order of their first assignment.
     Instance { class: ConstantId, attributes: Rc<[(ConstantId, Seat)]> },
     /// The items of a named tuple.
@@ -113,8 +115,9 @@ pub enum Form {
     BytesIterator,
     /// The array, and the next index.
     ArrayIterator { layout: Layout, is_reversed: bool },
-    /// A tuple or a list whose length is known. A loop over it is unrolled.
-    FixedIterator { index: u32 },
+    /// A sequence whose length is known, and of which `index` items have been taken, backwards if it started at a
+    /// `last` one. A loop over it is unrolled.
+    FixedIterator { index: u32, last: Option<u32> },
     /// A dict whose keys are known, and that had `size` of them. A loop over it is unrolled.
     EntryIterator { view: View, index: u32, size: u32 },
     /// An iterator with nothing left, over a value of this type.
@@ -131,6 +134,17 @@ pub enum Form {
     /// The exception that was being handled when this was raised, the class, and what the recipe needs.
     /// `trail` is the traceback, innermost first; it is empty until the exception is raised.
     Exception { recipe: Recipe, trail: Rc<[Place]> },
+}
+
+/// A container among frozen data.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Piece {
+    pub owner: ConstantId,
+    /// Which of the owner's parts it is.
+    pub index: u32,
+    pub tag: Tag,
+    /// Of an array: the positions along its first axes, which make it a view of that part.
+    pub path: Rc<[i64]>,
 }
 
 /// What a loop over a dict gives.
@@ -175,6 +189,7 @@ impl Form {
     /// Whether two references to one such object differ from references to two equal ones.
     pub fn has_identity(&self) -> bool {
         !matches!(self, Form::Tuple | Form::Slice | Form::Range | Form::Method(_) | Form::Bound { .. })
+            && !matches!(self, Form::Frozen(piece) if piece.path.is_empty())
             && !self.is_number()
     }
 

@@ -67,6 +67,8 @@ pub enum Origin {
     Attribute(ConstantId, String),
     /// The tuple of the keys of an `operator.itemgetter`.
     GetterKeys(ConstantId),
+    /// A part of some frozen data.
+    Part(ConstantId, u32),
     /// NumPy's `dtype`.
     Descriptor(Element),
 
@@ -94,6 +96,8 @@ pub enum Origin {
     OwnAttribute(ConstantId, String),
     /// Whether calling a class only makes an exception that holds the arguments.
     IsPlainException(ConstantId),
+    /// A token that stands for what is sealed of some frozen data.
+    Seal(ConstantId),
     /// A small int that says which floating-point events NumPy is silent about.
     Silence,
 }
@@ -102,7 +106,7 @@ impl Origin {
     pub fn can_change(&self) -> bool {
         use Origin::*;
         matches!(self, Code(_) | Defaults(_) | KeywordDefault(..) | CellContents(_) | Global(..) | ModuleAttribute(..))
-            || matches!(self, Variable(..) | OwnAttribute(..) | IsPlainException(_) | Silence)
+            || matches!(self, Variable(..) | OwnAttribute(..) | IsPlainException(_) | Seal(_) | Silence)
             || self.class().is_some()
     }
 
@@ -266,6 +270,8 @@ pub enum Remark {
     Generic { reason: String, is_usual: bool },
     /// For each operand, its tags and its species.
     Types(Vec<(Tags, Vec<Species>)>),
+    /// The frozen data that it uses is compiled in, or else read from memory for this reason.
+    Frozen(Result<(), String>),
     /// The loop does this many rounds at once.
     Vectorized(u8),
     /// The loop does one round at a time, for this reason.

@@ -134,8 +134,20 @@ unsafe fn get(instance: Object, name: &Value, seat: Seat) -> Outcome<Value> {
 
 /// What an instance has under a name, unless only Python can tell.
 pub fn attribute<'py>(instance: &Bound<'py, PyAny>, name: &Bound<'py, PyString>) -> Option<Option<Bound<'py, PyAny>>> {
-    let seat = seat_of(&instance.get_type(), name)?;
-    // SAFETY: the token proves the GIL, and the seat is the class's.
+    // SAFETY: the seat is the class's.
+    unsafe { attribute_at(instance, name, seat_of(&instance.get_type(), name)?) }
+}
+
+/// The same, for a seat that is known.
+///
+/// # Safety
+/// The seat must be one that the instance's class has.
+pub unsafe fn attribute_at<'py>(
+    instance: &Bound<'py, PyAny>,
+    name: &Bound<'py, PyString>,
+    seat: Seat,
+) -> Option<Option<Bound<'py, PyAny>>> {
+    // SAFETY: the token proves the GIL, and the caller the seat.
     unsafe {
         let found = stored(instance.as_ptr(), &unbox(name.as_ptr(), Hold::Counted), seat).ok()?;
         Some(found.map(|object| Bound::from_borrowed_ptr(instance.py(), object)))

@@ -5,6 +5,7 @@
 
 use augury_ir::typed::{Block, BlockData, End, FloatOp, Function, Instruction, IntOp, Kind, Op, Value};
 use augury_ir::unit::Literal;
+use cranelift_entity::SecondaryMap;
 
 /// The most instructions in both arms together. A checked addition is three.
 const MOST_INSTRUCTIONS: usize = 14;
@@ -17,27 +18,30 @@ struct Arm {
 }
 
 pub fn flatten(function: &mut Function) {
+    let mut entries = count_entries(function);
     for block in function.reverse_postorder() {
         let End::Branch { condition, yes, no, likely: None } = function.blocks[block].end else { continue };
-        let (Some(yes), Some(no)) = (arm(function, yes), arm(function, no)) else { continue };
+        let (Some(yes), Some(no)) = (arm(function, yes, &entries), arm(function, no, &entries)) else { continue };
         let blocks = || yes.blocks.iter().chain(&no.blocks);
         let size: usize = blocks().map(|&block| function.blocks[block].instructions.len()).sum();
         let can_select = |(&a, &b): (&Value, &Value)| a == b || !function.kind(a).is_tagged();
         let is_diamond = yes.target == no.target && yes.args.iter().zip(&no.args).all(can_select);
         if is_diamond && blocks().count() > 2 && size <= MOST_INSTRUCTIONS {
             merge(function, block, condition, &yes, &no);
+            entries = count_entries(function);
         }
     }
 }
 
-fn arm(function: &Function, first: Block) -> Option<Arm> {
+fn arm(function: &Function, first: Block, entries: &SecondaryMap<Block, u32>) -> Option<Arm> {
+    let is_continuation = |block: Block| function.blocks[block].params.is_empty() && entries[block] == 1;
     let mut blocks = vec![first];
     loop {
         let data = &function.blocks[*blocks.last()?];
         data.instructions.iter().all(|instruction| is_harmless(function, instruction)).then_some(())?;
         match &data.end {
             // Where a guard has been removed, only this block leads to the next.
-            End::Jump(target, _) if is_continuation(function, *target) => blocks.push(*target),
+            End::Jump(target, _) if is_continuation(*target) => blocks.push(*target),
             End::Jump(target, args) => return Some(Arm { blocks, target: *target, args: args.clone() }),
             End::Branch { yes, likely: Some(true), .. } => blocks.push(*yes),
             _ => return None,
@@ -45,9 +49,10 @@ fn arm(function: &Function, first: Block) -> Option<Arm> {
     }
 }
 
-fn is_continuation(function: &Function, block: Block) -> bool {
-    let entries = function.blocks.values().filter(|data| data.end.successors().any(|next| next == block));
-    function.blocks[block].params.is_empty() && entries.count() == 1
+fn count_entries(function: &Function) -> SecondaryMap<Block, u32> {
+    let mut entries = SecondaryMap::new();
+    function.blocks.values().flat_map(|data| data.end.successors()).for_each(|next| entries[next] += 1);
+    entries
 }
 
 /// Whether it is quick, and is defined for any arguments.

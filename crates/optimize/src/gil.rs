@@ -40,6 +40,7 @@ fn needs_gil(op: &Op) -> bool {
             | Op::Store(..)
             | Op::StoreRecords(_)
             | Op::PairwiseSum(_)
+            | Op::Prefetch
             | Op::Spend(_)
             | Op::Poll { .. }
             | Op::Status

@@ -6,6 +6,7 @@ mod exits;
 mod gil;
 mod graph;
 mod ownership;
+mod prefetch;
 mod ranges;
 pub mod standalone;
 mod vectorize;
@@ -41,6 +42,7 @@ pub fn optimize(program: &mut Program, tables: &mut Tables, options: &Options) -
         run("vectorizing", &mut |function| remarks.extend(vectorize::copy_loops(function, options)))?;
         run("removing dead code again", &mut dead_code::remove)?;
         run("flattening branches", &mut branches::flatten)?;
+        run("fetching ahead", &mut prefetch::fetch_rows_ahead)?;
         run("counting references", &mut ownership::count_references)?;
         if index == 0 {
             run("releasing the GIL", &mut gil::release_in_loops)?;

@@ -67,6 +67,15 @@ impl Specializer<'_, '_> {
                 };
                 self.inline(Function::Constant(id), &arguments)
             }
+            Callee::Frozen(frozen) => {
+                let id = if frozen.is(&object) { Some(id) } else { self.identity(Origin::Wrapped(id)) };
+                let owner = self.adopt_frozen(id.expect("it is a wrapper"));
+                self.recheck()?;
+                let Arguments { items, keywords } = &mut arguments;
+                frozen.get().add_values(items, keywords, |index| self.part_as_frozen(owner, index));
+                let function = self.fixed(Origin::Attribute(owner, "func".into()));
+                self.call(function.into(), arguments)
+            }
             Callee::Named { name, receiver } => {
                 if receiver.is_some() {
                     arguments.items.splice(0..0, self.load(Origin::Attribute(id, "__self__".into()))?);
@@ -154,7 +163,7 @@ impl Specializer<'_, '_> {
         match self.form(item) {
             Some(Form::Generator(_) | Form::View(_) | Form::Cursor(_) | Form::EntryIterator { .. }) => Laziness::Full,
             Some(Form::Range) => Laziness::Steppable,
-            _ if self.is_iterator(item) => Laziness::Steppable,
+            _ if self.is_iterator(item) || self.is_frozen_array(item) => Laziness::Steppable,
             _ => match self.likely_species(item) {
                 Some(Species::Array(Layout { container: Container::NumPy, .. })) => Laziness::Steppable,
                 _ => Laziness::None,
@@ -189,6 +198,9 @@ impl Specializer<'_, '_> {
         );
         if let Some(twin) = twin {
             return self.call_twin(&twin.getattr("__name__").expect("a function has a name").to_string(), &arguments);
+        }
+        if let Some(result) = self.call_on_frozen(name, &arguments)? {
+            return self.complete(result);
         }
         if let Some(result) = self.call_on_instance(name, &arguments)? {
             return self.complete(result);
@@ -271,7 +283,7 @@ impl Specializer<'_, '_> {
         };
         let Some(context) = caller.callee(self.pc(), &code) else { return self.generic("calls are nested too deeply") };
         let origin = ContextOrigin::Callee { caller: self.place().context, pc: self.pc(), code: code_id };
-        let frame =
+        let mut frame =
             Frame::new(Place { context: self.register_context(origin, context, code_id), home, pc: 0 }, registers);
         if code.graph.is_generator {
             let generator = self.create(Form::Generator(None), [Item::Empty; 0]);
@@ -280,7 +292,7 @@ impl Specializer<'_, '_> {
             self.suspend(node);
             return self.complete(generator);
         }
-        if self.is_recursion(&frame) {
+        if !self.is_on_new_course(&mut frame)? && self.is_recursion(&frame) {
             return match function {
                 Function::Constant(_) => self.call_recursively(frame),
                 Function::Virtual(..) => self.generic("an inner function calls itself"),

@@ -9,6 +9,7 @@ use augury_objects::species::layout_of;
 use augury_objects::{Hold, Snapshot, unbox};
 use augury_tracer::callee::{self, Callee};
 use augury_tracer::capture::Start;
+use augury_tracer::frozen::Frozen;
 use augury_tracer::profile::Context;
 use augury_tracer::{binding, classes, origins, tag_of};
 use cranelift_entity::PrimaryMap;
@@ -40,6 +41,7 @@ pub fn source_of<'py>(origin: &Origin, known: impl Fn(ConstantId) -> Bound<'py, 
         | Origin::Member(owner, name)
         | Origin::OwnAttribute(owner, name) => (known(*owner), name.as_str()),
         Origin::CellContents(owner) | Origin::Defaults(owner) | Origin::Code(owner) => (known(*owner), ""),
+        Origin::Part(owner, index) => return Some((known(*owner).as_ptr().addr(), index.to_string())),
         _ => return None,
     };
     Some((owner.as_ptr().addr(), name.to_owned()))
@@ -89,7 +91,11 @@ impl<'py> Specializer<'_, 'py> {
     pub(crate) fn adopt(&mut self, start: &Start) {
         for home in &start.homes {
             let origin = if home.is(self.options.root) { Origin::Root } else { self.new_sighting() };
-            self.register_constant(origin, home.bind(self.py).clone());
+            let id = self.register_constant(origin, home.bind(self.py).clone());
+            if home.bind(self.py).is_exact_instance_of::<Frozen>() {
+                self.adopt_frozen(id);
+                self.identity(Origin::Seal(id));
+            }
         }
         for (index, context) in (0..).zip(&start.contexts) {
             let root = ConstantId::from_u32(0);
@@ -206,6 +212,8 @@ impl<'py> Specializer<'_, 'py> {
     pub(crate) fn load(&mut self, origin: Origin) -> Flow<Option<Item>> {
         if self.is_assigned(&origin) {
             return self.load_assigned(&origin);
+        } else if let Origin::Part(owner, index) = origin {
+            return Ok(Some(self.load_part(owner, index).into()));
         }
         let source = source_of(&origin, |id| self.object(id));
         let is_named = matches!(origin, Origin::Global(..) | Origin::CellContents(_));
@@ -220,10 +228,7 @@ impl<'py> Specializer<'_, 'py> {
             return self.frozen(id);
         }
         let object = self.object(id);
-        // Code for a pipeline ends with its job, and so may keep an instance alive.
-        let is_kept =
-            self.options.is_restartable && (classes::class_of(&object).is_some() || callee::unbind(&object).is_some());
-        let is_slot = is_volatile || !is_own && !is_kept && !is_constant(&object);
+        let is_slot = is_volatile || !is_own && !self.is_compiled_in(&object);
         if can_change || is_slot {
             self.recheck()?;
         }
@@ -236,6 +241,12 @@ impl<'py> Specializer<'_, 'py> {
         let source = source.filter(|_| is_named && layout_of(&object).is_some());
         self.path.state.facts.slots.extend(source.map(|source| (source, value)));
         Ok(Some(value.into()))
+    }
+
+    /// Code for a pipeline ends with its job, and so may keep an instance alive.
+    pub(crate) fn is_compiled_in(&self, object: &Bound<'py, PyAny>) -> bool {
+        let is_instance = || classes::class_of(object).is_some() || callee::unbind(object).is_some();
+        self.options.is_restartable && is_instance() || is_constant(object)
     }
 
     /// The constant that an item is, unless it is a number, a bool or None.

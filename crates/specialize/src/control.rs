@@ -7,7 +7,7 @@ use augury_ir::typed::{self, Value};
 use augury_ir::unit::{Cause, Remark};
 
 use crate::state::{Frame, Item};
-use crate::{Flow, Specializer};
+use crate::{Flow, Specializer, Stop};
 
 impl Specializer<'_, '_> {
     pub(crate) fn step(&mut self) -> Flow {
@@ -194,7 +194,11 @@ impl Specializer<'_, '_> {
         if self.is_stressed_here() && self.known_bool(condition).is_none() {
             self.stress()?;
         }
+        let skips = self.known_bool(condition).is_none() && self.skips_branch();
         self.unless(condition, likely, |this| {
+            if skips {
+                return Err(Stop);
+            }
             tag.into_iter().for_each(|tag| this.assume(tested, Tags::ALL - tag));
             this.follow(no, None)
         })?;

@@ -11,6 +11,12 @@ use crate::state::Item;
 
 impl Specializer<'_, '_> {
     pub(crate) fn emit(&mut self, op: Op, args: &[Value], kind: Kind) -> Value {
+        if self.lessons.frozen.is_present
+            && let Some(known) = args.iter().map(|&arg| self.function.literal(arg)).collect::<Option<Vec<_>>>()
+            && let Some(literal) = crate::frozen::fold(&op, &known, kind)
+        {
+            return self.literal(literal);
+        }
         let result = self.function.new_value(kind);
         self.function.blocks[self.path.block].instructions.push(Instruction {
             op,
@@ -95,6 +101,7 @@ impl Specializer<'_, '_> {
                 Form::Tuple => Tag::Tuple.into(),
                 Form::List => Tag::List.into(),
                 Form::Dict(_) => Tag::Dict.into(),
+                Form::Frozen(ref piece) => piece.tag.into(),
                 ref form => crate::arrays::tags_of(form),
             },
         }

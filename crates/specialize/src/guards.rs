@@ -23,10 +23,9 @@ impl Specializer<'_, '_> {
     /// Runs `action` on another path. If that one does not end, it is taken up again later.
     pub(crate) fn aside(&mut self, path: Path, action: impl FnOnce(&mut Self) -> Flow) {
         let own = std::mem::replace(&mut self.path, path);
-        if action(self).is_ok() {
-            self.park();
-        }
-        self.path = own;
+        let goes_on = action(self).is_ok();
+        let other = std::mem::replace(&mut self.path, own);
+        self.ready.extend(goes_on.then_some(other));
     }
 
     /// Goes on where `condition` is true. Where it is false, `otherwise` deals with the instruction.

@@ -12,6 +12,7 @@
 //! | `operations` | the inline form of each operation |
 //! | `arrays` | that of each operation on arrays and NumPy's numbers |
 //! | `instances` | that of each operation on the users' classes |
+//! | `frozen` | what is known of the data that `augury.specialize` has frozen |
 //! | `models`, `virtuals` | what an operation falls back on: a model, and then CPython |
 //! | `standalone` | what differs in code that runs with no interpreter |
 //!
@@ -24,6 +25,7 @@ mod constants;
 mod control;
 mod emit;
 mod exceptions;
+mod frozen;
 mod guards;
 mod instances;
 mod loops;
@@ -41,7 +43,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use augury_ir::shape::Place;
-use augury_ir::typed::{Function, FunctionId, Program, Value};
+use augury_ir::typed::{Block, Function, FunctionId, Program, Value};
 use augury_ir::unit::{ConstantId, ContextId, Literal, Remark, Tables};
 use augury_tracer::capture::Start;
 use augury_tracer::code::Refusal;
@@ -102,6 +104,7 @@ struct Lessons {
     is_frugal: bool,
     /// Whether a dict has changed or escaped while a loop over it was being unrolled.
     keeps_dicts_rolled: bool,
+    frozen: frozen::Lessons,
     is_growing: bool,
 }
 
@@ -109,9 +112,14 @@ const MOST_PASSES: usize = 40;
 
 pub fn specialize(py: Python<'_>, start: &Start, options: &Options) -> Result<Specialized, Refusal> {
     let mut lessons = Lessons { may_finalize: start.is_mid_call, ..Lessons::default() };
-    for _ in 0..MOST_PASSES {
+    for pass in 0.. {
+        // Each thaw starts the lessons over.
+        if pass >= if lessons.frozen.is_present { 4 * MOST_PASSES } else { MOST_PASSES } {
+            break;
+        }
         let mut specializer = Specializer::new(py, options, &mut lessons);
         let fits = specializer.compile_program(start);
+        specializer.review_frozen(fits);
         let Specializer { out, .. } = specializer;
         if !fits && std::mem::replace(&mut lessons.is_frugal, true) {
             break;
@@ -138,6 +146,7 @@ struct Specializer<'a, 'py> {
     /// The recursive functions that are called, in the order of their ids.
     callees: Vec<recursion::Callee>,
     steps: usize,
+    frozen: frozen::Progress,
 
     // The function that is being built.
     id: FunctionId,
@@ -152,6 +161,8 @@ struct Specializer<'a, 'py> {
     /// The containers that this code has made.
     newborn: FxHashSet<Value>,
     loops: Vec<loops::Loop>,
+    /// The headers of the loops that have a back edge. The others are rounds that were unrolled.
+    closed_headers: FxHashSet<Block>,
     expressions: Vec<arrays::Expression>,
     /// Where each loop over `prange` goes on, once threads have done what they can.
     last_rounds: Vec<Value>,
@@ -172,6 +183,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
             constants: constants::Known::default(),
             callees: Vec::new(),
             steps: 0,
+            frozen: frozen::Progress::default(),
             id: FunctionId::from_u32(0),
             path: paths::Path::new(function.entry(), state::State::default()),
             function,
@@ -181,6 +193,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
             odd_remainders: FxHashMap::default(),
             newborn: FxHashSet::default(),
             loops: Vec::new(),
+            closed_headers: FxHashSet::default(),
             expressions: Vec::new(),
             last_rounds: Vec::new(),
             ready: Vec::new(),

@@ -51,6 +51,8 @@ pub struct Loop {
     /// Whether it is worth a bet to open an array before it.
     may_open: bool,
     versions: Vec<Version>,
+    /// Its course through frozen data at the entry, after those of the earlier rounds if it is being unrolled.
+    courses: Vec<u64>,
 }
 
 #[derive(Clone)]
@@ -85,8 +87,11 @@ impl Specializer<'_, '_> {
         let Op::Poll { end } = self.context().code.graph[self.pc()].op else {
             unreachable!("a loop starts with a poll")
         };
-        let lesson = self.lesson().clone();
         self.compute_expressions()?;
+        if self.unroll_round(end)? {
+            return self.complete(Item::Empty);
+        }
+        let lesson = self.lesson().clone();
         if self.open_loop().is_none() && !self.is_unseen() {
             self.spread_rounds()?;
         }
@@ -98,6 +103,7 @@ impl Specializer<'_, '_> {
         let furthest =
             |index: usize| self.loops[index].versions.iter().map(|version| progress(&version.flat.shape)).max();
         if let Some(index) = open.filter(|&index| Some(progress(&flat.shape)) <= furthest(index)) {
+            self.watch_course(self.loops[index].courses[0])?;
             let flat = self.separate_numbers(&lesson)?;
             if !self.polls_first() {
                 self.poll(end - self.pc())?;
@@ -120,10 +126,27 @@ impl Specializer<'_, '_> {
         }
         let available = flat.leaves.iter().map(|&leaf| self.function.root(leaf)).collect();
         let (start, routes, key) = (self.pc(), leaf_routes(&flat.shape), self.loop_key());
-        self.loops.push(Loop { start, end, available, routes, key, may_open, versions: Vec::new() });
+        let courses = vec![self.course()];
+        self.loops.push(Loop { start, end, available, routes, key, may_open, versions: Vec::new(), courses });
         self.path.state.top_mut().loops.push(self.loops.len() - 1);
         let flat = self.separate_numbers(&lesson)?;
         self.start_version(self.loops.len() - 1, &flat, &lesson)
+    }
+
+    /// Starts a round of a loop that frozen data steers, if it is one. Such a round needs no header.
+    fn unroll_round(&mut self, end: Pc) -> Flow<bool> {
+        let open = self.open_loop().map(|depth| self.path.state.top().loops[depth]);
+        let earlier = open.map(|index| self.loops[index].courses.clone()).unwrap_or_default();
+        let Some(courses) = self.unrolled_courses(&earlier)? else { return Ok(false) };
+        let flat = self.path.state.flatten(&self.function);
+        self.path.state = self.path.state.rebuilt(&flat.shape, &flat.leaves);
+        let (available, routes, versions) = Default::default();
+        let (start, key) = (self.pc(), (self.id, Vec::new()));
+        self.loops.push(Loop { start, end, available, routes, key, may_open: false, versions, courses });
+        let loops = &mut self.path.state.top_mut().loops;
+        loops.pop_if(|_| open.is_some());
+        loops.push(self.loops.len() - 1);
+        Ok(true)
     }
 
     /// Where a variable is an int or a float, goes on with the int. The float comes back later, as on a back edge.
@@ -339,6 +362,7 @@ impl Specializer<'_, '_> {
                 }
             });
         }
+        self.closed_headers.extend(versions.iter().map(|version| version.header));
         self.jump(version.header, &flat.leaves, &version.flat.leaves)?;
         Err(Stop)
     }
@@ -399,7 +423,11 @@ fn progress(shape: &Shape) -> u32 {
         .iter()
         .map(
             |(_, form)| {
-                if let Form::FixedIterator { index } | Form::EntryIterator { index, .. } = form { *index } else { 0 }
+                if let Form::FixedIterator { index, .. } | Form::EntryIterator { index, .. } = form {
+                    *index
+                } else {
+                    0
+                }
             },
         )
         .sum()

@@ -25,8 +25,8 @@ impl Specializer<'_, '_> {
             let Some(path) = self.merge(group) else { continue };
             self.path = Path::new(path.block, path.state);
             if !matches!(self.context().code.graph[self.pc()].op, Op::Poll { .. }) {
-                self.path.has_turn = true;
-                self.park();
+                let path = Path { has_turn: true, ..self.take_path() };
+                self.ready.push(path);
             } else if self.reach_loop().is_ok() {
                 self.park();
             }
@@ -50,11 +50,15 @@ impl Specializer<'_, '_> {
         }
         let (mut groups, mut positions): (Vec<Vec<Path>>, FxHashMap<_, usize>) = Default::default();
         for path in paths {
-            let frames: Vec<_> = path.state.frames.iter().map(|frame| (frame.place, frame.loops.clone())).collect();
-            let flat = path.state.flatten(&self.function);
-            let details =
-                (groups.len() < MOST_VARIANTS).then(|| (steering(&flat.shape), self.callees_among(&flat.leaves)));
-            let (exact, rough) = ((frames.clone(), details), (frames, None));
+            self.path = path;
+            let state = &self.path.state;
+            let frames: Vec<_> = state.frames.iter().map(|frame| (frame.place, frame.loops.clone())).collect();
+            let details = (groups.len() < MOST_VARIANTS).then(|| {
+                let flat = state.flatten(&self.function);
+                (steering(&flat.shape), self.callees_among(&flat.leaves))
+            });
+            let (exact, rough) = ((self.course(), frames.clone(), details), (self.course(), frames, None));
+            let path = self.take_path();
             let index = positions.get(&exact).copied().unwrap_or(groups.len());
             if index == groups.len() {
                 groups.push(Vec::new());

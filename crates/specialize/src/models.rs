@@ -39,7 +39,9 @@ impl Specializer<'_, '_> {
 
     /// Calls the first model that takes the arguments. Where it fails, the whole instruction is dealt with.
     pub(crate) fn call_model(&mut self, name: &str, args: &[Item], keywords: &[String]) -> Flow<Option<Value>> {
-        let Some((index, model, bound)) = self.choose(name, args, keywords)? else { return Ok(None) };
+        let Some((index, model, mut bound)) = self.choose(name, args, keywords)? else { return Ok(None) };
+        let tags = self.tags_of_reading(name, &bound);
+        self.lend_copies(name, &mut bound);
         if model.effect != Effect::None {
             self.compute_expressions()?;
         }
@@ -63,6 +65,7 @@ impl Specializer<'_, '_> {
             self.path.has_acted = true;
             self.note_change(model, values.first().copied());
         }
+        self.assume(result.into(), tags);
         Ok(Some(self.raw_if_possible(result)))
     }
 
@@ -236,6 +239,9 @@ impl Specializer<'_, '_> {
         }
         if self.site().raised.get() == self.site().count.get() && !self.is_caught() && !self.options.is_blind {
             return self.leave(Cause::Raise);
+        }
+        if self.context().code.doubtful_call(self.pc()).is_some() {
+            return self.leave(Cause::Interpreter);
         }
         self.compute_expressions()?;
         self.out.remarks.push((self.blame(), Remark::Generic { reason: reason.into(), is_usual }));

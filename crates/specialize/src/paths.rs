@@ -41,6 +41,8 @@ pub type Position = Vec<u32>;
 const MOST_STEPS: usize = 40_000;
 /// The most blocks in a function. LLVM needs about two seconds for these.
 const MOST_BLOCKS: usize = 6_000;
+/// The same two, and the most loops, where frozen data is being compiled in. Past them, it is read from memory.
+const MOST_EXPANDED: [usize; 3] = [600_000, 14_000, 32];
 /// How far a branch that has never run is followed, as long as its types are known.
 const MOST_GUESSES: u32 = 8;
 
@@ -96,7 +98,9 @@ impl Specializer<'_, '_> {
             self.newborn,
             self.loops,
             self.last_rounds,
+            self.closed_headers,
         ) = Default::default();
+        self.forget_frozen_copies();
     }
 
     fn finish_function(&mut self) -> bool {
@@ -111,6 +115,7 @@ impl Specializer<'_, '_> {
             } else if let Some((_, paths)) = self.waiting.pop_first() {
                 self.take_turn(paths);
             } else {
+                self.function.loops.retain(|hint| self.closed_headers.contains(&hint.header));
                 self.out.program.push(std::mem::replace(&mut self.function, Function::new(String::new())));
                 return true;
             }
@@ -119,6 +124,10 @@ impl Specializer<'_, '_> {
     }
 
     fn is_within_budget(&self) -> bool {
+        if self.is_expanding() {
+            let sizes = [self.steps, self.function.blocks.len(), self.closed_headers.len()];
+            return sizes.iter().zip(MOST_EXPANDED).all(|(&size, most)| size < most);
+        }
         self.steps < MOST_STEPS
             && self.function.blocks.len() < if self.lessons.is_frugal { MOST_BLOCKS } else { MOST_BLOCKS / 4 }
     }
@@ -136,7 +145,8 @@ impl Specializer<'_, '_> {
                     || !self.ready.is_empty()
                     || self.waiting.first_key_value().is_some_and(|(first, _)| *first <= self.position())
                 {
-                    self.waiting.entry(self.position()).or_default().push(self.path.clone());
+                    let (position, path) = (self.position(), self.take_path());
+                    self.waiting.entry(position).or_default().push(path);
                     return Err(Stop);
                 }
             }
@@ -176,6 +186,12 @@ impl Specializer<'_, '_> {
             position.extend([2 * end + 1, u32::MAX - self.pc()]);
         }
         position
+    }
+
+    /// The current path, which has no further use as that.
+    pub(crate) fn take_path(&mut self) -> Path {
+        let empty = Path::new(self.path.block, State::default());
+        std::mem::replace(&mut self.path, empty)
     }
 
     /// Puts the current path aside, to go on from where it is.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use augury_abi::{Tag, Tags};
-use augury_ir::shape::Place;
+use augury_ir::shape::{Form, Piece, Place};
 use augury_ir::typed::{End, FunctionId, Kind, Op};
 use augury_ir::unit::{Cause, Literal};
 
@@ -13,9 +13,17 @@ use crate::{Flow, Specializer, Stop};
 #[derive(Clone, PartialEq)]
 pub struct Callee {
     place: Place,
-    /// For each register, the kind of the parameter or else the constant that it starts with.
-    registers: Vec<Result<Kind, Literal>>,
+    registers: Vec<Start>,
+    course: u64,
     result: Kind,
+}
+
+/// What a register of a callee starts with.
+#[derive(Clone, PartialEq)]
+enum Start {
+    Parameter(Kind),
+    Literal(Literal),
+    Frozen(Piece),
 }
 
 /// A function of fewer instructions is inlined into itself once, which halves the number of calls.
@@ -41,18 +49,28 @@ impl Specializer<'_, '_> {
         let (mut registers, mut args) = (Vec::new(), Vec::new());
         for (index, &item) in frame.registers.iter().enumerate() {
             if let Some(cell) = self.literal_in(item).filter(|_| index >= context.code.signature.parameters()) {
-                registers.push(Err(cell));
+                registers.push(Start::Literal(cell));
+                continue;
+            } else if let Some(piece) =
+                self.piece(item).filter(|piece| piece.path.is_empty() && self.keeps_course(&frame))
+            {
+                registers.push(Start::Frozen(piece.clone()));
                 continue;
             }
             self.speculate(item)?;
             let tags = if self.callees.len() < MOST_PRECISE_CALLEES { self.tags(item) } else { Tags::ANY };
             let kind = self.kind_for(tags, tags != Tag::Float.into());
-            registers.push(Ok(kind));
+            registers.push(Start::Parameter(kind));
             args.push(if kind.is_tagged() { self.real(item)? } else { self.unwrap(item) });
         }
         let gives_ints =
             self.site().result.get() == Tag::Int.into() && !self.lessons.mixed_results.contains(&Rc::as_ptr(&context));
-        let callee = Callee { place: frame.place, registers, result: if gives_ints { Kind::Int } else { Kind::ANY } };
+        let callee = Callee {
+            place: frame.place,
+            registers,
+            course: frame.course,
+            result: if gives_ints { Kind::Int } else { Kind::ANY },
+        };
         let (kind, index) = (callee.result, self.callees.iter().position(|known| *known == callee));
         let index = index.unwrap_or_else(|| {
             self.callees.push(callee);
@@ -82,12 +100,13 @@ impl Specializer<'_, '_> {
         let Some(callee) = self.callees.get(self.out.program.len() - 1).cloned() else { return false };
         self.begin_function(&self.out.contexts[callee.place.context].clone());
         self.function.result = callee.result;
-        let start = |register: &Result<Kind, Literal>| match *register {
-            Ok(kind) => Item::Leaf(self.parameter(self.function.entry(), kind)),
-            Err(literal) => Item::Leaf(self.literal(literal)),
+        let start = |register: &Start| match register {
+            &Start::Parameter(kind) => Item::Leaf(self.parameter(self.function.entry(), kind)),
+            &Start::Literal(literal) => Item::Leaf(self.literal(literal)),
+            Start::Frozen(piece) => self.create(Form::Frozen(piece.clone()), [Item::Empty; 0]),
         };
         let registers = callee.registers.iter().map(start).collect();
-        self.path.state.frames.push(Frame::new(callee.place, registers));
+        self.path.state.frames.push(Frame { course: callee.course, ..Frame::new(callee.place, registers) });
         self.path.state.is_checked = true;
         true
     }

@@ -37,6 +37,8 @@ pub struct Frame {
     pub registers: Vec<Item>,
     /// The loops that have been entered and not left, as indices into the specializer's.
     pub loops: Vec<usize>,
+    /// The frozen data that it was called on, as [`crate::frozen`] digests it.
+    pub course: u64,
 }
 
 #[derive(Clone, Default)]
@@ -72,7 +74,7 @@ pub struct Flat {
 
 impl Frame {
     pub fn new(place: Place, registers: Vec<Item>) -> Frame {
-        Frame { place, generator: Item::Empty, registers, loops: Vec::new() }
+        Frame { place, generator: Item::Empty, registers, loops: Vec::new(), course: 0 }
     }
 
     /// The registers, up to the last that is in use.
@@ -200,8 +202,8 @@ impl State {
         for (depth, frame) in shape.frames.iter().enumerate() {
             let generator = items.next().unwrap_or_default();
             let registers = items.by_ref().take(frame.registers.into()).collect();
-            let loops = self.frames.get(depth).map(|own| own.loops.clone()).unwrap_or_default();
-            state.frames.push(Frame { place: frame.place, generator, registers, loops });
+            let (loops, course) = self.frames.get(depth).map(|own| (own.loops.clone(), own.course)).unwrap_or_default();
+            state.frames.push(Frame { place: frame.place, generator, registers, loops, course });
         }
         state
     }

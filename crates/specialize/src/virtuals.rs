@@ -28,19 +28,19 @@ impl Specializer<'_, '_> {
         if let Item::Virtual(node) = self.current(item) { Some(&self.path.state[node].form) } else { None }
     }
 
-    /// The items of a virtual tuple or list, or of a short constant tuple.
+    /// The items of a virtual tuple or list, of a short constant tuple, or of a short sequence that is frozen.
     pub(crate) fn fixed_items(&mut self, item: Item) -> Option<Vec<Item>> {
         if let Some((_, form, fields)) = self.parts(item) {
-            return matches!(form, Form::Tuple | Form::List).then_some(fields);
+            return matches!(form, Form::Tuple | Form::List).then_some(fields).or_else(|| self.frozen_items(item));
         }
         let (id, tuple) = self.constant(item).filter(|_| self.is(item, Tag::Tuple))?;
         let length = tuple.len().ok().filter(|&length| length <= MOST_FIXED_ITEMS)?;
         Some((0..length as u32).map(|index| self.fixed(Origin::Item(id, index)).into()).collect())
     }
 
-    /// The keys and the values of a virtual dict.
+    /// The keys and the values of a virtual dict, or of a short one that is frozen.
     pub(crate) fn fixed_entries(&mut self, item: Item) -> Option<Vec<[Item; 2]>> {
-        let (_, Form::Dict(keys), values) = self.parts(item)? else { return None };
+        let (_, Form::Dict(keys), values) = self.parts(item)? else { return self.frozen_entries(item) };
         Some(keys.iter().zip(values).map(|(&key, value)| [self.compiled_in(key).into(), value]).collect())
     }
 
@@ -67,6 +67,8 @@ impl Specializer<'_, '_> {
         };
         if form.is_number() {
             return self.real_number(&form, &fields);
+        } else if let Form::Frozen(piece) = &form {
+            return self.real_frozen(node, piece);
         } else if matches!(form, Form::Expression(_)) {
             self.compute(item)?;
             return self.real(item);

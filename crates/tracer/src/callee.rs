@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyCFunction, PyModule, PyString, PyType};
 use rustc_hash::FxHashMap;
 
+use crate::frozen::Frozen;
 use crate::interpreter::tag_of;
 use crate::{Slot, UnderGil, binding, interruptions, prelude, twins};
 
@@ -20,6 +21,7 @@ pub enum Callee<'py> {
         name: Rc<str>,
         receiver: Slot<'py>,
     },
+    Frozen(Bound<'py, Frozen>),
     Unknown,
 }
 
@@ -47,7 +49,10 @@ pub fn describe<'py>(callee: &Bound<'py, PyAny>) -> Callee<'py> {
         return named(name_of(callee, &code, 0).filter(is_modelled))
             .unwrap_or_else(|| Callee::Function(callee.clone()));
     }
-    if let Some(function) = unwrapped(callee).filter(binding::is_function) {
+    let inner = unwrapped(callee);
+    if let Ok(frozen) = inner.as_ref().unwrap_or(callee).cast_exact::<Frozen>() {
+        return Callee::Frozen(frozen.clone());
+    } else if let Some(function) = inner.filter(binding::is_function) {
         return Callee::Function(function);
     }
     if callee.is_instance_of::<PyCFunction>() {
@@ -110,6 +115,7 @@ pub(crate) fn can_be_remembered(callee: &Bound<'_, PyAny>) -> bool {
     match describe(callee) {
         Callee::Function(function) => binding::closure(&function).is_none() && binding::defaults(&function).is_none(),
         Callee::Named { receiver, .. } => receiver.is_none(),
+        Callee::Frozen(_) => false,
         Callee::Unknown => callee.is_instance_of::<PyType>(),
     }
 }

@@ -14,7 +14,7 @@ use crate::{Frame, Slot, binding, prelude, tag_of, twins};
 /// The frame of the Python function, or the twin, that `instruction` calls, if that can be traced.
 pub(crate) fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: &[Slot<'py>]) -> Option<Frame> {
     let context = &frame.context;
-    let (mut arguments, keywords) = match &instruction.op {
+    let (mut arguments, mut keywords) = match &instruction.op {
         Op::Call { keywords, .. } => {
             let names = keywords.iter().map(|&name| context.code.graph.name(name).to_owned());
             (args[1..].iter().flatten().cloned().collect(), names.collect())
@@ -29,7 +29,7 @@ pub(crate) fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: 
     context.note_callee(context.site(frame.pc), callee);
     let position = Position { context, home: frame.home.bind(callee.py()), pc: frame.pc };
     let reuse = || twins::reuse(&position, &|register| twins::builtin(frame.get(callee.py(), register)?));
-    let function = function_for(&position, callee, &mut arguments, &keywords, &reuse)?;
+    let function = function_for(&position, callee, &mut arguments, &mut keywords, &reuse)?;
     let callee = frame_for(frame, &function, &arguments, &keywords)?;
     let code = &callee.context.code;
     (!code.graph.is_generator || code.is_twin || reuse().is_some()).then_some(callee)
@@ -68,12 +68,17 @@ fn function_for<'py>(
     at: &Position<'_, 'py>,
     callee: &Bound<'py, PyAny>,
     arguments: &mut Vec<Bound<'py, PyAny>>,
-    keywords: &[String],
+    keywords: &mut Vec<String>,
     reuse: &dyn Fn() -> Option<augury_ir::generic::Reuse>,
 ) -> Slot<'py> {
     let (py, mut inquiry) = (callee.py(), Inquiry::new(&at.context.profile));
     let plan = match callee::describe(callee) {
         Callee::Function(function) => return Some(function),
+        Callee::Frozen(frozen) => {
+            at.context.profile.note_frozen(&frozen);
+            frozen.get().add_values(arguments, keywords, |index| frozen.get().parts(py).hand_out(py, index));
+            return function_for(at, frozen.get().function.bind(py), arguments, keywords, reuse);
+        }
         Callee::Named { name, receiver } => {
             arguments.splice(0..0, receiver);
             let argument = |position: usize| {

@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use augury_abi::{Tag, Tags};
-use augury_ir::shape::{Form, FrameShape, Part, Place, Shape};
+use augury_ir::shape::{Form, FrameShape, Part, Piece, Place, Shape};
 use augury_ir::unit::{ConstantId, ContextId};
 use pyo3::IntoPyObjectExt;
 use pyo3::ffi::{self, PyObject};
@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PySlice, PyTuple};
 use rustc_hash::FxHashMap;
 
+use crate::frozen::{Frozen, Withheld};
 use crate::profile::Context;
 use crate::{Frame, Generator, Slot, binding, callee, operations, tag_of};
 
@@ -20,6 +21,7 @@ use crate::{Frame, Generator, Slot, binding, callee, operations, tag_of};
 pub struct Start {
     pub shape: Shape,
     pub contexts: Vec<Rc<Context>>,
+    /// The owners of the frozen data in the shape are among them.
     pub homes: Vec<Py<PyAny>>,
     pub leaves: Vec<Given>,
     /// Whether the frame was running already, and hands over its references. A caller lends its arguments.
@@ -55,7 +57,12 @@ impl Start {
     }
 
     /// The start of the loop or the call that `frame` is at, and the arguments to start it with.
-    pub fn of_frame<'py>(py: Python<'py>, frame: &Frame, handled: &Slot<'py>) -> (Start, Vec<Slot<'py>>) {
+    pub fn of_frame<'py>(
+        py: Python<'py>,
+        frame: &Frame,
+        handled: &Slot<'py>,
+        withheld: &Withheld,
+    ) -> (Start, Vec<Slot<'py>>) {
         let start = Start {
             shape: Shape::default(),
             contexts: Vec::new(),
@@ -72,7 +79,12 @@ impl Start {
         capture.keep_shared_ones_real();
 
         let mut parts = vec![if handled.is_some() { capture.part(handled, false) } else { Part::Empty }, Part::Empty];
-        parts.extend(registers.iter().map(|register| capture.part(register, false)));
+        for (register, slot) in (0..).zip(&registers) {
+            parts.push(match withheld.0.iter().find(|taken| taken.0 == register) {
+                Some((_, owner, index)) => capture.frozen(owner, *index),
+                None => capture.part(slot, false),
+            });
+        }
         capture.start.shape = Shape { frames: vec![FrameShape { place, registers: registers.len() as u16 }], parts };
         (capture.start, capture.arguments)
     }
@@ -130,6 +142,17 @@ impl<'py> Capture<'py> {
         contexts.push(frame.context.clone());
         homes.push(frame.home.clone_ref(self.py));
         place
+    }
+
+    fn frozen(&mut self, owner: &Py<Frozen>, index: u32) -> Part {
+        let homes = &mut self.start.homes;
+        let position = homes.iter().position(|home| home.is(owner)).unwrap_or_else(|| {
+            homes.push(owner.clone_ref(self.py).into_any());
+            homes.len() - 1
+        });
+        let tag = tag_of(Some(owner.get().parts(self.py).peek(self.py, index)));
+        let piece = Piece { owner: ConstantId::from_u32(position as u32), index, tag, path: [].into() };
+        Part::Object(Form::Frozen(piece), Vec::new())
     }
 
     fn discover(&mut self, object: &Bound<'py, PyAny>) {

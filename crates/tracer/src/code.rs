@@ -1,6 +1,6 @@
 //! A code object, translated.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use augury_bytecode::{Border, Loop, Source};
@@ -11,7 +11,7 @@ use pyo3::types::{IntoPyDict, PyString, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::binding::Signature;
-use crate::{interruptions, prelude};
+use crate::{interruptions, prelude, readers};
 
 pub struct Code {
     pub object: Py<PyAny>,
@@ -22,6 +22,9 @@ pub struct Code {
     pub is_twin: bool,
     /// Whether it belongs to a library that may look at its callers, and so is called instead of traced.
     pub is_opaque: bool,
+    /// The calls that may read its variables, and the name of one that has turned out not to be the user's.
+    doubtful_calls: Vec<(Pc, Name)>,
+    pub(crate) reader: Cell<Option<Name>>,
     names: Vec<Py<PyString>>,
     for_tracebacks: OnceCell<Py<PyAny>>,
 }
@@ -36,18 +39,19 @@ const LIBRARY_READERS: &[&str] =
     &["query", "evaluate", "sql", "set_trace", "_getframe", "currentframe", "stack", "settrace", "setprofile"];
 
 /// A name that shows that the function, or something that it calls, looks at its frame.
-fn frame_reader<'a>(py: Python<'_>, graph: &'a Graph) -> Option<&'a str> {
+fn frame_reader(graph: &Graph) -> Option<&str> {
     graph.instructions.iter().enumerate().find_map(|(pc, instruction)| {
         let (Op::LoadGlobal(name) | Op::GetAttr(name) | Op::ImportFrom(name)) = instruction.op else { return None };
         // Such a name is common for data too: `url.query`, `self.stack`.
         let rest_of_block = graph.instructions[pc + 1..].split_inclusive(|later| later.op.ends_block()).next()?;
-        let may_be_called = rest_of_block.iter().any(|later| {
-            let is_callee =
-                matches!(later.op, Op::Call { .. } | Op::CallUnpacked) && later.args[0] == instruction.result;
-            is_callee
-                || later.variables.contains(&instruction.result)
+        let is_kept = |later: &Instruction| {
+            later.variables.contains(&instruction.result)
                 || later.op.edges().any(|edge| edge.args.contains(&instruction.result))
-        });
+        };
+        let calls = |later: &Instruction| {
+            matches!(later.op, Op::Call { .. } | Op::CallUnpacked) && later.args[0] == instruction.result
+        };
+        let may_be_called = rest_of_block.iter().any(|later| calls(later) || is_kept(later));
         let is_told = |later: &Instruction| {
             matches!(later.op, Op::Intrinsic(Intrinsic::Super) | Op::Call { .. })
                 && later.args.len() == 3
@@ -56,11 +60,13 @@ fn frame_reader<'a>(py: Python<'_>, graph: &'a Graph) -> Option<&'a str> {
         if graph.name(name) == "super" && rest_of_block.iter().any(is_told) {
             return None;
         }
-        if graph.name(name) == "evaluate" && !may_use_numexpr(py, graph) {
-            return None;
-        }
         let is_attribute = matches!(instruction.op, Op::GetAttr(_));
-        if graph.name(name) == "stack" && is_attribute && !graph.names.iter().any(|name| name == "inspect") {
+        let is_left_to_call = readers::DOUBTFUL.contains(&graph.name(name))
+            && !matches!(instruction.op, Op::ImportFrom(_))
+            && !rest_of_block.iter().any(is_kept);
+        let is_other_stack =
+            graph.name(name) == "stack" && is_attribute && !graph.names.iter().any(|it| it == "inspect");
+        if is_left_to_call || is_other_stack {
             return None;
         }
         let (name, is_global) = (graph.name(name), matches!(instruction.op, Op::LoadGlobal(_)));
@@ -70,11 +76,8 @@ fn frame_reader<'a>(py: Python<'_>, graph: &'a Graph) -> Option<&'a str> {
     })
 }
 
-/// Many a class has an `evaluate` of its own.
-fn may_use_numexpr(py: Python<'_>, graph: &Graph) -> bool {
-    let is_imported = || py.import("sys")?.getattr("modules")?.contains("numexpr");
-    graph.instructions.iter().any(|instruction| matches!(instruction.op, Op::Import(_)))
-        || is_imported().unwrap_or(true)
+fn looks_at_frame(reader: &str) -> Refusal {
+    format!("it uses `{reader}`, which can look at the running frame").into()
 }
 
 /// A traced generator just ends, with no `StopIteration` to carry a value.
@@ -123,16 +126,18 @@ impl Code {
         }
     }
 
-    fn new(object: &Bound<'_, PyAny>, graph: Graph, signature: Signature) -> PyResult<Result<Code, Refusal>> {
+    fn new(object: &Bound<'_, PyAny>, mut graph: Graph, signature: Signature) -> PyResult<Result<Code, Refusal>> {
         let (py, constants) = (object.py(), object.getattr("co_consts")?.cast_into::<PyTuple>()?);
-        if let Some(reader) = frame_reader(py, &graph) {
-            return Ok(Err(format!("it uses `{reader}`, which can look at the running frame").into()));
+        if let Some(reader) = frame_reader(&graph) {
+            return Ok(Err(looks_at_frame(reader)));
         }
         if graph.is_generator && returns_a_value(&graph, &constants) {
             return Ok(Err("it is a generator that returns a value".into()));
         }
         Ok(Ok(Code {
             object: object.clone().unbind(),
+            doubtful_calls: readers::find(&mut graph),
+            reader: Cell::new(None),
             names: graph.names.iter().map(|name| PyString::intern(py, name).unbind()).collect(),
             graph,
             constants: constants.iter().map(Bound::unbind).collect(),
@@ -145,6 +150,16 @@ impl Code {
 
     pub fn name<'py>(&self, py: Python<'py>, name: Name) -> &Bound<'py, PyString> {
         self.names[name as usize].bind(py)
+    }
+
+    /// The name that an instruction calls, if that may read the variables.
+    pub fn doubtful_call(&self, pc: Pc) -> Option<Name> {
+        self.doubtful_calls.iter().find(|call| call.0 == pc).map(|call| call.1)
+    }
+
+    /// Why it has turned out that it had better run in CPython.
+    pub fn late_refusal(&self) -> Option<Refusal> {
+        self.reader.get().map(|name| looks_at_frame(self.graph.name(name)))
     }
 
     pub fn line(&self, pc: Pc) -> i32 {

@@ -273,7 +273,14 @@ impl<'py> Tracer<'py> {
             effects.note(&instruction.op, &args);
         }
         let position = Position { context, home: frame.home.bind(py), pc: frame.pc };
-        let result = exceptions::while_handling(self.handled.as_ref(), || operations::perform(&position, &args));
+        let result = exceptions::while_handling(self.handled.as_ref(), || match context.code.doubtful_call(frame.pc) {
+            None => operations::perform(&position, &args),
+            reader => {
+                context.code.reader.set(reader);
+                context.profile.note_news();
+                crate::readers::call(py, frame, &args).map(Some)
+            }
+        });
         drop(args);
         match result {
             Ok(result) => Ok(self.deliver(result)),

@@ -6,6 +6,7 @@ use augury_objects::species::{foreign, numpy};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyModule, PyString, PyTuple, PyType};
 
+use crate::frozen::Frozen;
 use crate::{Slot, binding, callee, classes, exceptions, operations, prelude};
 
 /// What `origin` holds now. `known` gives the objects that it is defined by. No code of the user's runs.
@@ -30,6 +31,10 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
         Origin::Cell(function, index) => item(binding::closure(&known(*function))?, *index),
         Origin::Attribute(owner, name) => known(*owner).getattr(name).ok(),
         Origin::GetterKeys(getter) => callee::getter_keys(&known(*getter)),
+        Origin::Part(owner, index) => {
+            Some(known(*owner).cast::<Frozen>().ok()?.get().parts(py).peek(py, *index).clone())
+        }
+        Origin::Seal(owner) => known(*owner).cast::<Frozen>().ok()?.get().parts(py).seal(py),
         Origin::Descriptor(element) => numpy::descriptor(py, *element),
         Origin::IsPlainException(class) => {
             Some(PyBool::new(py, exceptions::is_plain(&known(*class))).to_owned().into_any())

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::callee;
 use crate::classes::{self, Class};
 use crate::code::{Code, Refusal};
+use crate::frozen::Frozen;
 
 /// Calls deeper than this are left to CPython.
 const DEEPEST_CONTEXT: usize = 20;
@@ -31,6 +32,8 @@ pub struct Profile {
     /// Grows whenever something new is seen, so that it tells whether compiling again could help.
     news: Cell<u64>,
     codes: RefCell<FxHashMap<usize, Translation>>,
+    /// The callables with frozen data that have been called, which are not kept alive.
+    frozen: RefCell<Vec<Py<PyWeakrefReference>>>,
 }
 
 /// A code object, and what became of it.
@@ -106,10 +109,22 @@ impl Profile {
         self.news.set(self.news.get() + 1);
     }
 
+    pub fn frozen<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, Frozen>> {
+        self.frozen.borrow().iter().filter_map(|weak| weak.bind(py).upgrade()?.cast_into().ok()).collect()
+    }
+
+    pub(crate) fn note_frozen(&self, frozen: &Bound<'_, Frozen>) {
+        let known = self.frozen(frozen.py());
+        if known.len() < MOST_CALLEES && !known.iter().any(|known| known.is(frozen)) {
+            let weak = known.iter().chain([frozen]).filter_map(|it| PyWeakrefReference::new(it).ok());
+            self.frozen.replace(weak.map(Bound::unbind).collect());
+        }
+    }
+
     pub fn code(&self, object: &Bound<'_, PyAny>) -> Result<Rc<Code>, Refusal> {
         let key = object.as_ptr() as usize;
         if let Some((_, known)) = self.codes.borrow().get(&key) {
-            return known.clone();
+            return known.clone().and_then(|code| code.late_refusal().map_or(Ok(code), Err));
         }
         // A failure such as a RecursionError says nothing of the code, so it is not remembered.
         let translated = Code::translate(object).map_err(|error| Refusal::from(error.to_string()))?.map(Rc::new);

@@ -13,6 +13,7 @@ use pyo3::exceptions::PySystemError;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyDict, PyList, PyString, PyTuple};
 
+use crate::frozen::Frozen;
 use crate::operations::{self, Position};
 use crate::profile::Context;
 use crate::{Frame, Generator, Slot, exceptions};
@@ -112,6 +113,10 @@ pub fn object<'py>(
         iterator.call_method1("__setstate__", (index,))?;
         PyResult::Ok(iterator)
     };
+    let sequence_iterator = |is_reversed: bool, index: i64| match field(0).cast_exact::<PyList>() {
+        Ok(list) => list_iterator(list, index, |index| iterator_at(list, is_reversed, index)),
+        Err(_) => iterator_at(field(0), is_reversed, index),
+    };
     Ok(match form {
         Form::Tuple => all()?.into_any(),
         Form::List => all()?.to_list().into_any(),
@@ -131,6 +136,11 @@ pub fn object<'py>(
             let values = attributes.iter().zip(fields.iter().flatten());
             let attributes = values.map(|(&(name, seat), value)| (references.constant(py, name), seat, value.clone()));
             instances::make(references.constant(py, *class).cast()?, attributes)?
+        }
+        Form::Frozen(piece) => {
+            let whole =
+                references.constant(py, piece.owner).cast::<Frozen>()?.get().parts(py).hand_out(py, piece.index);
+            if piece.path.is_empty() { whole } else { whole.get_item(PyTuple::new(py, &*piece.path)?)? }
         }
         &Form::Record { class } => {
             builtin("tuple")?.call_method1("__new__", (references.constant(py, class), all()?))?
@@ -179,10 +189,7 @@ pub fn object<'py>(
             let stop = field(0).add(field(1).mul(field(2))?)?;
             builtin("range")?.call1((field(0), stop, field(2)))?.try_iter()?.into_any()
         }
-        Form::SequenceIterator { is_reversed } => match field(0).cast_exact::<PyList>() {
-            Ok(list) => list_iterator(list, field(1).extract()?, |index| iterator_at(list, *is_reversed, index))?,
-            Err(_) => iterator_at(field(0), *is_reversed, field(1).extract()?)?,
-        },
+        Form::SequenceIterator { is_reversed } => sequence_iterator(*is_reversed, field(1).extract()?)?,
         Form::TextIterator { is_reversed } => {
             let before = field(0).call_method1("encode", ("utf-8", "surrogatepass"))?;
             let before = &before.extract::<&[u8]>()?[..field(1).extract()?];
@@ -190,7 +197,10 @@ pub fn object<'py>(
             iterator_at(field(0), *is_reversed, count - i64::from(*is_reversed))?
         }
         Form::BytesIterator => iterator_at(field(0), false, field(1).extract()?)?,
-        Form::FixedIterator { index } => iterator_at(field(0), false, i64::from(*index))?,
+        &Form::FixedIterator { index, last: None } => sequence_iterator(false, index.into())?,
+        &Form::FixedIterator { index, last: Some(last) } => {
+            sequence_iterator(true, i64::from(last) - i64::from(index))?
+        }
         Form::SpentIterator(tag) => {
             let empty = match tag {
                 Tag::List => PyList::empty(py).into_any(),

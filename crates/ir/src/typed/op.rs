@@ -46,6 +46,8 @@ pub enum Op {
     /// `(owner, address, count, stride)`: the sum of some floats, as NumPy takes it.
     PairwiseSum(Element),
 
+    /// Starts to bring an address into the cache. It need not be one that can be read.
+    Prefetch,
     /// Lanes that hold the arguments in turn, or all the only one.
     Pack,
     Lane(u8),
@@ -200,7 +202,7 @@ impl Op {
             Op::Model { has_effect, .. } => *has_effect,
             Op::CallC { .. } => true,
             Op::Request(_) | Op::Call { .. } | Op::Poll { .. } | Op::Recheck | Op::Spend(_) | Op::Stress => true,
-            Op::Store(..) | Op::StoreRecords(_) | Op::Attach => true,
+            Op::Store(..) | Op::StoreRecords(_) | Op::Prefetch | Op::Attach => true,
             Op::Keep | Op::Forget | Op::Retain | Op::Release => true,
             _ => false,
         }

@@ -78,7 +78,7 @@ pub(super) fn recognize(module: &Bound<'_, PyAny>) -> PyResult<()> {
     let get = |name: &str| module.getattr(name).map(Bound::unbind);
     let (data, function) = (module.getattr("Array")?.getattr("__base__")?, module.getattr("_CFuncPtr")?);
     let mut simple = vec![(get("c_void_p")?, Sort::Address)];
-    for element in Element::ALL.into_iter().filter(|element| !element.is_complex()) {
+    for element in Element::ALL.into_iter().filter(|&element| !element.is_complex() && element != Element::LongLong) {
         let name = element.name().replace("float32", "float").replace("float64", "double");
         simple.push((get(&format!("c_{name}"))?, Sort::Number(element)));
     }

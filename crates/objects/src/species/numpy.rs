@@ -73,7 +73,7 @@ pub(super) fn recognize(numpy: &Bound<'_, PyAny>) -> PyResult<()> {
         return Ok(());
     }
     let core = numpy.py().import("numpy._core._multiarray_umath")?;
-    let (mut scalars, mut descriptors) = ([ptr::null_mut(); 13], [ptr::null_mut(); 13]);
+    let (mut scalars, mut descriptors) = ([ptr::null_mut(); Element::ALL.len()], [ptr::null_mut(); Element::ALL.len()]);
     for element in Element::ALL {
         let descriptor = core.call_method1("dtype", (element.name(),))?;
         scalars[element as usize] = descriptor.getattr("type")?.into_ptr().cast();

@@ -70,6 +70,9 @@ pub fn copy_loops(function: &mut Function, options: &Options) -> Vec<(Place, Rem
 }
 
 fn copy(function: &mut Function, shape: &NaturalLoop, rounds: Option<u64>, options: &Options) -> Result<u8, Obstacle> {
+    if shape.blocks.iter().map(|&block| function.blocks[block].instructions.len()).sum::<usize>() > 4 * MOST_STEPS {
+        return Err("it is too long".into());
+    }
     let mut body = straighten::straighten(function, shape)?;
     simplify::simplify(function, &mut body);
     // A short loop is entered often, which is quicker if what it starts with is known.

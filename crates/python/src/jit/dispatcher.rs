@@ -1,6 +1,6 @@
 //! The native half of what `jit` returns.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use augury_objects::species::layout_of;
@@ -12,6 +12,7 @@ use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
 
+use super::forwarding::Forwarders;
 use super::report::Note;
 use super::speculation::{Manner, Outcome, Path, Speculation, not_native};
 use super::{mapping, options, vectorcall, verify};
@@ -22,6 +23,9 @@ pub struct Dispatcher(pub UnderGil<Target>, pub vectorcall::Slot);
 /// A callable, and what is known of it.
 pub struct Target {
     pub callable: Py<PyAny>,
+    /// What is traced and compiled: the callable, or a function that forwards to it.
+    entry: Py<PyAny>,
+    forwarders: OnceCell<Option<Forwarders>>,
     manner: Manner,
     known: RefCell<Option<Known>>,
     /// What is known of the same code on other kinds of arrays, the latest first.
@@ -41,6 +45,8 @@ impl Target {
     pub fn new(callable: &Bound<'_, PyAny>, manner: Manner) -> Target {
         Target {
             callable: callable.clone().unbind(),
+            entry: callable.clone().unbind(),
+            forwarders: OnceCell::new(),
             manner,
             known: RefCell::default(),
             siblings: RefCell::default(),
@@ -50,10 +56,52 @@ impl Target {
         }
     }
 
+    pub(super) fn entered_by(&self, forwarder: &Bound<'_, PyAny>) -> Target {
+        let callable = self.callable.clone_ref(forwarder.py());
+        Target { callable, ..Target::new(forwarder, self.manner) }
+    }
+
+    /// The target for calls of one shape, if the callable is no function but comes to one.
+    pub fn forwarder(&self, py: Python<'_>, count: usize, keywords: Vec<String>) -> Option<Rc<Target>> {
+        if binding::is_function(self.entry.bind(py)) || !options::may_compile(py) {
+            return None;
+        }
+        if self.forwarders.get().is_none() {
+            // Another thread may get there first.
+            let _is_first = self.forwarders.set(Forwarders::of(self.callable.bind(py)));
+        }
+        self.forwarders.get()?.as_ref()?.get(py, self, count, keywords)
+    }
+
+    fn all_forwarders(&self) -> Vec<Rc<Target>> {
+        self.forwarders.get().into_iter().flatten().flat_map(Forwarders::all).collect()
+    }
+
+    #[inline(never)]
+    fn forward<'py>(
+        &self,
+        py: Python<'py>,
+        args: &[Bound<'py, PyAny>],
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> Option<Outcome<'py>> {
+        let Some(kwargs) = kwargs else {
+            return Some(self.forwarder(py, args.len(), Vec::new())?.call(py, args, None));
+        };
+        let keywords = kwargs.keys().iter().map(|name| name.cast_exact::<PyString>().ok()?.extract().ok());
+        let target = self.forwarder(py, args.len(), keywords.collect::<Option<_>>()?)?;
+        let all: Vec<_> = args.iter().cloned().chain(kwargs.values()).collect();
+        target.choose_by_arrays(py, &all);
+        Some(match target.active(py) {
+            Ok(Some(speculation)) => speculation.call(py, &all),
+            Ok(None) => (self.call_plain(py, args, Some(kwargs)), Path::Interpreted),
+            Err(error) => (Err(error), Path::Interpreted),
+        })
+    }
+
     /// What is known of the code that the callable has now.
     #[inline(always)]
     pub fn speculation(&self, py: Python<'_>) -> Result<Rc<Speculation>, Refusal> {
-        let code = binding::code(self.callable.bind(py));
+        let code = binding::code(self.entry.bind(py));
         if let Some((known, speculation)) = &*self.known.borrow()
             && known.as_ref().map(Py::as_ptr) == code.as_ref().map(Bound::as_ptr)
         {
@@ -64,7 +112,7 @@ impl Target {
 
     #[cold]
     fn start_over(&self, py: Python<'_>, code: Slot<'_>) -> Result<Rc<Speculation>, Refusal> {
-        let speculation = Speculation::new(self.callable.bind(py), self.manner).map(Rc::new);
+        let speculation = Speculation::new(self.entry.bind(py), self.manner).map(Rc::new);
         let _outdated =
             (self.known.replace(Some((code.map(Bound::unbind), speculation.clone()))), self.siblings.take());
         speculation
@@ -82,7 +130,7 @@ impl Target {
         let (found, count) = (self.siblings.borrow().iter().position(suits), self.siblings.borrow().len());
         let chosen = match found {
             Some(index) => Ok(self.siblings.borrow_mut().remove(index)),
-            None if count < MOST_SIBLINGS => Speculation::new(self.callable.bind(py), self.manner).map(Rc::new),
+            None if count < MOST_SIBLINGS => Speculation::new(self.entry.bind(py), self.manner).map(Rc::new),
             None => return,
         };
         if let (Some(chosen), Some(known)) = (chosen.ok().filter(suits), &mut *self.known.borrow_mut()) {
@@ -93,7 +141,10 @@ impl Target {
     }
 
     pub fn speculations(&self) -> Vec<Rc<Speculation>> {
-        self.latest().and_then(Result::ok).into_iter().chain(self.siblings.borrow().iter().cloned()).collect()
+        let mut all: Vec<_> = self.latest().and_then(Result::ok).into_iter().collect();
+        all.extend(self.siblings.borrow().iter().cloned());
+        all.extend(self.all_forwarders().iter().flat_map(|forwarder| forwarder.speculations()));
+        all
     }
 
     /// The speculation, unless the call has to run in CPython.
@@ -132,6 +183,11 @@ impl Target {
         args: &[Bound<'py, PyAny>],
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> Outcome<'py> {
+        if !binding::is_function(self.entry.bind(py))
+            && let Some(outcome) = self.forward(py, args, kwargs)
+        {
+            return outcome;
+        }
         if args.iter().any(|arg| !is_plain_scalar(arg) && layout_of(arg).is_some()) {
             self.choose_by_arrays(py, args);
         }
@@ -222,6 +278,17 @@ impl Target {
         self.counts[path as usize].update(|count| count + calls);
     }
 
+    fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.callable)?;
+        visit.call(&self.entry)?;
+        self.all_forwarders().iter().try_for_each(|forwarder| forwarder.traverse(visit))?;
+        self.siblings.try_borrow().iter().flat_map(|all| all.iter()).try_for_each(|it| it.traverse(visit))?;
+        match self.known.try_borrow().as_deref() {
+            Ok(Some((_, Ok(speculation)))) => speculation.traverse(visit),
+            _ => Ok(()),
+        }
+    }
+
     fn latest(&self) -> Option<Result<Rc<Speculation>, Refusal>> {
         self.known.borrow().as_ref().map(|(_, speculation)| speculation.clone())
     }
@@ -279,7 +346,10 @@ impl Dispatcher {
 
     fn _counts(&self, py: Python<'_>) -> (u64, u64, u64, u64) {
         let target = self.0.get(py);
-        let [native, mixed, interpreted] = target.counts.each_ref().map(Cell::get);
+        let forwarders = target.all_forwarders();
+        let count =
+            |path: usize| target.counts[path].get() + forwarders.iter().map(|it| it.counts[path].get()).sum::<u64>();
+        let [native, mixed, interpreted] = std::array::from_fn(count);
         (native, mixed, interpreted, target.speculations().iter().map(|speculation| speculation.deopts.get()).sum())
     }
 
@@ -296,7 +366,8 @@ impl Dispatcher {
     }
 
     fn _report(&self, py: Python<'_>) -> (Option<String>, Vec<Note>) {
-        match self.0.get(py).latest() {
+        let target = self.0.get(py);
+        match target.all_forwarders().last().map_or_else(|| target.latest(), |forwarder| forwarder.latest()) {
             None => (None, Vec::new()),
             Some(Err(reason)) => (Some(reason.to_string()), Vec::new()),
             Some(Ok(speculation)) => {
@@ -306,17 +377,12 @@ impl Dispatcher {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        let target = self.0.get_while_collecting(&visit);
-        visit.call(&target.callable)?;
-        target.siblings.try_borrow().iter().flat_map(|all| all.iter()).try_for_each(|it| it.traverse(&visit))?;
-        match target.known.try_borrow().as_deref() {
-            Ok(Some((_, Ok(speculation)))) => speculation.traverse(&visit),
-            _ => Ok(()),
-        }
+        self.0.get_while_collecting(&visit).traverse(&visit)
     }
 
     fn __clear__(&self, py: Python<'_>) {
         let _cleared = (self.0.get(py).known.take(), self.0.get(py).siblings.take());
+        self.0.get(py).forwarders.get().into_iter().flatten().for_each(Forwarders::clear);
     }
 }
 

@@ -86,6 +86,8 @@ pub fn map<'py>(
 ) -> PyResult<Bound<'py, PyList>> {
     let (columns, mut all) = (columns.iter().cloned().map(Column::List).collect::<Vec<_>>(), Results::new(true));
     let (columns, results, pause) = (&columns[..], &mut all, (0, BATCH));
+    let forwarder = target.forwarder(py, columns.len(), Vec::new());
+    let target = forwarder.as_deref().unwrap_or(target);
     Mapping {
         py,
         target,
@@ -119,7 +121,8 @@ pub fn map_rows<'py>(
     results: &mut Results,
 ) -> PyResult<Option<f64>> {
     let (py, columns, budget, pause) = (function.py(), &columns[..], Some(budget), (0, BATCH));
-    let (target, is_private, price) = (function.get().0.get(py), true, None);
+    let forwarder = function.get().0.get(py).forwarder(py, columns.len(), Vec::new());
+    let (target, is_private, price) = (forwarder.as_deref().unwrap_or(function.get().0.get(py)), true, None);
     let mut mapping =
         Mapping { py, target, columns, skipped, is_private, null_errors, end, budget, price, results, pause };
     mapping.run().map(|()| mapping.price)

@@ -10,6 +10,7 @@ mod compile;
 mod dispatcher;
 mod exchange;
 mod for_c;
+mod forwarding;
 mod linking;
 mod mapping;
 mod options;
@@ -38,6 +39,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     augury_objects::set_ask(|py, question| augury_tracer::interruptions::postponed(py, question));
     augury_tracer::callee::set_unwrap(dispatcher::unwrap);
     module.add_class::<dispatcher::Dispatcher>()?;
+    module.add_class::<augury_tracer::frozen::Frozen>()?;
     module.add_class::<columns::Packed>()?;
     module.add_class::<results::Results>()?;
     module.add_function(wrap_pyfunction!(mapping::map_rows, module)?)?;

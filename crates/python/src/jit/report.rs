@@ -74,6 +74,8 @@ impl Report {
                 Remark::Vectorized(lanes) => add(spot, "vectorized", format!("{lanes} rounds at a time"), 0),
                 Remark::Parallel(Ok(())) => add(spot, "parallel", "its rounds may be shared among threads".into(), 0),
                 Remark::Parallel(Err(reason)) => add(spot, "serial", reason.clone(), 0),
+                Remark::Frozen(Ok(())) => add(spot, "frozen", "compiled in".into(), 0),
+                Remark::Frozen(Err(reason)) => add(spot, "thawed", reason.clone(), 0),
                 Remark::Scalar(reason) => add(spot, "scalar", reason.clone(), 0),
                 Remark::Generic { reason, is_usual } => {
                     add(spot, "generic", format!("{reason}{}", if *is_usual { "" } else { ", on some values" }), 0)

@@ -14,6 +14,7 @@ use augury_objects::{Hold, to_python, unbox};
 use augury_specialize::{Options, Source, source_of};
 use augury_tracer::capture::Start;
 use augury_tracer::code::{Code, Refusal};
+use augury_tracer::frozen::Withheld;
 use augury_tracer::profile::{Context, Profile};
 use augury_tracer::{Effects, Frame, Pause, Slot, Tracer, binding, exceptions, rebuild};
 use pyo3::prelude::*;
@@ -231,6 +232,7 @@ impl Speculation {
             if self.compilations.get() >= MOST_COMPILATIONS {
                 return Err(Setback::Refused("what it relies on keeps changing".into()));
             }
+            self.context.code.late_refusal().map_or(Ok(()), |reason| Err(Setback::Refused(reason)))?;
             let draft = self.draft(py, start, false, is_blind)?;
             let weighed = self.weigh(py, &draft, start);
             let obstacles = draft.usual_generics().filter(|_| weighed.is_err());
@@ -378,15 +380,24 @@ impl Speculation {
             return Ok(None);
         }
         // From an inner loop, the rest of it and of each outer one would be compiled besides the whole nest.
-        let is_inner = frame.context.code.graph.is_in_inner_loop(frame.pc);
+        // Likewise, a callee has only some of the frozen data that its caller works on.
+        let is_called_on_frozen = Withheld::is_any_in(py, &tracer.frames[..tracer.frames.len() - 1]);
+        let is_inner = is_called_on_frozen || frame.context.code.graph.is_in_inner_loop(frame.pc);
         if is_inner && self.takeovers.borrow().is_empty() && self.waste.get() < self.patience().max(options::heat()) * 4
         {
             tracer.pause_at = tracer.steps;
             return Ok(None);
         }
-        let is_root = Rc::ptr_eq(&frame.context, &self.context);
-        let (start, arguments) = Start::of_frame(py, frame, &tracer.handled);
-        let unit = match self.takeover_for(py, start) {
+        let is_root =
+            Rc::ptr_eq(&frame.context, &self.context) || self.context.code.is_twin && tracer.frames.len() == 2;
+        let frame = tracer.frames.last_mut().expect("it was just looked at");
+        let withheld = if is_called_on_frozen { Withheld::default() } else { Withheld::take(py, frame) };
+        let (start, arguments) = Start::of_frame(py, frame, &tracer.handled, &withheld);
+        let unit = self.takeover_for(py, start);
+        if !matches!(unit, Ok(Some(_))) {
+            withheld.put_back(py, frame);
+        }
+        let unit = match unit {
             Ok(Some(unit)) => unit,
             Ok(None) => {
                 tracer.pause_at = tracer.steps + self.steps_until_hot().max(CROSSING);

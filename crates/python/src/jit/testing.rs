@@ -46,7 +46,7 @@ fn stress(dispatcher: &Bound<'_, Dispatcher>, n: u32) -> PyResult<()> {
 /// Whether the latest call has reached that guard.
 #[pyfunction]
 fn stress_fired(dispatcher: &Bound<'_, Dispatcher>) -> bool {
-    speculation(dispatcher).is_ok_and(|speculation| speculation.stress.get().1)
+    dispatcher.get().0.get(dispatcher.py()).speculations().iter().any(|speculation| speculation.stress.get().1)
 }
 
 /// Makes code hot after this many traced instructions. Zero restores the usual number.

@@ -81,6 +81,7 @@ impl Specializer<'_, '_> {
         let own = number.class.element;
         let real = match element {
             _ if own == element => return Ok(Some(Number { class: element.into(), ..number })),
+            Element::Int64 if own == Element::LongLong => number.real,
             Element::Bool => self.is_nonzero(number),
             _ if element.is_complex() => {
                 let zero = self.float(0.0);
@@ -198,7 +199,7 @@ impl Specializer<'_, '_> {
             return Ok(self.narrowed(element, wide));
         }
         let overflows = match (element, op) {
-            (Element::Int64, _) => self.emit(Op::Overflows(op), &[a, b], Kind::Bool),
+            (Element::Int64 | Element::LongLong, _) => self.emit(Op::Overflows(op), &[a, b], Kind::Bool),
             (Element::UInt64, IntOp::Add) => self.emit(Op::Below, &[wide, a], Kind::Bool),
             (Element::UInt64, IntOp::Subtract) => self.emit(Op::Below, &[a, b], Kind::Bool),
             (Element::UInt64, _) => self.emit(Op::Overflows(IntOp::MultiplyUnsigned), &[a, b], Kind::Bool),

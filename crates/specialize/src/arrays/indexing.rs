@@ -157,7 +157,8 @@ impl Specializer<'_, '_> {
             None if self.site().is_slow.get() => self.emit(Op::FromStart, &[index, length], Kind::Int),
             _ => index,
         };
-        let exists = self.emit(Op::Below, &[position, length], Kind::Bool);
+        let shared = self.known_int(position).filter(|&it| it >= 0).and_then(|it| self.shared_bounds_check(it, length));
+        let exists = shared.unwrap_or_else(|| self.emit(Op::Below, &[position, length], Kind::Bool));
         self.expect(exists)?;
         Ok(position)
     }

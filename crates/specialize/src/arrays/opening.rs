@@ -32,6 +32,8 @@ pub struct Facts {
     /// The globals and the cells that hold arrays.
     pub slots: Vec<(Source, Value)>,
     pub classes: Vec<(Value, ConstantId)>,
+    /// Lengths, each with the literal that it has been checked against.
+    pub bounds: Vec<(Value, Value)>,
 }
 
 /// Where the start of a loop finds an array.
@@ -46,6 +48,7 @@ impl Facts {
         self.arrays.retain(|array| other.arrays.contains(array));
         self.slots.retain(|slot| other.slots.contains(slot));
         self.classes.retain(|class| other.classes.contains(class));
+        self.bounds.retain(|bound| other.bounds.contains(bound));
     }
 
     pub fn includes(&self, other: &Facts) -> bool {
@@ -97,6 +100,9 @@ impl Specializer<'_, '_> {
 
     /// The species of an item, after the paths on which it has another have been split off.
     pub(crate) fn species(&mut self, item: Item) -> Flow<Option<Species>> {
+        if self.is_frozen_array(item) {
+            self.real(item)?;
+        }
         let (known, seen) = (self.known_species(item), self.seen_species(item));
         let may_vary = self.literal_in(item).is_none() || self.may_be_foreign(item);
         let is_open = known.is_none() && self.tags(item).has(Tag::Object) && may_vary;
@@ -236,9 +242,11 @@ impl Specializer<'_, '_> {
     /// How the top frame reaches a global or a cell, if it does.
     fn origin_of(&self, source: &Source) -> Option<Origin> {
         let cells = self.path.state.top().registers.iter().filter_map(|&item| self.constant(item));
-        let mut origins =
+        let origins =
             cells.map(|(id, _)| Origin::CellContents(id)).chain([Origin::Global(self.place().home, source.1.clone())]);
-        origins.find(|origin| source_of(origin, |id| self.object(id)).as_ref() == Some(source))
+        origins
+            .chain(self.frozen_origins(&source.1))
+            .find(|origin| source_of(origin, |id| self.object(id)).as_ref() == Some(source))
     }
 
     /// Forgets the arrays that the state no longer has, and gives those that it relies on.

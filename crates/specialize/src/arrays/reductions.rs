@@ -42,6 +42,7 @@ impl Reduction {
             Reduction::Extreme(_) => (element != Element::Bool).then_some(element),
             Reduction::Mean => (element == Element::Float64).then_some(element),
             Reduction::Sum if element.is_float() => Some(element),
+            Reduction::Sum if element == Element::LongLong => Some(element),
             Reduction::Sum => Some(if element.is_unsigned() { Element::UInt64 } else { Element::Int64 }),
         }
     }

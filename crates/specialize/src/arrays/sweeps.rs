@@ -75,6 +75,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
         let state: Vec<_> = start.iter().map(|&value| self.parameter(header, self.function.kind(value))).collect();
         self.end(End::Jump(header, start.to_vec()));
         self.function.loops.push(Loop { header, place: self.blame(), rounds: None });
+        self.closed_headers.insert(header);
         self.path.block = header;
         let has_more = self.compare(Comparison::Less, state[0], stop);
         let after = self.fork(has_more, None);

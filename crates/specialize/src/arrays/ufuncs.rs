@@ -92,6 +92,13 @@ impl Ufunc {
         let real = Some(common.promoted(Float32)).filter(|_| common.size() > 1);
         match self {
             _ if operands.iter().any(|class| class.element.is_complex()) => None,
+            // Which of the two classes comes of them depends on their order, and on which is a scalar.
+            _ if common == Element::LongLong
+                && operands.contains(&Int64.into())
+                && !matches!(self, Ufunc::Compare(_)) =>
+            {
+                None
+            }
             Ufunc::Binary(Add | Multiply) | Ufunc::Absolute | Ufunc::Where => same(true),
             Ufunc::Binary(Subtract) | Ufunc::Unary(Unary::Negate) | Ufunc::Square | Ufunc::Extreme(_) => {
                 same(common != Bool)

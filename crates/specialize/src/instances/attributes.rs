@@ -90,6 +90,10 @@ impl<'py> Specializer<'_, 'py> {
         let key = self.text(name);
         let Some(seat) = seat else { return Ok(Some(self.absent())) };
         match (self.parts(owner), seat) {
+            (Some((_, Form::Frozen(_), _)), Seat::Item(index)) => {
+                return Ok(self.frozen_record(owner).and_then(|items| items.get(index as usize).copied()));
+            }
+            (Some((_, Form::Frozen(piece), _)), _) => return Ok(self.frozen_attribute(&piece, name, seat)),
             (Some((_, Form::Instance { attributes, .. }, values)), _) => {
                 let key = self.key(key);
                 let position = attributes.iter().position(|attribute| Some(attribute.0) == key);

@@ -16,6 +16,7 @@ use augury_ir::generic::{Comparison, Intrinsic, Op};
 use augury_ir::shape::Form;
 use augury_ir::typed::{self, Kind};
 use augury_ir::unit::{Cause, ConstantId, Origin};
+use augury_tracer::callee::{self, Callee};
 use augury_tracer::classes::{self, Class, Inquiry, Operand, Part, Plan};
 use pyo3::types::PyTuple;
 
@@ -87,12 +88,15 @@ impl<'py> Specializer<'_, 'py> {
 
     pub(crate) fn may_be_instance(&self, item: Item) -> bool {
         let is_object = self.leaf(item).is_some() && self.tags(item).has(Tag::Object);
-        self.known_class(item).is_some() || is_object && self.seen_classes(item).iter().any(Option::is_some)
+        self.known_class(item).is_some()
+            || self.frozen_class(item).is_some()
+            || is_object && self.seen_classes(item).iter().any(Option::is_some)
     }
 
     /// The class of an item that is an instance, after the paths on which it is something else have been split off.
     pub(crate) fn instance_class(&mut self, item: Item) -> Flow<Option<Class<'py>>> {
         let known = self.known_class(item).map(|id| self.object(id).cast_into().expect("it is a class"));
+        let known = known.or_else(|| self.frozen_class(item));
         let Some(value) = self.leaf(item).filter(|_| known.is_none() && self.may_be_instance(item)) else {
             return Ok(known);
         };
@@ -174,6 +178,8 @@ impl<'py> Specializer<'_, 'py> {
     pub(crate) fn plan_call(&mut self, callee: Item, arguments: &Arguments) -> Flow<Option<Plan<'py>>> {
         if let Some(class) = self.constant(callee).and_then(|(_, class)| class.cast_into().ok()) {
             return self.inquire(|inquiry| inquiry.construction(&class, !arguments.items.is_empty()));
+        } else if self.constant(callee).is_some_and(|(_, it)| !matches!(callee::describe(&it), Callee::Unknown)) {
+            return Ok(None);
         }
         self.instance_class(callee)?.map_or(Ok(None), |class| self.inquire(|inquiry| inquiry.call(&class)))
     }
@@ -188,7 +194,7 @@ impl<'py> Specializer<'_, 'py> {
         if self.options.is_restartable && self.form(item).is_none() || !self.holds(is_plain)? {
             return Ok(None);
         }
-        if let Some((_, _, items)) = self.parts(item) {
+        if let Some(items) = self.frozen_record(item).or_else(|| self.parts(item).map(|parts| parts.2)) {
             return Ok(Some(self.create(Form::Tuple, items)));
         }
         let record = self.real(item)?;

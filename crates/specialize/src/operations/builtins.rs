@@ -69,6 +69,9 @@ impl Specializer<'_, '_> {
                 .map(|items| self.create(Form::List, items))),
             ("tuple", &[source]) => Ok(self.fixed_items(source).map(|items| self.create(Form::Tuple, items))),
             ("list.append", &[list, item]) => Ok(self.extend_virtual(list, &[item]).then(|| self.none())),
+            ("list.pop", &[list, ref position @ ..]) if position.len() < 2 => {
+                Ok(self.pop_virtual(list, position.first().copied()))
+            }
             ("dict" | "dict.copy", &[source]) => Ok(match self.parts(source) {
                 Some((_, form @ Form::Dict(_), values)) => Some(self.create(form, values)),
                 _ => None,
@@ -172,6 +175,7 @@ impl Specializer<'_, '_> {
 
     pub(super) fn virtual_length(&mut self, sized: Item) -> Flow<Option<Item>> {
         let length = match self.parts(sized) {
+            _ if self.frozen_length(sized).is_some() => self.frozen_length(sized).map(|length| self.int(length as i64)),
             Some((_, Form::Tuple | Form::List | Form::Dict(_), fields)) => Some(self.int(fields.len() as i64)),
             Some((_, Form::Range, bounds)) if !self.path.is_past_inline => Some(self.range_length(&bounds)?),
             Some((_, Form::View(_), mapping)) => self.call_model("len", &mapping, &[])?,

@@ -45,6 +45,13 @@ impl Specializer<'_, '_> {
         usize::try_from(if index < 0 { index + count as i64 } else { index }).ok().filter(|&position| position < count)
     }
 
+    /// Takes an item out of a virtual list: the last, or the one at a constant index.
+    pub(super) fn pop_virtual(&mut self, list: Item, index: Option<Item>) -> Option<Item> {
+        let (node, Form::List, items) = self.parts(list)? else { return None };
+        let position = index.map_or(items.len().checked_sub(1), |index| self.position_among(index, items.len()))?;
+        Some(self.path.state[node].fields.remove(position))
+    }
+
     pub(crate) fn get_item(&mut self, container: Item, key: Item) -> Flow {
         match self.virtual_entry(container, key) {
             Some(Some(value)) => return self.complete(value),
@@ -88,8 +95,8 @@ impl Specializer<'_, '_> {
 
     /// The length of a list or a tuple.
     pub(crate) fn length(&mut self, sequence: Item) -> Flow<Value> {
-        if let Some(items) = self.fixed_items(sequence) {
-            return Ok(self.int(items.len() as i64));
+        if let Some(length) = self.frozen_length(sequence).or_else(|| self.fixed_items(sequence).map(|it| it.len())) {
+            return Ok(self.int(length as i64));
         }
         let sequence = self.real(sequence)?;
         Ok(self.infallible("len", &[sequence]))

@@ -6,6 +6,7 @@ use augury_ir::shape::{Form, View};
 use augury_ir::typed::{IntOp, Kind, Value};
 use augury_ir::unit::Cause;
 
+use crate::frozen::MOST_FROZEN_ITEMS;
 use crate::state::{Item, Node};
 use crate::{Flow, Specializer, Stop};
 
@@ -57,16 +58,19 @@ impl<'a, 'py> Specializer<'a, 'py> {
         if self.is_iterator(iterable) {
             return Ok(Some(iterable));
         }
-        if self.can_afford_copies() && self.fixed_items(iterable).is_some_and(|items| items.len() <= MOST_UNROLLED) {
-            return Ok(Some(self.create(Form::FixedIterator { index: 0 }, [iterable])));
+        let is_frozen = self.is_frozen_and_unrolled(iterable);
+        let most = if is_frozen { MOST_FROZEN_ITEMS } else { MOST_UNROLLED };
+        let unrolls = is_frozen || self.can_afford_copies();
+        if unrolls && self.fixed_items(iterable).is_some_and(|items| items.len() <= most) {
+            return Ok(Some(self.create(Form::FixedIterator { index: 0, last: None }, [iterable])));
         }
         let (view, dict) = match self.parts(iterable) {
             Some((_, Form::View(view), mapping)) => (view, mapping[0]),
             _ => (View::Keys, iterable),
         };
-        if let Some(entries) = self.fixed_entries(dict).filter(|entries| entries.len() <= MOST_UNROLLED)
-            && self.can_afford_copies()
-            && !self.lessons.keeps_dicts_rolled
+        if let Some(entries) = self.fixed_entries(dict).filter(|entries| entries.len() <= most)
+            && unrolls
+            && (is_frozen || !self.lessons.keeps_dicts_rolled)
         {
             return Ok(Some(self.create(Form::EntryIterator { view, index: 0, size: entries.len() as u32 }, [dict])));
         }
@@ -96,6 +100,11 @@ impl<'a, 'py> Specializer<'a, 'py> {
     }
 
     pub(super) fn reversed(&mut self, sequence: Item) -> Flow<Option<Item>> {
+        if self.is_frozen_and_unrolled(sequence)
+            && let Some(last) = self.fixed_items(sequence).and_then(|items| items.len().checked_sub(1))
+        {
+            return Ok(Some(self.create(Form::FixedIterator { index: 0, last: Some(last as u32) }, [sequence])));
+        }
         match self.parts(sequence) {
             Some((_, Form::Range, bounds)) => return self.over_range(&bounds, true),
             Some((_, Form::View(view), mapping)) => return self.open_cursor("cursor.open_reversed", mapping[0], view),
@@ -234,17 +243,21 @@ impl<'a, 'py> Specializer<'a, 'py> {
                 self.path.state[node].fields[0] = self.int_op(IntOp::Add, next, step).into();
                 Ok(next.into())
             }
-            Form::FixedIterator { index } => {
-                match self.fixed_items(fields[0]).map(|items| items.get(index as usize).copied()) {
+            Form::FixedIterator { index, last } => {
+                let position = last.map_or(i64::from(index), |last| i64::from(last) - i64::from(index));
+                match self.fixed_items(fields[0]).map(|items| items.get(position as usize).copied()) {
                     Some(Some(item)) => {
-                        self.path.state[node].form = Form::FixedIterator { index: index + 1 };
+                        self.path.state[node].form = Form::FixedIterator { index: index + 1, last };
                         Ok(item)
                     }
+                    Some(None) if self.is(fields[0], Tag::Object) => self.hand_over(|this| spend_as(this, Tag::Tuple)),
                     Some(None) => self.hand_over(spend),
+                    // A frozen array is about to be thawed, so this pass is not the last.
+                    None if self.is(fields[0], Tag::Object) => Err(Stop),
                     None => {
-                        let index = self.int(index.into());
-                        self.path.state[node].form = Form::SequenceIterator { is_reversed: false };
-                        self.path.state[node].fields.push(index.into());
+                        let position = self.int(position);
+                        self.path.state[node].form = Form::SequenceIterator { is_reversed: last.is_some() };
+                        self.path.state[node].fields.push(position.into());
                         self.advance_iterator(iterator, at_end)
                     }
                 }

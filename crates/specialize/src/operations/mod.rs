@@ -22,6 +22,11 @@ use crate::{Flow, Specializer};
 
 impl Specializer<'_, '_> {
     pub(crate) fn operate(&mut self, op: &Op, args: &[Item]) -> Flow {
+        if self.lessons.frozen.is_present
+            && let Some(result) = self.operate_on_frozen(op, args)?
+        {
+            return self.complete(result);
+        }
         if let Some(flow) = self.by_twin(op, args) {
             return flow;
         }

@@ -26,6 +26,9 @@ impl Specializer<'_, '_> {
                 self.object(id).is_truthy().ok()
             }
             (_, Some((_, Form::Tuple | Form::List | Form::Dict(_), fields))) => Some(!fields.is_empty()),
+            (_, Some((_, Form::Frozen(piece), _))) if piece.tag != Tag::Object => {
+                self.frozen_length(item).map(|it| it > 0)
+            }
             (_, Some((_, Form::Function { .. } | Form::Method(_) | Form::Bound { .. }, _))) => Some(true),
             _ => None,
         }

@@ -30,6 +30,7 @@ impl<'py> Specializer<'_, 'py> {
         let is_for_twin = self.context().code.is_twin;
         let name = match self.form(item) {
             Some(Form::Exception { .. }) => return Ok(self.class_of_exception(item)),
+            Some(Form::Frozen(_)) if self.is_frozen_array(item) => return Ok(self.class("numpy", "ndarray")),
             Some(Form::Range) => "range",
             Some(Form::Slice) => "slice",
             Some(Form::View(_)) if is_for_twin => "SomeView",

@@ -153,3 +153,32 @@ def do_nothing():
 def needs_stack(depth=50):
     """Raises RecursionError unless there is room for what compiling calls."""
     return depth and needs_stack(depth - 1)
+
+
+def make_forwarder(callee, name, count, keywords):
+    """A function that passes its parameters on to `callee`: `count` of them by position, and the others by name."""
+    parameters = [f"given{index}" for index in range(count + len(keywords))]
+    named = [f"**{{{keyword!r}: {parameter}}}" for keyword, parameter in zip(keywords, parameters[count:])]
+    source = f"lambda callee: lambda {', '.join(parameters)}: callee({', '.join(parameters[:count] + named)})"
+    forwarder = eval(compile(source, make_forwarder.__code__.co_filename, "eval"), globals())(callee)
+    forwarder.__code__ = forwarder.__code__.replace(co_qualname=f"{name}.<call>")
+    return forwarder
+
+
+def reader_call(code, line, variables, operands, keywords):
+    """Code that makes a call, and the locals to evaluate it with. Each variable comes with its number."""
+    cells = code.co_cellvars + code.co_freevars
+    names = [*code.co_varnames, *(cell for cell in cells if cell not in code.co_varnames)]
+    scope = {}
+    for index, value in (variable for variable in variables if variable[0] < len(names)):
+        if type(value) is not CellType or names[index] not in cells:  # noqa: F821
+            scope[names[index]] = value
+        elif value != CellType():  # noqa: F821
+            scope[names[index]] = value.cell_contents
+    callee, *args = operands
+    if keywords is not None:
+        count = len(args) - len(keywords)
+        args = args[:count], dict(zip(keywords, args[count:]))
+    scope["__call__"] = functools.partial(callee, *args[0], **(args[1] if args[1:] else {}))  # noqa: F821
+    call = compile("\n" * (line - 1) + "__call__()", code.co_filename, "eval")
+    return call.replace(co_name=code.co_name, co_qualname=code.co_qualname), scope

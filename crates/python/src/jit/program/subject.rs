@@ -239,7 +239,13 @@ impl Subject {
             return self.wind_down(py, tracer, is_own);
         }
         let is_call = self.is_call_of_itself(py, frame);
-        let start = || if is_call { self.start_of_call(py) } else { Start::of_frame(py, frame, &tracer.handled).0 };
+        let start = || {
+            if is_call {
+                self.start_of_call(py)
+            } else {
+                Start::of_frame(py, frame, &tracer.handled, &Default::default()).0
+            }
+        };
         if is_own && matches!(program.mode, Mode::Train(_)) {
             self.note_start(start());
         }
@@ -265,7 +271,7 @@ impl Subject {
         if !self.units.borrow().iter().any(|(start, _)| is_here(start)) && self.packed.borrow().is_empty() {
             return Ok(None);
         }
-        let (start, arguments) = Start::of_frame(py, frame, &tracer.handled);
+        let (start, arguments) = Start::of_frame(py, frame, &tracer.handled, &Default::default());
         match self.unit_for(py, |known| known.covers(&start)) {
             Some(unit) => self.speculation.hand_over(py, tracer, &unit, arguments),
             None => {

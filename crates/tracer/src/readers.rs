@@ -1,0 +1,54 @@
+//! Calls of `query`, `evaluate` and `sql`. Those of pandas, NumExpr and DuckDB read their caller's variables, but
+//! users give their own functions these names too.
+//!
+//! So it is left to the call. A function that can be traced is entered, as any other. For the rest, machine code is
+//! left, and the tracer makes the call from a frame that has the variables. From then on the caller runs in CPython.
+
+use std::rc::Rc;
+
+use augury_ir::generic::{Edge, Graph, Name, Op, Pc};
+use pyo3::prelude::*;
+
+use crate::{Frame, Slot, binding, depth, exceptions, prelude};
+
+pub(crate) const DOUBTFUL: &[&str] = &["query", "evaluate", "sql"];
+
+/// Each call of a doubtful name, with that name. If there is any, no variable may be dropped for being unread.
+pub(crate) fn find(graph: &mut Graph) -> Vec<(Pc, Name)> {
+    let call_at = |pc: usize| {
+        let (Op::Call { .. } | Op::CallUnpacked) = graph.instructions[pc].op else { return None };
+        let block = graph.instructions[..pc].iter().rev().take_while(|earlier| !earlier.op.ends_block());
+        let mut sources = block.filter(|earlier| earlier.result == graph.instructions[pc].args[0]);
+        let (Op::LoadGlobal(name) | Op::GetAttr(name)) = sources.next()?.op else { return None };
+        DOUBTFUL.contains(&graph.name(name)).then_some((pc as Pc, name))
+    };
+    let calls: Vec<_> = (0..graph.instructions.len()).filter_map(call_at).collect();
+    let keep_all = |edge: &mut Edge| edge.is_read.fill(true);
+    for instruction in graph.instructions.iter_mut().filter(|_| !calls.is_empty()) {
+        instruction.handler.iter_mut().map(Rc::make_mut).for_each(keep_all);
+        match &mut instruction.op {
+            Op::Jump(edge) => keep_all(edge),
+            Op::Branch { yes, no, .. } => [yes, no].into_iter().for_each(keep_all),
+            _ => {}
+        }
+    }
+    calls
+}
+
+/// Performs the frame's instruction, which is such a call.
+pub(crate) fn call<'py>(py: Python<'py>, frame: &Frame, args: &[Slot<'py>]) -> PyResult<Bound<'py, PyAny>> {
+    let (code, instruction) = (&frame.context.code, &frame.context.code.graph[frame.pc]);
+    let keywords: Option<Vec<_>> = match &instruction.op {
+        Op::Call { keywords, .. } => Some(keywords.iter().map(|&name| code.name(py, name)).collect()),
+        _ => None,
+    };
+    let held = instruction.variables.iter().enumerate();
+    let variables: Vec<_> = held.filter_map(|(index, &register)| Some((index, frame.get(py, register)?))).collect();
+    let made =
+        prelude::get(py, "reader_call")?.call1((&code.object, code.line(frame.pc), variables, args, keywords))?;
+    let (stand_in, locals): (Bound<'py, PyAny>, Bound<'py, PyAny>) = made.extract()?;
+    let globals = binding::globals(frame.home.bind(py));
+    let evaluate = prelude::get(py, "__builtins__")?.get_item("eval")?;
+    depth::counted_once(py, || evaluate.call1((&stand_in, globals, locals)))
+        .map_err(|error| exceptions::without_frames(py, error, |code| Ok(code.is(&stand_in))))
+}
