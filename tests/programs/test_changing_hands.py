@@ -25,3 +25,10 @@ def test_given_back_for_want_of_llvm(name, tmp_path):
     prepare(tmp_path, name)
     counts = run_eagerly(tmp_path, "no-llvm")
     assert counts.entries == 0 and "LLVM could not be started" in counts.refusals
+
+
+def test_loops_are_still_found_after_a_call_was_given_back(tmp_path):
+    prepare(tmp_path, "one loop after another that was given up in a callee")
+    with open(tmp_path / "main.py", "a") as script:
+        script.write("for i in range(9):\n    locals()\n")
+    assert any("`locals`" in reason for reason in run_eagerly(tmp_path, "no-llvm").refusals)

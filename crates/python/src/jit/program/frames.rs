@@ -218,6 +218,11 @@ thread_local! {
     static TRANSPLANT: RefCell<Option<Transplant>> = const { RefCell::new(None) };
 }
 
+/// Whether a new frame is about to get its state, so that the trace function must stay as it is.
+pub fn is_transplanting() -> bool {
+    TRANSPLANT.with_borrow(Option::is_some)
+}
+
 /// Has CPython finish the call that the tracer's top frame is, from the start of a loop. `None` if it cannot.
 pub fn finish_in_cpython<'py>(py: Python<'py>, tracer: &mut Tracer<'py>) -> Option<PyResult<Bound<'py, PyAny>>> {
     let top = tracer.frames.last()?;
@@ -243,9 +248,16 @@ pub fn finish_in_cpython<'py>(py: Python<'py>, tracer: &mut Tracer<'py>) -> Opti
     set_trace(py, Some(transplant));
     let result = function.call0();
     if TRANSPLANT.take().is_some() {
-        set_trace(py, None);
+        end_transplant(py);
     }
     Some(result)
+}
+
+fn end_transplant(py: Python<'_>) {
+    match super::current(py).filter(|program| program.watch.is_on_this_thread()) {
+        Some(program) => program.watch.restore(py),
+        None => set_trace(py, None),
+    }
 }
 
 unsafe extern "C" fn transplant(
@@ -260,7 +272,7 @@ unsafe extern "C" fn transplant(
         let Some(Transplant { offset, registers, .. }) = TRANSPLANT.with_borrow_mut(|it| it.take_if(is_due)) else {
             return;
         };
-        set_trace(py, None);
+        end_transplant(py);
         // SAFETY: the frame waits at its first line, with an empty stack, and gets the state of its code at that offset.
         unsafe {
             let frame = Halted::new(frame, &code).expect("a frame of the program's has been taken over before");

@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::rc::Rc;
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use augury_objects::without_collecting;
@@ -23,6 +24,8 @@ pub struct Watch {
     wanted: RefCell<Vec<Rc<Known>>>,
     /// How many lines and calls have passed, and how many may. Zero while no trace function is set.
     events: Cell<(u64, u64)>,
+    /// The thread that the trace function is for.
+    watched: Cell<Option<ThreadId>>,
     /// The main thread, unless the process has forked since the latest sample.
     pub thread: Cell<Option<*mut ffi::PyThreadState>>,
     account: RefCell<Option<Account>>,
@@ -66,15 +69,25 @@ impl Watch {
 
     fn wait_for(&self, py: Python<'_>, wanted: Vec<Rc<Known>>, events: u64) {
         if may_compile(py) {
+            self.watched.set(Some(std::thread::current().id()));
             self.wanted.replace(wanted);
             self.events.set((0, events));
             frames::set_trace(py, Some(trace));
         }
     }
 
+    /// Sets the trace function as it should be, after another has been in its place.
+    pub fn restore(&self, py: Python<'_>) {
+        frames::set_trace(py, (self.events.get().1 > 0).then_some(trace));
+    }
+
+    pub fn is_on_this_thread(&self) -> bool {
+        self.watched.get() == Some(std::thread::current().id())
+    }
+
     pub fn stop(&self, py: Python<'_>) {
         // A debugger may have put its own function in the place of ours.
-        if self.events.take().1 > 0 && crate::jit::options::may_compile(py) {
+        if self.is_on_this_thread() && self.events.take().1 > 0 && crate::jit::options::may_compile(py) {
             frames::set_trace(py, None);
         }
     }
@@ -96,8 +109,11 @@ impl Watch {
             stubs::remove_if_idle(py, program, &subject);
         }
         program.settle(py);
-        if self.events.get().1 > 0 || !may_compile(py) {
+        if !may_compile(py) {
             return;
+        } else if self.events.get().1 > 0 {
+            // A debugger may have come and gone.
+            return self.restore(py);
         }
         let (mut wanted, may_venture) = (Vec::new(), program.may_venture());
         for Sighting { frame, known } in stack.iter().rev() {
