@@ -40,8 +40,9 @@ pub struct Subject {
     /// Whether the units that it has are good enough to go on with while it waits for a better one.
     pays: Cell<bool>,
     compilations: Cell<u32>,
-    /// Since when the speculation's waste has been counted.
+    /// Since when the speculation's waste has been counted, and how much of that time the tracer has taken.
     since: Cell<Instant>,
+    traced: Cell<Duration>,
 }
 
 pub enum Way {
@@ -49,7 +50,7 @@ pub enum Way {
     Function(stubs::Stub),
 }
 
-/// About what tracing an instruction takes.
+/// The least that tracing an instruction takes.
 const STEP: Duration = Duration::from_nanos(40);
 const MOST_COMPILATIONS: u32 = 16;
 const MOST_STARTS: usize = 32;
@@ -81,6 +82,7 @@ impl Subject {
             pays: Cell::new(false),
             compilations: Cell::new(0),
             since: Cell::new(Instant::now()),
+            traced: Cell::default(),
         });
         program.subjects.borrow_mut().push(subject.clone());
         subject
@@ -117,7 +119,7 @@ impl Subject {
         self.calls.update(|calls| calls + 1);
         if self.calls.get() == CALLS_TO_JUDGE_BY && !self.has_units() && !self.outweighs_stub() {
             self.refuse(py, program, "its calls are too short to gain by themselves".into());
-        } else if (self.heat() > 0 || self.keeps_being_taken_over())
+        } else if (self.is_hot(0) || self.keeps_being_taken_over())
             && let Err(error) = self.reconsider(py, program, self.start_of_call(py))
         {
             return Some(Err(error));
@@ -208,7 +210,8 @@ impl Subject {
                     self.decide(py, program, tracer)?
                 }
                 None => {
-                    let (before, paused) = (tracer.steps, tracer.run());
+                    let (before, began, paused) = (tracer.steps, Instant::now(), tracer.run());
+                    self.traced.update(|traced| traced + began.elapsed());
                     waste.update(|waste| waste + tracer.steps - before);
                     Some(paused?)
                 }
@@ -252,7 +255,7 @@ impl Subject {
         // The best place to compile from is the outermost, unless that takes too long to come round.
         let is_inner = frame.context.code.graph.is_in_inner_loop(frame.pc);
         let is_long = self.border().is_some() || tracer.steps > options::heat() / 2;
-        if is_long && self.heat() > if is_call { 0 } else { 2 * u64::from(is_inner) + 4 * u64::from(!is_own) } {
+        if is_long && self.is_hot(if is_call { 0 } else { 2 * u64::from(is_inner) + 4 * u64::from(!is_own) }) {
             if let Err(error) = self.reconsider(py, program, start()) {
                 return tracer.raise(exceptions::value(py, error));
             } else if !self.is_open(true) {
@@ -308,10 +311,16 @@ impl Subject {
         }
     }
 
-    /// How many times over enough has been traced for the next compilation.
+    /// Whether enough has been traced for the next compilation, and then `more` times what the first needs.
     #[inline]
-    fn heat(&self) -> u64 {
-        self.speculation.waste.get() / (options::heat() << self.compilations.get().min(6).div_ceil(2))
+    fn is_hot(&self, more: u64) -> bool {
+        self.speculation.waste.get() >= options::heat() * ((1 << (self.compilations.get().min(6) / 2)) + more)
+    }
+
+    fn forget_waste(&self) {
+        self.speculation.waste.set(0);
+        self.traced.take();
+        self.since.set(Instant::now());
     }
 
     /// Compiles for this start, unless that would change nothing. Then it gives up if most of the time is wasted.
@@ -322,7 +331,8 @@ impl Subject {
         }
         let news = self.speculation.context.profile.news();
         let is_fresh = self.units.borrow().iter().any(|(known, unit)| known.covers(&start) && unit.news == news);
-        let (mut outcome, wastes_little) = (Ok(()), 4 * self.wasted() <= self.since.get().elapsed());
+        let (mut outcome, wastes_little) =
+            (Ok(()), 4 * self.traced.get().max(self.wasted()) <= self.since.get().elapsed());
         self.pays.set(wastes_little && self.has_units());
         if self.is_waiting() {
             program.settle(py);
@@ -340,8 +350,7 @@ impl Subject {
             self.refuse(py, program, "it leaves machine code too often".into());
         }
         self.is_ordering.set(false);
-        self.speculation.waste.set(0);
-        self.since.set(Instant::now());
+        self.forget_waste();
         outcome
     }
 
@@ -396,8 +405,7 @@ impl Subject {
             Err(Setback::Raised(error)) => augury_tracer::interruptions::raise_later(exceptions::value(py, error)),
             Err(Setback::NotNow) => {}
         }
-        self.speculation.waste.set(0);
-        self.since.set(Instant::now());
+        self.forget_waste();
         program.settle(py);
     }
 }
