@@ -10,7 +10,8 @@ START = "<!-- Start of the table that `make docs` writes. -->"
 END = "<!-- End of the table. -->"
 
 # What the specializer expands itself.
-INLINE = "enumerate hasattr isinstance issubclass iter next range reversed type zip operator.itemgetter".split()
+INLINE = "enumerate hasattr isinstance issubclass iter next range reversed type zip".split()
+INLINE += ["operator.index", "operator.itemgetter"]
 INLINE += [f"dict.{view}" for view in ("items", "keys", "values")]
 
 # The page is the same for each version of Python, though only the later ones have these.

@@ -471,3 +471,36 @@ def test_a_method_may_have_the_name_of_a_frame_reader():
     fast = check(ask, (Tree(), 1))
     compare(ask, fast, [(types.SimpleNamespace(query=peek), x) for x in (1, 2, "a")] * 40)
     assert "it uses `query`" in fast.explain()
+
+
+@dataclasses.dataclass
+class Pixel:
+    x: int
+    y: int = 0
+
+
+class Span(NamedTuple):
+    start: int
+    stop: int
+
+
+@agrees(Pixel(0, 2), Pixel(3, 3), Pixel(1, 2), Vector(1.5), (Span(1, 4),), "text", None)
+def test_class_patterns(subject):
+    match subject, Pixel(5):
+        case Pixel(0, y), _:
+            return "on the axis", y
+        case Pixel(x, y=y), Pixel(x=other) if x == y:
+            return "diagonal", x + other
+        case Vector(x=x, y=0.0), _:
+            return "flat", x
+        case Span(start, stop), _:
+            return stop - start
+    return "other"
+
+
+@pytest.mark.parametrize("pattern", ["Pixel(1, 2, 3)", "Pixel(1, x=1)", "Pixel(z=0)", "Vector(1)", "Pixel(y=0)"])
+def test_class_patterns_that_cannot_match(pattern):
+    function = define(f"def f(it):\n match it:\n  case {pattern}: return 1\n return 0", Pixel=Pixel, Vector=Vector)
+    bare = Pixel(1)
+    del bare.y
+    check_under_stress(function, (Pixel(1),), (bare,), (Vector(1),), (7,), native=False)

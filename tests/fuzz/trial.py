@@ -17,7 +17,7 @@ from fuzz.generate import VARIABLES
 from oracle import compare, heat, opaque, stress
 
 MODULES = "bisect collections contextlib dataclasses datetime enum heapq itertools json math operator re".split()
-MODULES += ["statistics", "urllib.parse"]
+MODULES += ["random", "statistics", "urllib.parse"]
 GUARDS = [1, 2, 3, 4, 6, 9, 14, 22, 35, 56]
 HEATS = [3, 40]
 

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+import augury
 from augury import _native
 from fingerprint import fingerprint
 
@@ -57,3 +58,16 @@ def test_draws_in_step(call, native):
         _, actual, actual_args = _native.call_model(f"random.{name}", copy.deepcopy(args), {}, native)
         assert fingerprint((actual, actual_args)) == fingerprint((expected, expected_args))
         assert random.getstate() == state
+
+
+def test_a_generator_of_ones_own_runs_native():
+    def draw(rng, count):
+        items = list(range(count))
+        rng.shuffle(items)
+        numbers = rng.random(), rng.randrange(count), rng.randint(1, 6), rng.uniform(1, 2), rng.getrandbits(40)
+        return items, numbers, rng.choice("abc"), rng.gauss(0, 1), rng.expovariate(2.0)
+
+    fast, ours, theirs = augury.jit(draw, eager=True), random.Random(7), random.Random(7)
+    for count in range(1, 200):
+        assert fast(ours, count) == draw(theirs, count)
+    assert ours.getstate() == theirs.getstate() and fast.stats().native > 100, fast.explain()

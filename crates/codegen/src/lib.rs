@@ -23,8 +23,9 @@ pub const ENTRY: &str = "entry";
 /// Optimizing more than these thoroughly takes about half a second.
 const MOST_THOROUGH_BLOCKS: usize = 400;
 
-/// With more branches that go either way, LLVM's register allocator takes seconds, and a tree of them gains little by it.
-const MOST_ALLOCATED_DECISIONS: usize = 400;
+/// With more branches that go either way, LLVM's register allocator takes too long: for code that is waited for, and for
+/// code that lasts. It needs a second for 1,200 and ten for 4,000, and a tree of them is less than twice as fast for it.
+const MOST_ALLOCATED_DECISIONS: [usize; 2] = [200, 1200];
 
 /// Takes the arguments and room for the result, three words each. Gives false after an exit.
 pub type Entry = unsafe extern "C" fn(machine: *mut Machine, arguments: *const u64, result: *mut u64) -> bool;
@@ -49,7 +50,7 @@ pub fn print(program: &Program, host_routines: &str) -> Module {
     let decisions = program.values().flat_map(|function| function.blocks.values()).filter(is_decision).count();
     let mut text = String::from(match is_heavy {
         true => "; thorough\n",
-        false if decisions > MOST_ALLOCATED_DECISIONS.max(blocks / 5) => "; quick and hasty\n",
+        false if decisions > MOST_ALLOCATED_DECISIONS[usize::from(is_lasting)].max(blocks / 5) => "; quick and hasty\n",
         false => "; quick\n",
     });
     let mut declarations = BTreeSet::new();

@@ -1,31 +1,43 @@
-//! Draws from the generator behind the functions of `random`. Its methods are C, so no Python runs.
+//! Draws from a generator of `random`. Its methods are C, so no Python runs.
 
+use augury_runtime::host::Object;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
-/// `random.random()`.
+/// `_random.Random.random`.
 ///
 /// # Safety
-/// The caller must hold the GIL.
-pub(crate) unsafe fn float() -> Option<f64> {
+/// The caller must hold the GIL, and the generator must be alive.
+pub(crate) unsafe fn float(generator: Option<Object>) -> Option<f64> {
     static METHOD: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     // SAFETY: as the caller promises.
-    let py = unsafe { Python::assume_attached() };
-    method(py, &METHOD, "random")?.call0().ok()?.extract().ok()
+    let generator = unsafe { or_default(generator) }?;
+    method(generator.py(), &METHOD, "random")?.call1((generator,)).ok()?.extract().ok()
 }
 
-/// `random.getrandbits(count)`, for up to 64 bits.
+/// `_random.Random.getrandbits`, for up to 64 bits.
 ///
 /// # Safety
-/// The caller must hold the GIL.
-pub(crate) unsafe fn bits(count: u32) -> Option<u64> {
+/// As for [`float`].
+pub(crate) unsafe fn bits(generator: Option<Object>, count: u32) -> Option<u64> {
     static METHOD: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     // SAFETY: as the caller promises.
+    let generator = unsafe { or_default(generator) }?;
+    method(generator.py(), &METHOD, "getrandbits")?.call1((generator, count)).ok()?.extract().ok()
+}
+
+unsafe fn or_default<'py>(generator: Option<Object>) -> Option<Bound<'py, PyAny>> {
+    static DEFAULT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    // SAFETY: as for `float`.
     let py = unsafe { Python::assume_attached() };
-    method(py, &METHOD, "getrandbits")?.call1((count,)).ok()?.extract().ok()
+    match generator {
+        // SAFETY: as for `float`.
+        Some(generator) => Some(unsafe { Bound::from_borrowed_ptr(py, generator.cast()) }),
+        None => DEFAULT.import(py, "random", "_inst").ok().cloned(),
+    }
 }
 
 fn method<'a, 'py>(py: Python<'py>, known: &'a PyOnceLock<Py<PyAny>>, name: &str) -> Option<&'a Bound<'py, PyAny>> {
-    let find = || py.import("random")?.getattr("_inst")?.getattr(name).map(Bound::unbind);
+    let find = || py.import("_random")?.getattr("Random")?.getattr(name).map(Bound::unbind);
     Some(known.get_or_try_init(py, find).ok()?.bind(py))
 }

@@ -22,10 +22,10 @@ pub struct Host {
     pub destroy: unsafe fn(Object),
     /// Gives up one reference to an object. This may run Python.
     pub release: unsafe fn(Object),
-    /// `random.random()`. It needs the GIL.
-    pub random_float: unsafe fn() -> Option<f64>,
-    /// `random.getrandbits(count)`, for up to 64 bits. It needs the GIL.
-    pub random_bits: unsafe fn(u32) -> Option<u64>,
+    /// `random()` of a generator, or else of the module's own. It needs the GIL.
+    pub random_float: unsafe fn(Option<Object>) -> Option<f64>,
+    /// Likewise `getrandbits(count)`, for up to 64 bits.
+    pub random_bits: unsafe fn(Option<Object>, u32) -> Option<u64>,
     /// The builtin type that an object is, if it is one that has a tag.
     pub class_tag: fn(Object) -> Option<Tag>,
     pub hashing: Hashing,

@@ -38,8 +38,8 @@ pub fn install(minor_version: u8) {
         unicode: unicode::DATABASE,
         destroy: |_| {},
         release: |_| {},
-        random_float: || None,
-        random_bits: |_| None,
+        random_float: |_| None,
+        random_bits: |_, _| None,
         class_tag: |object| Token::of(object).class,
         // As under `PYTHONHASHSEED=0`.
         hashing: Hashing { secret: [0; 2], of_none: HASH_OF_NONE, cached: |_| -1 },

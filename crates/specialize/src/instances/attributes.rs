@@ -78,6 +78,23 @@ impl<'py> Specializer<'_, 'py> {
         Ok(Some(own))
     }
 
+    /// An attribute, on the bet that the instance has it itself.
+    pub(super) fn present_attribute(&mut self, owner: Item, class: &Class<'py>, name: &str) -> Flow<Option<Item>> {
+        let id = self.class_id(class);
+        let seat = match self.inquire(|inquiry| inquiry.reads_plainly(class).then(|| inquiry.reading(class, name)))? {
+            Some(Reading::Reserved(seat)) => Some(seat),
+            Some(Reading::Open { has_dict: true }) => self.seat(id, name),
+            _ => None,
+        };
+        let Some(own) = seat.map_or(Ok(None), |seat| self.own_attribute(owner, name, Some(seat), false))? else {
+            return Ok(None);
+        };
+        let is_there = self.has_tag(own, Tags::ANY);
+        self.require(is_there)?;
+        self.assume(own, Tags::ANY);
+        Ok(Some(own))
+    }
+
     /// Where the instances of a class keep an attribute that the class has no descriptor for.
     fn seat(&mut self, class: ConstantId, name: &str) -> Option<Seat> {
         self.identity(Origin::Seat(class, name.into()))

@@ -65,6 +65,46 @@ impl<'py> Specializer<'_, 'py> {
         }
     }
 
+    /// What a class pattern gives for an instance: None, or the attributes that it names, if the instance has them itself.
+    pub(crate) fn match_instance(
+        &mut self,
+        subject: Item,
+        class: Item,
+        positional: u32,
+        names: Item,
+    ) -> Flow<Option<Item>> {
+        match self.is_instance(subject, class)?.filter(|_| !self.path.is_past_inline) {
+            Some(true) => {}
+            matches => return Ok(matches.map(|_| self.none())),
+        }
+        let (Some((id, _)), Some(own_class)) = (self.constant(class), self.instance_class(subject)?) else {
+            return Ok(None);
+        };
+        let mut all = Vec::new();
+        if positional > 0 {
+            let metaclass = self.object(id).get_type();
+            let is_plain = self.holds(|it| {
+                it.member(&metaclass, "__match_args__").is_none()
+                    && it.keeps(&metaclass, "__getattribute__", &metaclass.py().get_type::<PyType>())
+            })?;
+            let order = self
+                .load(Origin::Member(id, "__match_args__".into()))?
+                .filter(|&it| is_plain && self.is(it, Tag::Tuple));
+            let order = order.and_then(|order| self.fixed_items(order)).unwrap_or_default();
+            let Some(first) = order.get(..positional as usize) else { return Ok(None) };
+            all.extend(first);
+        }
+        all.extend(self.fixed_items(names).into_iter().flatten());
+        let names: Option<Vec<_>> = all.into_iter().map(|name| self.known_text(name)).collect();
+        let are_different = |names: &Vec<String>| (0..names.len()).all(|index| !names[..index].contains(&names[index]));
+        let Some(names) = names.filter(are_different) else { return Ok(None) };
+        let values = names
+            .iter()
+            .map(|name| self.present_attribute(subject, &own_class, name))
+            .collect::<Flow<Option<Vec<_>>>>()?;
+        Ok(values.map(|values| self.create(Form::Tuple, values)))
+    }
+
     /// The function and the receiver of a value, on the bet that it is a bound method.
     pub(crate) fn unbind(&mut self, method: Value) -> Flow<[Value; 2]> {
         let class = self.fixed(Origin::Prelude("MethodType".into()));

@@ -33,6 +33,7 @@ impl Specializer<'_, '_> {
             ("min" | "max", [_, _, ..]) => {
                 self.extreme(if name == "min" { Comparison::Less } else { Comparison::Greater }, args)
             }
+            ("operator.index", &[arg]) if self.numbers(args)? == Some(false) => self.inline_math("int", &[arg]),
             ("divmod", &[left, right]) if self.numbers(args)? == Some(false) => {
                 let (a, b) = (self.convert(left, Kind::Int), self.convert(right, Kind::Int));
                 let (quotient, remainder) = self.divide_ints(a, b)?;

@@ -76,7 +76,7 @@ impl<'py> Specializer<'_, 'py> {
         })
     }
 
-    fn is_instance(&mut self, item: Item, bases: Item) -> Flow<Option<bool>> {
+    pub(crate) fn is_instance(&mut self, item: Item, bases: Item) -> Flow<Option<bool>> {
         self.class_of(item)?.map_or(Ok(None), |class| self.derives(class, bases))
     }
 
@@ -144,17 +144,18 @@ impl<'py> Specializer<'_, 'py> {
         self.generic("this mapping pattern has no native form")
     }
 
-    /// A class pattern that names no attribute. With one argument, a builtin type matches the subject itself.
+    /// A class pattern. With one argument, a builtin type matches the subject itself.
     fn match_class(&mut self, subject: Item, class: Item, positional: u32, attributes: Item) -> Flow<Option<Item>> {
         const MATCH_THEMSELVES: &[&str] =
             &["bool", "bytes", "dict", "float", "frozenset", "int", "list", "set", "str", "tuple"];
+        if self.may_be_instance(subject) && self.builtin_name(class).is_none() && !self.is(class, Tag::Tuple) {
+            return self.match_instance(subject, class, positional, attributes);
+        }
         let takes_subject =
             positional == 1 && self.builtin_name(class).is_some_and(|name| MATCH_THEMSELVES.contains(&&*name));
-        if self.known_truth(attributes) != Some(false) || positional > 0 && !takes_subject || self.is(class, Tag::Tuple)
-        {
-            return Ok(None);
-        }
-        let matches = self.is_instance(subject, class)?;
+        let reads_attributes = self.known_truth(attributes) != Some(false) || positional > 0 && !takes_subject;
+        let matches = if self.is(class, Tag::Tuple) { None } else { self.is_instance(subject, class)? };
+        let matches = matches.filter(|&matches| !matches || !reads_attributes);
         Ok(matches.map(
             |matches| if matches { self.create(Form::Tuple, takes_subject.then_some(subject)) } else { self.none() },
         ))

@@ -8,6 +8,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 # Modules that never look at their callers' frames. Other libraries are called, and not traced.
 _TRANSPARENT = ("colorsys", "genericpath", "heapq", "posixpath", "statistics", "string", "textwrap", "urllib/parse")
+_TRANSPARENT += ("random",)
 
 # Where the program that is being run is, if it has been installed like a library.
 own_folders = ()
@@ -62,7 +63,8 @@ def _own_name(callee):
         is_known = _is_library(code.co_filename) or code.co_filename == "<augury>"
         return f"{callee.__globals__.get('__name__')}.{code.co_qualname}" if is_known else None
     if kind is MethodDescriptorType or kind is WrapperDescriptorType:
-        return f"{_own_name(callee.__objclass__)}.{callee.__name__}"
+        is_random = callee.__objclass__ is getattr(sys.modules.get("_random"), "Random", None)
+        return f"{'random.Random' if is_random else _own_name(callee.__objclass__)}.{callee.__name__}"
     if kind is MethodType or issubclass(kind, BuiltinFunctionType):
         owner = callee.__self__
         if owner is not None and owner is getattr(sys.modules.get("random"), "_inst", None):
