@@ -504,3 +504,35 @@ def test_class_patterns_that_cannot_match(pattern):
     bare = Pixel(1)
     del bare.y
     check_under_stress(function, (Pixel(1),), (bare,), (Vector(1),), (7,), native=False)
+
+
+class Aliased:
+    __slots__ = ("a",)
+    foreign = str.upper
+
+
+Aliased.b = Aliased.a
+
+
+@agrees(1, -1, native=False)
+def test_odd_members(x):
+    thing = Aliased()
+    thing.a = x
+    before, thing.b = getattr(thing, "b", 0), 5
+    if x < 0:
+        thing.foreign
+    return before, thing.a, thing.b
+
+
+def test_new_may_replace_init():
+    class Once:
+        def __new__(cls, x):
+            if x == 3:
+                cls.__init__ = lambda self, x: setattr(self, "x", 99)
+            return super().__new__(cls)
+
+        def __init__(self, x):
+            self.x = x
+
+    fast = augury.jit(lambda x: Once(x).x, eager=True)
+    assert [fast(x) for x in (1, 2, 2, 3)] == [1, 2, 2, 99] and fast.stats().deopts + fast.stats().mixed

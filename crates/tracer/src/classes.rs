@@ -219,6 +219,7 @@ impl<'a, 'py> Inquiry<'a, 'py> {
             (Binding::Unknown, "name") if is_of_enum().unwrap_or(false) => Reading::Renamed("_name_"),
             (Binding::Unknown, "value") if is_of_enum().unwrap_or(false) => Reading::Renamed("_value_"),
             (Binding::Unknown, _) => Reading::Unknown,
+            _ if !applies_to(&found, class) => Reading::Unknown,
             _ => Reading::Open { has_dict },
         }
     }
@@ -374,6 +375,12 @@ impl<'a, 'py> Inquiry<'a, 'py> {
             || member(class, "__new__").is_some_and(|new| callee::has_type_named(&new, &["staticmethod"]));
         (!is_wrong && is_static).then(|| vec![Part::Twin("construction_twin"), new, init, Part::Operand(0)])
     }
+}
+
+/// A builtin's method refuses to be bound to an instance of any other class.
+pub fn applies_to(member: &Bound<'_, PyAny>, class: &Class<'_>) -> bool {
+    !callee::has_type_named(member, &["wrapper_descriptor", "method_descriptor"])
+        || member.getattr("__objclass__").is_ok_and(|owner| ancestors(class).iter().any(|base| base.is(&owner)))
 }
 
 /// The name of the method behind an operator's model.

@@ -35,8 +35,7 @@ pub type Refusal = Rc<str>;
 /// Builtins that read the variables of the frame that calls them.
 const READERS: &[&str] = &["locals", "vars", "dir", "eval", "exec", "breakpoint", "super"];
 /// Functions and methods of libraries that do, or that watch the frame.
-const LIBRARY_READERS: &[&str] =
-    &["query", "evaluate", "sql", "set_trace", "_getframe", "currentframe", "stack", "settrace", "setprofile"];
+const LIBRARY_READERS: &[&str] = &["set_trace", "_getframe", "currentframe", "stack", "settrace", "setprofile"];
 
 /// A name that shows that the function, or something that it calls, looks at its frame.
 fn frame_reader(graph: &Graph) -> Option<&str> {
@@ -70,8 +69,8 @@ fn frame_reader(graph: &Graph) -> Option<&str> {
             return None;
         }
         let (name, is_global) = (graph.name(name), matches!(instruction.op, Op::LoadGlobal(_)));
-        let is_reader =
-            READERS.contains(&name) && (is_global || may_be_called) || LIBRARY_READERS.contains(&name) && may_be_called;
+        let is_reader = READERS.contains(&name) && (is_global || may_be_called)
+            || [LIBRARY_READERS, readers::DOUBTFUL].concat().contains(&name) && may_be_called;
         (is_reader || name == "f_locals").then_some(name)
     })
 }
@@ -102,7 +101,9 @@ impl Code {
         door: (u32, u32),
     ) -> PyResult<Result<(Code, Border), Refusal>> {
         let (excerpt, signature) = with_source(object, |source| {
-            let is_reader = |name: &String| [READERS, LIBRARY_READERS, &["f_locals"]].concat().contains(&name.as_str());
+            let is_reader = |name: &String| {
+                [READERS, LIBRARY_READERS, readers::DOUBTFUL, &["f_locals"]].concat().contains(&name.as_str())
+            };
             let source = Source { arguments: 0, is_generator: false, ..source };
             augury_bytecode::excerpt(&source, start, door, source.names.iter().any(is_reader))
         })?;

@@ -1,4 +1,4 @@
-//! Calls of `query`, `evaluate` and `sql`. Those of pandas, NumExpr and DuckDB read their caller's variables, but
+//! Calls of `query`, `evaluate` and the like. Those of pandas, NumExpr and DuckDB read their caller's variables, but
 //! users give their own functions these names too.
 //!
 //! So it is left to the call. A function that can be traced is entered, as any other. For the rest, machine code is
@@ -8,10 +8,12 @@ use std::rc::Rc;
 
 use augury_ir::generic::{Edge, Graph, Name, Op, Pc};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use crate::{Frame, Slot, binding, depth, exceptions, prelude};
 
-pub(crate) const DOUBTFUL: &[&str] = &["query", "evaluate", "sql"];
+pub(crate) const DOUBTFUL: &[&str] =
+    &["query", "evaluate", "re_evaluate", "sql", "execute", "executemany", "from_query"];
 
 /// Each call of a doubtful name, with that name. If there is any, no variable may be dropped for being unread.
 pub(crate) fn find(graph: &mut Graph) -> Vec<(Pc, Name)> {
@@ -44,11 +46,10 @@ pub(crate) fn call<'py>(py: Python<'py>, frame: &Frame, args: &[Slot<'py>]) -> P
     };
     let held = instruction.variables.iter().enumerate();
     let variables: Vec<_> = held.filter_map(|(index, &register)| Some((index, frame.get(py, register)?))).collect();
-    let made =
-        prelude::get(py, "reader_call")?.call1((&code.object, code.line(frame.pc), variables, args, keywords))?;
-    let (stand_in, locals): (Bound<'py, PyAny>, Bound<'py, PyAny>) = made.extract()?;
-    let globals = binding::globals(frame.home.bind(py));
-    let evaluate = prelude::get(py, "__builtins__")?.get_item("eval")?;
-    depth::counted_once(py, || evaluate.call1((&stand_in, globals, locals)))
-        .map_err(|error| exceptions::without_frames(py, error, |code| Ok(code.is(&stand_in))))
+    let (globals, line) = (binding::globals(frame.home.bind(py)), code.line(frame.pc));
+    let made = prelude::get(py, "reader_call")?.call1((&code.object, line, globals, variables, args, keywords))?;
+    let (stand_in, arguments): (Bound<'py, PyAny>, Bound<'py, PyTuple>) = made.extract()?;
+    let own_code = binding::code(&stand_in).expect("it is a function");
+    depth::counted_once(py, || stand_in.call1(arguments))
+        .map_err(|error| exceptions::without_frames(py, error, |code| Ok(code.is(&own_code))))
 }

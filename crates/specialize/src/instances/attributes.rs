@@ -113,7 +113,7 @@ impl<'py> Specializer<'_, 'py> {
             (Some((_, Form::Frozen(piece), _)), _) => return Ok(self.frozen_attribute(&piece, name, seat)),
             (Some((_, Form::Instance { attributes, .. }, values)), _) => {
                 let key = self.key(key);
-                let position = attributes.iter().position(|attribute| Some(attribute.0) == key);
+                let position = key.and_then(|key| position_of(&attributes, key, seat));
                 return Ok(Some(position.map_or_else(|| self.absent(), |position| values[position])));
             }
             (Some((_, _, items)), Seat::Item(index)) => return Ok(items.get(index as usize).copied()),
@@ -160,6 +160,10 @@ impl<'py> Specializer<'_, 'py> {
             let origin = Origin::Inherited(class, after, name.into());
             let found =
                 self.assumed(origin.clone())?.map(|id| self.object(id)).filter(|it| !it.is(classes::missing(self.py)));
+            let own_class = self.object(class).cast_into().expect("it is a class");
+            if found.as_ref().is_some_and(|found| !classes::applies_to(found, &own_class)) {
+                return Ok(None);
+            }
             let binding = self.inquire(|inquiry| Some(inquiry.binding(found.as_ref())))?.expect("there is an answer");
             let is_instance = self.constant(fields[1]).is_none_or(|(id, _)| id != class);
             let class = self.compiled_in(class).into();
@@ -204,7 +208,7 @@ impl<'py> Specializer<'_, 'py> {
             && self.can_hold(node, value)
             && attributes.len() < MOST_ATTRIBUTES
         {
-            if let Some(position) = attributes.iter().position(|attribute| attribute.0 == name_id) {
+            if let Some(position) = position_of(&attributes, name_id, seat) {
                 self.path.state[node].fields[position] = value;
                 self.let_go(&old[position..=position]);
             } else {
@@ -247,4 +251,12 @@ impl<'py> Specializer<'_, 'py> {
         self.path.state.facts.classes.push((instance, class));
         Ok(instance)
     }
+}
+
+/// A slot may go by several names, and by one that is also a key of the instance's dict.
+fn position_of(attributes: &[(ConstantId, Seat)], name: ConstantId, seat: Seat) -> Option<usize> {
+    let is_slot = |seat: Seat| matches!(seat, Seat::Fixed(_));
+    attributes
+        .iter()
+        .position(|&(own_name, own)| if is_slot(own) || is_slot(seat) { own == seat } else { own_name == name })
 }

@@ -4,7 +4,7 @@ import functools
 import sys
 from types import CellType
 
-_allocate = object.__new__
+_allocate, _initialize = object.__new__, object.__init__
 _SYMBOLS = {"add": "+", "and_": "&", "floordiv": "//", "lshift": "<<", "matmul": "@", "mul": "*", "mod": "%"}
 _SYMBOLS |= {"or_": "|", "pow": "**", "rshift": ">>", "sub": "-", "truediv": "/", "xor": "^"}
 _MIRRORS = {
@@ -34,7 +34,7 @@ def _try_method(instance, name, other):
 
 def construction_twin(new, init, cls, /, *args, **kwargs):
     instance = _allocate(cls) if new is None else new(cls, *args, **kwargs)
-    if new is not None and type(instance) is not cls:
+    if new is not None and (type(instance) is not cls or cls.__init__ is not (_initialize if init is None else init)):
         result = _initialize_other(instance, cls, args, kwargs)
     else:
         result = None if init is None else init(instance, *args, **kwargs)

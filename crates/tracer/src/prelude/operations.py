@@ -165,8 +165,8 @@ def make_forwarder(callee, name, count, keywords):
     return forwarder
 
 
-def reader_call(code, line, variables, operands, keywords):
-    """Code that makes a call, and the locals to evaluate it with. Each variable comes with its number."""
+def reader_call(code, line, scope_of_module, variables, operands, keywords):
+    """A function that makes a call with these numbered variables in its frame, and the arguments to give it."""
     cells = code.co_cellvars + code.co_freevars
     names = [*code.co_varnames, *(cell for cell in cells if cell not in code.co_varnames)]
     scope = {}
@@ -179,6 +179,9 @@ def reader_call(code, line, variables, operands, keywords):
     if keywords is not None:
         count = len(args) - len(keywords)
         args = args[:count], dict(zip(keywords, args[count:]))
-    scope["__call__"] = functools.partial(callee, *args[0], **(args[1] if args[1:] else {}))  # noqa: F821
-    call = compile("\n" * (line - 1) + "__call__()", code.co_filename, "eval")
-    return call.replace(co_name=code.co_name, co_qualname=code.co_qualname), scope
+    scope |= {".callee": callee, ".args": args[0], ".kwargs": args[1] if args[1:] else {}}
+    parameters = "".join(f"v{index}, " for index in range(len(scope) - 3))
+    template = eval(f"lambda {parameters}callee, args, kwargs: callee(*args, **kwargs)").__code__
+    names = {"co_filename": code.co_filename, "co_name": code.co_name, "co_qualname": code.co_qualname}
+    own_code = template.replace(co_varnames=tuple(scope), co_firstlineno=max(line, 1), **names)
+    return FunctionType(own_code, scope_of_module), tuple(scope.values())  # noqa: F821
