@@ -124,7 +124,7 @@ class Slice:
         if isinstance(cells, tuple):
             return cells, None
         with _blaming(self.path):
-            array = cells.chunk(0) if cells.num_chunks == 1 else pa.concat_arrays(cells.chunks)
+            array = cells.chunk(0) if cells.num_chunks == 1 else joined(cells)
             array.validate(full=True)
         if buffers := buffers_of(array):
             return array, buffers
@@ -145,6 +145,25 @@ class Buffers(NamedTuple):
     offset: int
     extents: list[tuple[int, int]]
     children: list["Buffers"]
+
+
+def joined(cells: Any) -> Any:
+    """A copy of a chunked array in one piece. Its type is another if Arrow cannot merge the chunks' dictionaries."""
+    try:
+        return pa.concat_arrays(cells.chunks)
+    except pa.ArrowInvalid:
+        return pa.concat_arrays(cells.cast(_decoded(cells.type)).chunks)
+
+
+def _decoded(kind: Any) -> Any:
+    """The type with the same cells and no dictionaries."""
+    if pa.types.is_dictionary(kind):
+        return kind.value_type
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_decoded(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.large_list(_decoded(kind.value_type))
+    return kind
 
 
 def buffers_of(array: Any) -> Buffers | None:

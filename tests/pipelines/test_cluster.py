@@ -6,6 +6,7 @@ import gzip
 import json
 import operator
 import os
+import pickle
 import random
 import signal
 import sys
@@ -24,6 +25,7 @@ from test_random_pipelines import dirty_table, random_plan
 
 import augury
 from augury import _sources
+from augury._cluster import pickling
 from augury._cluster.splits import File
 from manual import run_examples
 
@@ -105,6 +107,26 @@ def test_a_random_plan_on_workers(seed, client, dirty):
     steps = random_plan(random.Random(seed))
     steps = [("limit", step[1] * 17) if step[0] == "limit" else step for step in steps]
     agree(client, lambda: with_steps(augury.read_csv(dirty), steps))
+
+
+def test_a_table_whose_dictionaries_arrow_cannot_merge(client):
+    chunks = [pa.array([word, None]).dictionary_encode(null_encoding="encode") for word in "ab"]
+    table = pa.table({"word": pa.chunked_array(chunks)})
+    assert augury.from_table(table).collect(on=client) == table.to_pylist()
+
+
+def test_an_exception_keeps_its_private_slots():
+    assert str(pickle.loads(pickling.dumps(Coded(4)))) == "code 4"
+
+
+class Coded(Exception):
+    __slots__ = ("__code",)
+
+    def __init__(self, code):
+        self.__code = code
+
+    def __str__(self):
+        return f"code {self.__code}"
 
 
 def test_one_file_is_shared_among_the_workers(client, dirty):

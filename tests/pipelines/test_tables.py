@@ -71,6 +71,18 @@ def test_cells_are_those_of_to_pylist(arrays):
     assert was_native(data) or arrays is OTHERS
 
 
+@pytest.mark.parametrize("words", [[None, "a"], list(range(100))], ids=["with a null", "too many for the indices"])
+def test_chunks_whose_dictionaries_arrow_cannot_merge(words):
+    def chunk(prefix):
+        dictionary = [None if word is None else f"{prefix}{word}" for word in words]
+        cells = pa.DictionaryArray.from_arrays(pa.array(range(len(words)), pa.int8()), dictionary)
+        lists = pa.ListArray.from_arrays(list(range(len(words) + 1)), cells)
+        return pa.table({"word": cells, "nested": pa.StructArray.from_arrays([lists], ["words"])})
+
+    table = pa.concat_tables([chunk("x"), chunk("y")])
+    assert augury.from_table(table).collect() == table.to_pylist()
+
+
 def test_parquet_files_are_read_by_name_and_only_where_used(tmp_path, monkeypatch):
     table = pa.table({"n": range(ROWS), "price": [decimal.Decimal(1)] * ROWS, "tags": [["a", "b"]] * ROWS})
     pq.write_table(table, tmp_path / "1.parquet", row_group_size=1000)

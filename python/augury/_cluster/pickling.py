@@ -7,7 +7,7 @@ import marshal
 import sys
 import traceback
 from collections.abc import Iterable
-from types import CodeType, TracebackType
+from types import CodeType, MemberDescriptorType, TracebackType
 from typing import Any
 
 import cloudpickle
@@ -57,8 +57,8 @@ def _attributes(error: BaseException) -> Iterable[tuple[str, object]]:
     # A traceback's suggestions come from `name`.
     names = ["name", "path"] if isinstance(error, (NameError, AttributeError, ImportError)) else []
     for base in type(error).__mro__:
-        slots = vars(base).get("__slots__", ())
-        names += [slots] if isinstance(slots, str) else [name for name in slots if not name.startswith("__")]
+        if "__slots__" in vars(base):
+            names += [name for name, member in vars(base).items() if isinstance(member, MemberDescriptorType)]
     return [*vars(error).items(), *((name, getattr(error, name)) for name in names if hasattr(error, name))]
 
 

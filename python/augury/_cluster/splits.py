@@ -160,13 +160,13 @@ def _slice_size() -> int:
 
 def _copy(cells: Any) -> Any:
     """A slice of an Arrow array would be pickled with all the memory of the whole."""
-    from augury._arrow import pa
+    from augury._arrow import joined, pa
 
     if isinstance(cells, tuple):
         return cells
     if pa.types.is_string_view(cells.type):
         cells = cells.cast(pa.large_string())
-    return pa.chunked_array([pa.concat_arrays(cells.chunks)])
+    return pa.chunked_array([joined(cells)])
 
 
 def _fingerprint(path: str) -> tuple[int, int]:
