@@ -51,6 +51,13 @@ def as_mapped(series: Any) -> Column | None:
     return as_objects(series) if repr(passed) == repr(sample.astype(object).tolist()) else None
 
 
+def gaps_of(series: Any) -> Any:
+    """The cells that `series.map` can ignore. Among them is a NaN that the dtype takes for a value."""
+    if series.dtype.kind == "f":
+        return np.isnan(series.to_numpy(float, na_value=np.nan))
+    return series.isna().to_numpy()
+
+
 class Rows:
     """The rows of a frame as `apply(axis=1)` passes them. All their cells have one dtype, which holds every column."""
 

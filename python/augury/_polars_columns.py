@@ -12,7 +12,7 @@ except ImportError as error:
 from augury import _batch
 from augury._native import Results
 
-__all__ = ["cells", "is_alike_in_arrow", "pl", "series_of", "to_arrow"]
+__all__ = ["cells", "has_python_times", "is_alike_in_arrow", "pl", "series_of", "to_arrow"]
 
 _INTS = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
 _PLAIN = (*_INTS, pl.Float32, pl.Float64, pl.Boolean, pl.String, pl.Binary, pl.Date, pl.Categorical, pl.Enum, pl.Null)
@@ -28,6 +28,21 @@ def is_alike_in_arrow(dtype: Any, is_field: bool = False) -> bool:
     if dtype in (pl.Datetime, pl.Duration):
         return dtype.time_unit != "ns" and getattr(dtype, "time_zone", None) is None
     return dtype in _PLAIN
+
+
+def has_python_times(series: Any) -> bool:
+    """Whether Python has a value for each date, time and duration in it. For the others, Polars has its own errors."""
+    if series.dtype == pl.Struct:
+        return not series.dtype.fields or all(map(has_python_times, series.struct.unnest()))
+    if series.dtype == pl.List:
+        return has_python_times(pl.Series(to_arrow(series).flatten()))
+    if series.dtype.is_temporal():
+        numbers = series.to_physical()
+        try:
+            pl.Series([numbers.min(), numbers.max()], dtype=numbers.dtype).cast(series.dtype).to_list()
+        except (OverflowError, ValueError):
+            return False
+    return True
 
 
 def to_arrow(series: Any) -> Any:

@@ -37,7 +37,7 @@ def _cells(column: Any, length: int) -> _batch.Column:
     if library == "polars":
         from augury import _polars_columns
 
-        if _polars_columns.is_alike_in_arrow(column.dtype):
+        if _polars_columns.is_alike_in_arrow(column.dtype) and _polars_columns.has_python_times(column):
             return _polars_columns.cells(column)
     if numpy and type(column) is numpy.ndarray and column.ndim == 1:
         return _batch.from_numpy(column, as_scalars=True)

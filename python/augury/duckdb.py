@@ -5,6 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from types import NoneType
 from typing import Any
 
@@ -130,6 +131,8 @@ def _times(array: Any) -> _batch.Column:
 
 def _lists(cells: list[Any], list_type: Any) -> Any:
     """An array, if all the items have just the type that is wanted."""
+    if not set(map(type, chain.from_iterable(filter(None, cells)))) <= {int, str, NoneType}:
+        return cells
     try:
         array = pa.array(cells)
     except (pa.ArrowException, OverflowError, UnicodeError):

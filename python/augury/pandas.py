@@ -79,7 +79,7 @@ def _map(
     if args or kwargs:
         key = None, _batch.identities(args, kwargs)
         function = _batch.adapted(function, key, lambda: _batch.taking_cells(function, None, args, kwargs))
-    skipped = series.isna().to_numpy().tobytes() if skips_gaps else b""
+    skipped = _pandas_columns.gaps_of(series).tobytes() if skips_gaps else b""
     results = _batch.run(function, [cells], skipped=skipped, blame=functools.partial(_blame, series.index))
     return _as_from(series, results, method)
 

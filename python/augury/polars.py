@@ -43,6 +43,8 @@ class _Mapper:
         if not _polars_columns.is_alike_in_arrow(series.dtype):
             _batch.report(function, f"only Polars can pass cells of the type {series.dtype}")
             return self._by_polars(series, dtype)
+        if not _polars_columns.has_python_times(series):
+            return self._by_polars(series, dtype)
         skips = self._skips_nulls and series.null_count()
         skipped = _batch.nulls_among([_polars_columns.to_arrow(series)]) if skips else b""
         columns = [series]

@@ -67,7 +67,7 @@ def test_cells_arrive_as_duckdb_passes_them(connection, kind, cells, null_handli
 
 
 RESULTS = [None, True, 1, 300, 2**53 + 1, 2**70, 1.5, float("nan"), "1", "\ud800", MOMENT, MOMENT.date()]
-RESULTS += [np.float64(2), np.int64(2), Decimal("1.5"), [1, None], ("a",), [], [1.5]]
+RESULTS += [np.float64(2), np.int64(2), Decimal("1.5"), [1, None], ("a",), [], [1.5], [1, np.int64(2)]]
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,17 @@ def test_map_can_ignore_gaps(kind):
         assert picture(lambda: series.map(function, "ignore", engine=augury.jit)) == expected  # noqa: B023
 
 
+@needs_engines
+@pytest.mark.parametrize("dtype", ["double[pyarrow]", "Float64"])
+def test_a_nan_that_is_no_gap_to_its_dtype_is_ignored_too(dtype):
+    numbers, gaps = np.array([1.5, np.nan, 0] * 9), np.array([False, False, True] * 9)
+    array = pd.arrays.FloatingArray(numbers, gaps)
+    series = pd.Series(array if dtype == "Float64" else pd.arrays.ArrowExtensionArray(pa.array(numbers, mask=gaps)))
+    fast = augury.jit(lambda cell: str(cell), eager=True)
+    assert picture(lambda: series.map(fast, "ignore", engine=augury.jit)) == picture(lambda: series.map(str, "ignore"))
+    assert ran_compiled(fast) or pd.__version__ < "3.1"
+
+
 @pytest.mark.parametrize(
     "index",
     [

@@ -68,6 +68,16 @@ def test_cells_arrive_as_polars_passes_them(cells, dtype, is_compiled, skip_null
     assert bool(check(frame, pl.col("cell"), lambda cell: repr(cell), pl.String, skip_nulls=skip_nulls)) == is_compiled
 
 
+@pytest.mark.parametrize(("dtype", "number"), [(pl.Date, 10**7), (pl.Datetime, -(2**62)), (pl.Duration("ms"), 2**62)])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_time_that_python_has_no_value_for(dtype, number, is_nested):
+    frame = pl.Series("cell", [1, None] * 20 + [number]).cast(dtype).to_frame()
+    frame = frame.select(pl.struct(pl.concat_list("cell"))) if is_nested else frame
+    assert check(frame[:-1], pl.col("cell"), lambda cell: repr(cell), pl.String)
+    assert not check(frame, pl.col("cell"), lambda cell: repr(cell), pl.String)
+    assert picture(lambda: augury.jit(repr).map(frame["cell"])) == picture(lambda: list(frame["cell"]))
+
+
 RESULTS = [None, True, 1, 300, 2**63, 1.5, float("nan"), "a", MOMENT, MOMENT.date(), np.float64(2), [1], {"k": 1}]
 
 
