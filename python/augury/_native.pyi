@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self, SupportsIndex, final
 
@@ -56,7 +56,7 @@ class Frozen:
     @property
     def args(self) -> tuple[()]: ...
     @property
-    def keywords(self) -> dict[str, Any]: ...
+    def keywords(self) -> Mapping[str, Any]: ...
     @property
     def __signature__(self) -> Any: ...
 

@@ -379,6 +379,8 @@ def test_it_is_what_jit_gives():
         assert twin.map(range(3000)) == [scale(x, factor=3) for x in range(3000)] and twin.stats().native > 2000
     assert augury.specialize(fast, offset=1)(2) == scale(2, 1, factor=3)
     assert augury.specialize(int, base=2)("101") == 5
+    with pytest.raises(TypeError, match="item assignment"):
+        fast.keywords["factor"] = 4
     with pytest.raises(TypeError, match="takes a callable"):
         augury.specialize(5)
 

@@ -15,7 +15,7 @@ pub use frames::Withheld;
 pub use parts::{Nature, Parts};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple, PyType};
+use pyo3::types::{PyDict, PyMappingProxy, PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::UnderGil;
@@ -32,6 +32,14 @@ pub struct Frozen {
 impl Frozen {
     pub fn parts(&self, py: Python<'_>) -> &Parts {
         self.parts.get(py)
+    }
+
+    fn as_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let keywords = PyDict::new(py);
+        self.values
+            .iter()
+            .try_for_each(|(name, index)| keywords.set_item(name, self.parts(py).hand_out(py, *index)))?;
+        Ok(keywords)
     }
 
     /// Adds the frozen values to the arguments of a call, whose last ones have the names `keywords`.
@@ -73,7 +81,7 @@ impl Frozen {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let keywords = self.keywords(args.py())?;
+        let keywords = self.as_dict(args.py())?;
         kwargs.map_or(Ok(()), |kwargs| keywords.update(kwargs.as_mapping()))?;
         self.function.bind(args.py()).call(args, Some(&keywords))
     }
@@ -83,23 +91,20 @@ impl Frozen {
         PyTuple::empty(py)
     }
 
+    /// It cannot be assigned to, since that would change nothing.
     #[getter]
-    fn keywords<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let keywords = PyDict::new(py);
-        self.values
-            .iter()
-            .try_for_each(|(name, index)| keywords.set_item(name, self.parts(py).hand_out(py, *index)))?;
-        Ok(keywords)
+    fn keywords<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMappingProxy>> {
+        Ok(PyMappingProxy::new(py, self.as_dict(py)?.as_mapping()))
     }
 
     #[getter]
     fn __signature__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let partial = py.import("functools")?.call_method("partial", (&self.function,), Some(&self.keywords(py)?))?;
+        let partial = py.import("functools")?.call_method("partial", (&self.function,), Some(&self.as_dict(py)?))?;
         py.import("inspect")?.call_method1("signature", (partial,))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyType>, Bound<'py, PyTuple>)> {
-        Ok((py.get_type::<Frozen>(), (&self.function, self.keywords(py)?).into_pyobject(py)?))
+        Ok((py.get_type::<Frozen>(), (&self.function, self.as_dict(py)?).into_pyobject(py)?))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
