@@ -10,6 +10,9 @@ from fuzz.shrink import shrink
 
 SEEDS_PER_TEST = 16
 
+# The judge has its own limit for each program.
+pytestmark = pytest.mark.timeout(900)
+
 
 @pytest.mark.parametrize("first", range(0, 5 * SEEDS_PER_TEST, SEEDS_PER_TEST))
 def test_seeded_programs(first):

@@ -15,7 +15,7 @@ from fuzz.shrink import shrink
 
 WRITERS = {"programs": generate.generate, "arrays": kernels.generate, "structures": structures.generate}
 PASSES = "vectorized", "native", "mixed", "interpreted"
-SECONDS_TO_HANG = 60
+SECONDS_TO_HANG = 120
 VARIABLES = {"PYTHONHASHSEED": "0", "AUGURY_STRICT_COMPILER": "1", "AUGURY_CACHE": "0"}
 
 

@@ -39,7 +39,7 @@ pub type Position = Vec<u32>;
 
 /// The most instructions that one pass runs.
 const MOST_STEPS: usize = 40_000;
-/// The most blocks in a function. LLVM needs about two seconds for these.
+/// The most blocks in a program. LLVM needs about two seconds for these.
 const MOST_BLOCKS: usize = 6_000;
 /// The same two, and the most loops, where frozen data is being compiled in. Past them, it is read from memory.
 const MOST_EXPANDED: [usize; 3] = [600_000, 14_000, 32];
@@ -124,12 +124,12 @@ impl Specializer<'_, '_> {
     }
 
     fn is_within_budget(&self) -> bool {
+        let blocks = self.out.program.values().chain([&self.function]).map(|function| function.blocks.len()).sum();
         if self.is_expanding() {
-            let sizes = [self.steps, self.function.blocks.len(), self.closed_headers.len()];
+            let sizes = [self.steps, blocks, self.closed_headers.len()];
             return sizes.iter().zip(MOST_EXPANDED).all(|(&size, most)| size < most);
         }
-        self.steps < MOST_STEPS
-            && self.function.blocks.len() < if self.lessons.is_frugal { MOST_BLOCKS } else { MOST_BLOCKS / 4 }
+        self.steps < MOST_STEPS && blocks < if self.lessons.is_frugal { MOST_BLOCKS } else { MOST_BLOCKS / 4 }
     }
 
     /// Whether there is room for copies of code that are not needed.
