@@ -24,7 +24,9 @@ def arithmetic(a, b, i, j):
 def test_scalars_follow_numpys_promotion(first):
     for second in {first, "u1", "i8", "f4"}:
         a, b = (np.concatenate([sample(dtype, 2), edges(dtype)]) for dtype in (first, second))
-        check(arithmetic, *[(a, b, i, j) for i in range(len(a)) for j in (0, len(b) - 1, len(b) - 2)])
+        cases = [(a, b, i, j) for i in range(len(a)) for j in (0, len(b) - 1, len(b) - 2)]
+        # Which class comes of the two kinds of 64-bit ints is left to NumPy.
+        check(arithmetic, *cases, native=(first, second) != ("q", "i8"))
 
 
 @pytest.mark.parametrize("dtype", DTYPES[1:9])
