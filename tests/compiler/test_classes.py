@@ -538,3 +538,66 @@ def test_new_may_replace_init():
 
     fast = augury.jit(lambda x: Once(x).x, eager=True)
     assert [fast(x) for x in (1, 2, 2, 3)] == [1, 2, 2, 99] and fast.stats().deopts + fast.stats().mixed
+
+
+class Pair:
+    __slots__ = ("x", "y", "__weakref__")
+
+    def __init__(self, x, y):
+        self.x, self.y = x, y
+
+
+@pytest.mark.parametrize("kind", [Vector, Pair])
+@pytest.mark.parametrize(
+    "before",
+    [
+        "pass",
+        "kept = body.at",
+        "kept = body.at.x",
+        "kept = [body.at] if step % 2 else kept",
+        "kept = weakref.ref(body.at)",
+        "body.at.y = [step]",
+        "del body.at.x; body.at.x = 0.5",
+        "body.at = Vector(body.at.x, 1)",
+        "if kind is Vector: body.at.z = 1.0",
+        "if kind is Vector: kept = body.at.__dict__",
+    ],
+)
+def test_an_instance_that_replaces_another_is_as_good_as_new(kind, before):
+    source = f"""
+        def f(speed):
+            body, kept, seen = opaque(Vector)(0), None, []
+            body.at = kind(0.5, 1)
+            for step in range(4):
+                {before}
+                body.at = new = kind(body.at.x + speed, step * 1000)
+                seen.append(describe(kept, body.at, new is body.at))
+                del new
+            return seen
+    """
+
+    @opaque
+    def describe(kept, new, is_new):
+        kept = kept() if type(kept) is weakref.ref else kept[0] if type(kept) is list else kept
+        return (
+            repr(kept.__getstate__() if isinstance(kept, kind) else kept),
+            repr(copy.copy(new).__getstate__()),
+            is_new,
+        )
+
+    function = define(source, kind=kind, Vector=Vector, opaque=opaque, weakref=weakref, describe=describe)
+    assert "instance.renew" in check_under_stress(function, (1.5,), (2,), native=False).ir()
+
+
+def test_an_instance_of_numbers_is_reused_in_place():
+    def move(body, rounds):
+        for _ in range(rounds):
+            body.at = body.at + Vector(0.5, 1.0)
+        return body.at.x, body.at.y
+
+    body, fast = types.SimpleNamespace(), augury.jit(move, eager=True)
+    for _ in range(3):
+        body.at = Vector(0.0)
+        address = id(body.at)
+        assert fast(body, 7) == (3.5, 7.0)
+    assert id(body.at) == address and fast.stats().native

@@ -6,7 +6,7 @@
 use std::ptr;
 use std::sync::OnceLock;
 
-use augury_abi::Seat;
+use augury_abi::{Seat, flag};
 use augury_runtime::host::{Hold, Instances, Object};
 use augury_runtime::{Failure, Outcome, Tag, Value};
 use pyo3::ffi::{self, PyObject, PyTypeObject};
@@ -18,7 +18,7 @@ use crate::hosted::{boxed, find, give_up, status};
 use crate::layout::{self, instance};
 use crate::{advance_epoch, release, unbox, without_collecting};
 
-pub(crate) const INSTANCES: Instances = Instances { new, get, set };
+pub(crate) const INSTANCES: Instances = Instances { new, get, set, renew };
 
 /// The offsets of the fields of a bound method.
 pub const METHOD_FUNCTION: u32 = 16;
@@ -200,6 +200,37 @@ unsafe fn set(instance: Object, name: &Value, seat: Seat, value: &Value) -> Outc
     Ok(())
 }
 
+unsafe fn renew(old: &Value, class: Object, fields: &[Value]) -> Outcome<bool> {
+    let Some(object) = old.object().filter(|_| old.tag() == Tag::Object).map(|it| it.cast::<PyObject>()) else {
+        return Ok(false);
+    };
+    let fields = fields.as_chunks().0;
+    let seats = || fields.iter().map(|[seat, _]| Seat::from_code(seat.bits() as i64));
+    // SAFETY: as the caller promises. The seats are those of the class, which the object is seen to have.
+    unsafe {
+        let holders = 1 + isize::from(old.head() & flag::COUNTED != 0);
+        if ffi::Py_TYPE(object) != class.cast() || ffi::Py_REFCNT(object) != holders {
+            return Ok(false);
+        }
+        let Some(places) = attribute_places(object) else { return Ok(false) };
+        let is_in_order = match instance::shared_count(class.cast()) {
+            Some(_) => instance::order(instance::values(object)).map(|index| Seat::Shared(index.into())).eq(seats()),
+            None => {
+                !instance::has_plain_dict(class.cast())
+                    && places.iter().filter(|it| !it.is_null()).count() == fields.len()
+            }
+        };
+        let is_number =
+            |found: *mut PyObject| ffi::PyFloat_CheckExact(found) != 0 || ffi::PyLong_CheckExact(found) != 0;
+        let holds_number = |seat| stored(object, &Value::NONE, seat).is_ok_and(|found| found.is_some_and(is_number));
+        if !is_in_order || !seats().all(holds_number) {
+            return Ok(false);
+        }
+        seats().zip(fields).try_for_each(|(seat, [_, value])| set(object.cast(), &Value::NONE, seat, value))?;
+    }
+    Ok(true)
+}
+
 /// This may add a name to the class's table, and the dict may be the globals of a module.
 #[cold]
 unsafe fn set_by_name(object: *mut PyObject, name: &Value, value: &Value) -> Outcome<()> {
@@ -221,6 +252,14 @@ unsafe fn set_by_name(object: *mut PyObject, name: &Value, value: &Value) -> Out
 /// Freeing what remains runs no Python.
 #[inline]
 pub(crate) unsafe fn take_attributes(object: *mut PyObject) -> Option<SmallVec<[*mut PyObject; 8]>> {
+    // SAFETY: the caller holds the GIL, and the only reference.
+    let places = unsafe { attribute_places(object) }?.iter_mut();
+    Some(places.map(|place| std::mem::replace(place, ptr::null_mut())).filter(|it| !it.is_null()).collect())
+}
+
+/// All that an instance holds, if it is a plain one whose end nothing would notice.
+#[inline]
+unsafe fn attribute_places<'a>(object: *mut PyObject) -> Option<&'a mut [*mut PyObject]> {
     // SAFETY: the caller holds the GIL. Behind its header, such an instance has only slots and a list of weak references.
     unsafe {
         let (class, base) = (ffi::Py_TYPE(object), &raw mut ffi::PyBaseObject_Type);
@@ -229,19 +268,12 @@ pub(crate) unsafe fn take_attributes(object: *mut PyObject) -> Option<SmallVec<[
         }
         let words = ((*class).tp_basicsize as usize - size_of::<PyObject>()) / size_of::<usize>();
         let slots = words - usize::from((*class).tp_weaklistoffset > 0);
-        let places = match instance::shared_count(class) {
+        match instance::shared_count(class) {
             Some(count) if slots == 0 && !instance::values(object).is_null() => {
-                std::slice::from_raw_parts_mut(instance::values(object), count)
+                Some(std::slice::from_raw_parts_mut(instance::values(object), count))
             }
-            None if (*class).tp_base == base => std::slice::from_raw_parts_mut(object.add(1).cast(), words),
-            _ => return None,
-        };
-        Some(
-            places
-                .iter_mut()
-                .map(|place| std::mem::replace(place, ptr::null_mut()))
-                .filter(|it| !it.is_null())
-                .collect(),
-        )
+            None if (*class).tp_base == base => Some(std::slice::from_raw_parts_mut(object.add(1).cast(), words)),
+            _ => None,
+        }
     }
 }

@@ -119,6 +119,9 @@ pub struct Instances {
     pub get: unsafe fn(Object, &Value, Seat) -> Outcome<Value>,
     /// It runs no Python but the finalizer of what it replaces.
     pub set: unsafe fn(Object, &Value, Seat, &Value) -> Outcome<()>,
+    /// Takes an attribute's value, a class, and the seats and the numbers of a new instance in turn. If the value is such
+    /// an instance, and no one could tell it from a new one, it is given those numbers. Tells whether it was.
+    pub renew: unsafe fn(&Value, Object, &[Value]) -> Outcome<bool>,
 }
 
 static HOST: OnceLock<Host> = OnceLock::new();

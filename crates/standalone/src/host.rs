@@ -48,6 +48,7 @@ pub fn install(minor_version: u8) {
             new: |_| unreachable!(),
             get: |_, _, _| unreachable!(),
             set: |_, _, _, _| unreachable!(),
+            renew: |_, _, _| unreachable!(),
         },
         assign_global: |_, _, _| Err(augury_runtime::Failure::Decline),
         regex_flag: |object| Token::of(object).regex_flag,

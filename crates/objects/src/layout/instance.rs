@@ -96,6 +96,19 @@ pub unsafe fn note_order(values: *mut *mut PyObject, index: usize) {
     }
 }
 
+/// The positions of the values of an instance that has no dict, in the order in which they were first assigned.
+#[inline]
+pub unsafe fn order(values: *mut *mut PyObject) -> impl Iterator<Item = u8> {
+    let bytes = values.cast::<u8>();
+    // SAFETY: as for `note_order`.
+    unsafe {
+        let count = if cfg!(Py_3_13) { bytes.sub(7) } else { bytes.sub(2) };
+        let place =
+            move |at| if cfg!(Py_3_13) { bytes.add(8 * usize::from(*bytes.sub(8)) + at) } else { count.sub(at + 1) };
+        (0..usize::from(*count)).map(move |at| *place(at))
+    }
+}
+
 /// Whether an object has a weak reference.
 #[inline]
 pub unsafe fn is_watched(object: *mut PyObject) -> bool {

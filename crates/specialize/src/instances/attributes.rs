@@ -222,7 +222,9 @@ impl<'py> Specializer<'_, 'py> {
             return Ok(None);
         }
         self.compute_expressions()?;
-        let args = [self.real(owner)?, self.real(key)?, self.int(seat.code()), self.real(value)?];
+        let place = [self.real(owner)?, self.real(key)?, self.int(seat.code())];
+        self.renew_attribute(&place, value)?;
+        let args = [place[0], place[1], place[2], self.real(value)?];
         if self.is_stressed_here() {
             self.stress()?;
         }
@@ -230,6 +232,28 @@ impl<'py> Specializer<'_, 'py> {
         self.path.has_acted = true;
         self.note_python();
         Ok(Some(self.none()))
+    }
+
+    /// Where an attribute gets a new instance of nothing but numbers, as a position or a velocity does, the one that it
+    /// had is mostly about to be freed. On that path it stands for the new one, and this completes the instruction.
+    fn renew_attribute(&mut self, place: &[Value], value: Item) -> Flow {
+        let Some((node, Form::Instance { class, attributes }, numbers)) = self.parts(value) else { return Ok(()) };
+        let is_seated = attributes.iter().all(|attribute| matches!(attribute.1, Seat::Fixed(_) | Seat::Shared(_)));
+        if !is_seated || numbers.is_empty() || !numbers.iter().all(|&number| self.is(number, Tag::Int | Tag::Float)) {
+            return Ok(());
+        }
+        let mut args = [place, &[self.compiled_in(class)]].concat();
+        for (attribute, number) in attributes.iter().zip(numbers) {
+            args.extend([self.int(attribute.1.code()), self.real(number)?]);
+        }
+        let old = self.instance_model("instance.renew", &args)?;
+        let is_in_use = self.has_tag(old.into(), Tag::None);
+        self.unless(is_in_use, None, |this| {
+            this.path.state[node].real = Some(this.alias(old, Tag::Object.into()));
+            this.out.has_effects = true;
+            let none = this.none();
+            this.complete(none)
+        })
     }
 
     /// The object for a virtual instance.
