@@ -94,6 +94,11 @@ unsafe fn is_heir(mut class: *mut PyTypeObject, base: *mut PyTypeObject) -> bool
     }
 }
 
+pub fn has_weak_references(object: &Bound<'_, PyAny>) -> bool {
+    // SAFETY: the object is alive.
+    unsafe { instance::is_watched(object.as_ptr()) }
+}
+
 /// An instance with these attributes, made without running its class's code.
 pub fn make<'a, 'py: 'a>(
     class: &Bound<'py, PyType>,

@@ -7,6 +7,8 @@ use augury_ir::typed::{Block, BlockData, End, FloatOp, Function, Instruction, In
 use augury_ir::unit::Literal;
 use cranelift_entity::SecondaryMap;
 
+use crate::emit::append;
+
 /// The most instructions in both arms together. A checked addition is three.
 const MOST_INSTRUCTIONS: usize = 14;
 
@@ -90,11 +92,4 @@ fn merge(function: &mut Function, head: Block, condition: Value, yes: &Arm, no: 
         |(&a, &b): (&Value, &Value)| if a == b { a } else { append(function, last, Op::Select, vec![condition, a, b]) };
     let args = yes.args.iter().zip(&no.args).map(select).collect();
     function.blocks[last].end = End::Jump(yes.target, args);
-}
-
-/// Adds an instruction whose result is of the kind of its last argument.
-fn append(function: &mut Function, block: Block, op: Op, args: Vec<Value>) -> Value {
-    let result = function.new_value(function.kind(args[args.len() - 1]));
-    function.blocks[block].instructions.push(Instruction { op, args, result: Some(result) });
-    result
 }

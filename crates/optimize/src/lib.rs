@@ -2,6 +2,7 @@
 
 mod branches;
 mod dead_code;
+mod emit;
 mod exits;
 mod gil;
 mod graph;

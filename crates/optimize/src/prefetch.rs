@@ -4,9 +4,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use augury_ir::typed::{Block, End, Function, Instruction, IntOp, Kind, Op, Value};
+use augury_ir::typed::{Block, End, Function, Instruction, IntOp, Op, Value};
 use augury_ir::unit::Literal;
 
+use crate::emit::append;
 use crate::graph::NaturalLoop;
 
 const FEWEST_DECISIONS: usize = 16;
@@ -29,11 +30,11 @@ pub fn fetch_rows_ahead(function: &mut Function) {
         };
         for (start, Row { block, stride, furthest }) in rows(function, &shape) {
             let rounds = function.new_literal(Literal::Int(ROUNDS_AHEAD));
-            let distance = append(function, block, IntOp::Multiply, stride, rounds);
-            let ahead = append(function, block, IntOp::Add, start, distance);
+            let distance = append(function, block, Op::Int(IntOp::Multiply), vec![stride, rounds]);
+            let ahead = append(function, block, Op::Int(IntOp::Add), vec![start, distance]);
             for line in 0..=furthest / CACHE_LINE {
                 let offset = function.new_literal(Literal::Int(line * CACHE_LINE));
-                let args = vec![append(function, block, IntOp::Add, ahead, offset)];
+                let args = vec![append(function, block, Op::Int(IntOp::Add), vec![ahead, offset])];
                 function.blocks[block].instructions.push(Instruction { op: Op::Prefetch, args, result: None });
             }
         }
@@ -73,10 +74,4 @@ fn rows(function: &Function, shape: &NaturalLoop) -> BTreeMap<Value, Row> {
     }
     found.retain(|_, row| row.furthest < MOST_LINES * CACHE_LINE);
     found
-}
-
-fn append(function: &mut Function, block: Block, op: IntOp, a: Value, b: Value) -> Value {
-    let result = function.new_value(Kind::Int);
-    function.blocks[block].instructions.push(Instruction { op: Op::Int(op), args: vec![a, b], result: Some(result) });
-    result
 }

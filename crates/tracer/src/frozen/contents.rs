@@ -40,7 +40,8 @@ pub fn size(object: &Bound<'_, PyAny>) -> Option<usize> {
 impl<'py> Contents<'py> {
     /// Of an object that has a [`size`].
     pub fn of(object: &Bound<'py, PyAny>) -> PyResult<Contents<'py>> {
-        let mut this = Contents { objects: Vec::new(), bytes: Vec::new(), is_exposed: has_weak_references(object) };
+        let mut this =
+            Contents { objects: Vec::new(), bytes: Vec::new(), is_exposed: instances::has_weak_references(object) };
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             this.add_entries(dict);
             // SAFETY: it is a live dict.
@@ -86,14 +87,6 @@ impl<'py> Contents<'py> {
 pub fn references_to(object: &Bound<'_, PyAny>) -> isize {
     // SAFETY: the object is alive.
     unsafe { ffi::Py_REFCNT(object.as_ptr()) }
-}
-
-fn has_weak_references(object: &Bound<'_, PyAny>) -> bool {
-    // SAFETY: the object is alive, and its type says where it has the list, if it has one.
-    unsafe {
-        let offset = (*object.get_type_ptr()).tp_weaklistoffset;
-        offset != 0 && !object.as_ptr().byte_offset(offset).cast::<*mut ffi::PyObject>().read().is_null()
-    }
 }
 
 /// Whether code runs when the object is released.
