@@ -8,8 +8,11 @@ from pathlib import Path
 
 import augury
 
+PATIENCE = 240
+"""The seconds after which a process counts as hung. They must be enough on a slow machine under load."""
 
-def run_python(*parts, timeout=120, **variables):
+
+def run_python(*parts, timeout=PATIENCE, **variables):
     """Runs the parts as one script with these environment variables, and gives what it printed."""
     script = "\n".join(map(textwrap.dedent, parts))
     done = _run(["-X", "faulthandler", "-c", script], timeout, None, variables)
@@ -17,7 +20,7 @@ def run_python(*parts, timeout=120, **variables):
     return done.stdout
 
 
-def run_augury(*arguments, timeout=120, cwd=None, **variables):
+def run_augury(*arguments, timeout=PATIENCE, cwd=None, **variables):
     """Runs the command line, and gives the finished process."""
     return _run(["-m", "augury", *arguments], timeout, cwd, variables)
 

@@ -1,4 +1,4 @@
-"""What holds for every test: a strict compiler, repeatable examples and repeatable ids."""
+"""What holds for every test: a strict compiler, the same threads, repeatable examples and repeatable ids."""
 
 import os
 
@@ -9,6 +9,9 @@ from hypothesis import HealthCheck, settings
 os.environ["AUGURY_STRICT_COMPILER"] = "1"
 # A test of the cache names a folder of its own.
 os.environ["AUGURY_CACHE"] = "0"
+# Each of these would follow the number of cores. That of OpenBLAS counts against the tests' limits on memory.
+for variable, threads in {"AUGURY_THREADS": "2", "POLARS_MAX_THREADS": "4", "OPENBLAS_NUM_THREADS": "1"}.items():
+    os.environ.setdefault(variable, threads)
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

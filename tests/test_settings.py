@@ -59,6 +59,12 @@ def test_variables(monkeypatch, name, text, value):
     assert getattr(_settings._from_environment(), name) == value
 
 
+def test_there_is_a_thread_for_each_cpu_that_may_be_used(monkeypatch):
+    monkeypatch.delenv("AUGURY_THREADS")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {1, 4, 5})
+    assert _settings._from_environment().threads == 3
+
+
 @pytest.mark.parametrize(("name", "text"), [("THREADS", "many"), ("THREADS", "0"), ("ENABLED", "maybe")])
 def test_a_bad_variable_is_named(monkeypatch, name, text):
     monkeypatch.setenv(f"AUGURY_{name}", text)

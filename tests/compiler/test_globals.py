@@ -128,17 +128,21 @@ def test_a_signal_handler_reads_and_assigns_it():
     seen = []
 
     def handle(*_):
-        seen.append(function.__globals__["count"])
-        function.__globals__["count"] = -5 if len(seen) > 3 else seen[-1]
+        if fast.ir() and function.__globals__["count"] not in seen:
+            seen.append(function.__globals__["count"])
+        if len(seen) == 4:
+            function.__globals__["count"] = -5
+        else:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
 
     fast, earlier = augury.jit(function), signal.signal(signal.SIGVTALRM, handle)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.2, 0.02)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
     try:
         assert fast() in (-5, -4)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, earlier)
-    assert seen == sorted(seen) and seen[-1] > 1000 and fast.ir()
+    assert seen == sorted(seen) and seen[0] > 1000
 
 
 def test_a_count_in_a_dict_is_not_changed_under_whoever_holds_it():

@@ -39,7 +39,7 @@ def test_ctrl_c(name, call):
         except KeyboardInterrupt:
             print(fast(12) == {name}(12))
     """
-    assert run_python(ENDLESS, script, timeout=30) == "True\n"
+    assert run_python(ENDLESS, script) == "True\n"
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_loop_sees_a_global_change_from_outside(start):
         {start}
         assert fast(10**17) is False
     """
-    run_python(ENDLESS, script, timeout=30)
+    run_python(ENDLESS, script)
 
 
 DEEP = """
@@ -121,7 +121,7 @@ def test_a_forked_child_runs_and_compiles():
             os._exit(fast.map(range(3000)) != expected or not warmed(recursion))
         assert os.waitpid(child, 0)[1] == 0
     """
-    run_python(ENDLESS, script, timeout=60)
+    run_python(ENDLESS, script)
 
 
 def test_a_debugger_sees_every_line():
@@ -164,7 +164,7 @@ def test_a_signal_is_not_lost_while_code_is_first_looked_at(error):
             except {error}:
                 pass
     """
-    assert run_python(script, timeout=60) == ""
+    assert run_python(script) == ""
 
 
 def test_a_loop_gets_the_exception_that_is_sent_to_its_thread():
@@ -182,7 +182,7 @@ def test_a_loop_gets_the_exception_that_is_sent_to_its_thread():
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(TimeoutError))
         thread.join()
     """
-    assert run_python(ENDLESS, script, timeout=30) == "stopped\n"
+    assert run_python(ENDLESS, script) == "stopped\n"
 
 
 @pytest.mark.parametrize(

@@ -106,8 +106,14 @@ def test_an_error_has_the_text_that_duckdb_gives(connection):
 def test_on_the_threads_of_duckdb(connection):
     connection.execute("CREATE TABLE t AS SELECT nullif(range % 991, 5) || ' é ' || range AS text FROM range(400000)")
     fast = register(connection, lambda text: text.split()[0].zfill(5).upper(), ["VARCHAR"], "VARCHAR")
-    assert "00990" in check(connection, "SELECT {f}(text) AS key, count(*) FROM t GROUP BY key ORDER BY key")
-    assert fast.stats().native > 100_000
+    query = "SELECT {f}(text) AS key, count(*) FROM t GROUP BY key ORDER BY key"
+    assert "00990" in (expected := check(connection, query))
+
+    # Threads go on in CPython while one of them compiles, so only rows after that can be counted on.
+    connection.execute("SELECT max(ours(text)) FROM t WHERE rowid < 20000").fetchall()
+    before = fast.stats().native
+    assert repr(connection.execute(query.format(f="ours")).fetchall()) == expected
+    assert fast.stats().native - before > 350_000
 
 
 def test_each_row_of_a_struct_is_counted_once(connection):

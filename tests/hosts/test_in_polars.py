@@ -103,7 +103,14 @@ def greeting(row):
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
 def test_a_struct_of_dirty_columns_on_the_threads_of_polars(engine):
     frame = pl.concat([people(50_000), people(40_000), people(70_000)], rechunk=False)
-    assert check(frame, pl.struct("name", "age"), greeting, pl.String, engine) > 50_000
+    check(frame, pl.struct("name", "age"), greeting, pl.String, engine)
+
+    # Threads go on in CPython while one of them compiles, so only rows after that can be counted on.
+    fast = augury.jit(greeting, eager=True)
+    expected = augury.polars.map_elements(frame.to_struct("name"), fast, pl.String)
+    query, before = frame.lazy().select(augury.polars.map_elements(pl.struct(pl.all()), fast, pl.String)), fast.stats()
+    assert query.collect(engine=engine)["name"].equals(expected)
+    assert fast.stats().native - before.native > 0.9 * len(frame)
 
 
 @pytest.mark.parametrize("eager", [False, True])
@@ -116,6 +123,8 @@ def test_each_row_of_a_struct_is_counted_once(eager):
 def test_in_groups_and_windows():
     frame, fast = people(3000), augury.jit(lambda name: len(name.split()), eager=True)
     ours, plain = augury.polars.map_elements("name", fast), pl.col("name").map_elements(fast.__wrapped__)
+    augury.polars.map_elements(frame["name"], fast, pl.Int64)
+    before = fast.stats().native
     for query in [
         lambda expr: frame.group_by("age", maintain_order=True).agg(expr),
         lambda expr: frame.select(expr.sum().over("age"), other=expr),
@@ -123,7 +132,7 @@ def test_in_groups_and_windows():
         lambda expr: frame[:0].select(expr),
     ]:
         assert query(ours).equals(query(plain))
-    assert fast.stats().native
+    assert fast.stats().native > before
 
 
 def test_the_made_up_values_that_find_a_dtype_are_not_learnt_from():

@@ -1,11 +1,14 @@
 """Each UDF is held against Spark's own on Arrow, in local mode. A query takes long, so one has many columns."""
 
+import contextlib
 import datetime
 import functools
 import gc
+import itertools
 import os
 import sys
 from decimal import Decimal
+from types import SimpleNamespace
 
 import psutil
 import pyarrow as pa
@@ -39,6 +42,7 @@ def spark(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.delenv("AUGURY_THREADS")
         builder = SparkSession.builder.master("local[2]")
         session = builder.config(map={f"spark.{name}": value for name, value in options.items()}).getOrCreate()
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -73,9 +77,9 @@ def check(frame, columns):
         assert is_same, (name, cells[:9].to_pylist(), expected_cells[:9].to_pylist())
 
 
-def native_rows(frame, function, kind, *columns, eager=True):
+def native_rows(frame, function, kind, *columns):
     """The function's counters stay in the worker, so this runs the UDF's batches inside one that tells them."""
-    fast = augury.jit(function, eager=eager)
+    fast = augury.jit(function, eager=True)
     batches = augury.spark.udf(fast, kind).func
 
     def counted(*arrays):
@@ -98,8 +102,10 @@ def people(spark, length, parts=2):
 def test_spark_listens_only_on_this_machine(spark):
     spark.range(1).select(ours(abs, "bigint")("id")).collect()
     java = psutil.Process(SparkContext._gateway.proc.pid)
-    processes = [psutil.Process(os.getpid()), java, *java.children(recursive=True)]
-    listeners = [one for process in processes for one in process.net_connections() if one.status == "LISTEN"]
+    listeners = []
+    for process in [psutil.Process(os.getpid()), java, *java.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):  # Workers come and go.
+            listeners += [one for one in process.net_connections() if one.status == "LISTEN"]
     assert {listener.laddr.ip.removeprefix("::ffff:") for listener in listeners} == {"127.0.0.1"}
 
 
@@ -222,11 +228,22 @@ def test_reads_need_no_row(function):
     assert fast.stats().native > 150
 
 
-def test_short_tasks_add_up_to_compiling(spark):
+def test_short_tasks_add_up_to_compiling(monkeypatch):
     def weight(name):
         return sum(ord(letter) for letter in name or "")
 
-    assert native_rows(people(spark, 240_000, 12), weight, "bigint", "name", eager=False) > 50_000
+    # Each stretch of rows takes a millisecond.
+    monkeypatch.setattr(augury._batch, "time", SimpleNamespace(thread_time=itertools.count(0, 0.001).__next__))
+    fast, names = augury.jit(weight), ["ada", None, "Größe"] * 3
+    pickled = cloudpickle.dumps((fast, augury.spark.udf(fast, LongType()).func))
+
+    def native_rows_of_a_task():
+        copy, batches = cloudpickle.loads(pickled)
+        assert batches(pa.array(names)).to_pylist() == list(map(weight, names))
+        return copy.stats().native
+
+    counts = [native_rows_of_a_task() for _ in range(100)]
+    assert not any(counts[:4]) and all(counts[-9:])
 
 
 def test_a_jit_function_of_the_main_script_travels(spark, monkeypatch):

@@ -202,7 +202,7 @@ def test_a_full_disk_and_ctrl_c_leave_the_old_file(saved, tmp_path):
     path = saved("old\n")
     printed = run_python(
         f"""
-        import os, resource, signal, threading
+        import os, resource, signal, threading, time
         import augury
 
         def spin(n):
@@ -210,8 +210,15 @@ def test_a_full_disk_and_ctrl_c_leave_the_old_file(saved, tmp_path):
                 pass
             return n
 
-        threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        def interrupt():
+            while len(os.listdir({str(tmp_path)!r})) == 1:
+                time.sleep(0.01)
+            # The new file is there. The outcome is the same if the job has not reached its endless row by then.
+            time.sleep(1)
+            os.kill(os.getpid(), signal.SIGINT)
+
         try:
+            threading.Thread(target=interrupt, daemon=True).start()
             augury.from_items(range(9000)).map(spin).to_csv({str(path)!r}, errors="collect")
         except KeyboardInterrupt:
             print("interrupted")

@@ -129,10 +129,13 @@ class Coded(Exception):
         return f"code {self.__code}"
 
 
-def test_one_file_is_shared_among_the_workers(client, dirty):
+def test_one_file_is_shared_among_the_workers(client, dirty, tmp_path):
     def worker(row):
-        if row["id"] % 5000 == 0:
-            time.sleep(0.1)
+        # No worker can be so quick that it leaves nothing to the other.
+        if row["id"] % 1000 == 0:
+            (tmp_path / str(os.getpid())).touch()
+            while len(os.listdir(tmp_path)) < WORKERS:
+                time.sleep(0.01)
         return os.getpid()
 
     found = augury.read_csv(dirty).ignore(augury.MalformedRow).map(worker).collect(on=client)

@@ -54,7 +54,7 @@ CASES = {
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("name", CASES)
 def test_the_job_ends_as_the_loop_does(name, threads):
-    output = run_python(START.format(threads=threads), CASES[name], "print(data.last_run.native)", timeout=30)
+    output = run_python(START.format(threads=threads), CASES[name], "print(data.last_run.native)")
     assert int(output) > 1500
 
 

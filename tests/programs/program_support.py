@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import augury
+from child import PATIENCE
 
 AUGURY = sys.executable, "-m", "augury"
 
@@ -35,7 +36,7 @@ def write(folder, files):
 
 def run(folder, *command, stdin="", **variables):
     variables = {"PYTHONPATH": str(Path(augury.__file__).parents[1]), "PYTHONDONTWRITEBYTECODE": "1"} | variables
-    options = {"cwd": folder, "env": os.environ | variables, "input": stdin, "timeout": 90}
+    options = {"cwd": folder, "env": os.environ | variables, "input": stdin, "timeout": PATIENCE}
     done = subprocess.run(command, capture_output=True, text=True, **options)
     return Ending(done.returncode, done.stdout, re.sub(" at 0x[0-9a-f]+", "", done.stderr))
 

@@ -17,14 +17,14 @@ SURROUNDINGS = """
     atexit.register(print, "at exit")
 """
 
-# Goes on until machine code has run in the function of this name, and gives up after half a minute.
+# When a sample finds hot code is a matter of luck, so these programs go on until one has.
 UNTIL_COMPILED = """
-    import time
     from augury import _native
+    def finding(name):
+        # The times, the counts and the refusals of the function of this name.
+        return next((it[1:4] for it in _native.report_program() if it[0].co_name == name), ([0], [0], []))
     def until_compiled(name, item=None):
-        deadline = time.monotonic() + 30
-        while not any(code.co_name == name and counts[0] for code, _, counts, *_ in _native.report_program()):
-            assert time.monotonic() < deadline
+        while not finding(name)[1][0]:
             yield item
 """
 
@@ -178,21 +178,27 @@ def test_a_second_run_needs_no_llvm(tmp_path):
 
 def test_explain_says_where_the_time_went_and_why(tmp_path):
     main = """
-        import sys, time, zlib
-        from probe import until_compiled
-        def fib(n):
+        import operator, sys, time, zlib
+        from probe import finding, until_compiled
+        def fib(n=25):
             return n if n < 2 else fib(n - 1) + fib(n - 2)
         def checksums():
-            deadline = time.monotonic() + 0.4
-            while time.monotonic() < deadline:
+            for _ in range(200_000):
                 zlib.adler32(b"text")
-        print(set(map(fib, until_compiled("fib", 20))))
-        checksums()
+        def turns(started):
+            yield from until_compiled("fib", fib)
+            while not finding("checksums")[2]:
+                yield checksums
+            # The report leaves out what has a small share of the time.
+            seconds = lambda function: sum(finding(function.__name__)[0])
+            while seconds(least := min(fib, checksums, key=seconds)) < 0.2 * (time.monotonic() - started):
+                yield least
+        print(set(map(operator.call, turns(time.monotonic()))) - {None})
         sys.exit(5)
     """
     write(tmp_path, {"main.py": main, "probe.py": UNTIL_COMPILED})
     ending = run(tmp_path, *AUGURY, "explain", "main.py")
-    assert (ending.status, ending.errors) == (5, "") and ending.output.startswith("{6765}\n\nmain.py took ")
-    assert re.search(r"\d% +- +0\.\d\d s .* checksums \(main.py:6\)", ending.output)
+    assert (ending.status, ending.errors) == (5, "") and ending.output.startswith("{75025}\n\nmain.py took ")
+    assert re.search(r"\d% +- +\d+\.\d\d s .* checksums \(main.py:6\)", ending.output)
     assert re.search(r"== fib: [\d,]+ entries into machine code", ending.output)
     assert "most of its operations need CPython" in ending.output and "zlib.adler32(bytes)" in ending.output
