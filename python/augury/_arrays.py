@@ -76,7 +76,7 @@ class ArrayMapper:
             stop = min(length, start + min(max(start, SAMPLE), LARGEST_VERIFIED_BATCH))
             batch, native = [column[start:stop] for column in columns], scalar._counts()[0]
             results += (expected := scalar._map_rows(batch))
-            if scalar._counts()[0] - native == stop - start and scalar._is_repeatable():
+            if scalar._counts()[0] - native == stop - start and scalar._is_repeatable(len(batch)):
                 self._check_loop(batch, as_array(expected))
         return results
 

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from augury import _native
+
 _ADDRESS = re.compile(r" (?:at|@) 0x[0-9a-f]+")
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = _brief.maxlong = 200
@@ -28,12 +30,19 @@ def _disagreement(
     function: Any, args: tuple[Any, ...], kwargs: dict[str, Any] | None, compiled: object, plain: str
 ) -> AssertionError:
     shown = [*map(_brief.repr, args), *(f"{name}={_brief.repr(value)}" for name, value in (kwargs or {}).items())]
-    code = function.__code__
+    code = _code_behind(function)
     return AssertionError(
         f"compiled, {code.co_qualname}({', '.join(shown)}) at line {code.co_firstlineno} of {code.co_filename} gave "
         f"{_brief.repr(compiled)}, but CPython {plain}. This is a fault of Augury: please report it. "
         "AUGURY_ENABLED=0 runs everything in CPython"
     )
+
+
+def _code_behind(function: Any) -> Any:
+    """Only a function or a method has code of its own."""
+    while not hasattr(function, "__code__"):
+        function = function.func if isinstance(function, _native.Frozen) else type(function).__call__
+    return function.__code__
 
 
 def _is_same(ours: Any, theirs: Any) -> bool:

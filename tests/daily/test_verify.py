@@ -20,6 +20,24 @@ def shifted(x):
     return x + 12345
 
 
+def shifted_by(x, step):
+    return x + step
+
+
+class Shifter:
+    def shifted(self, x):
+        return x + 12345
+
+    __call__ = shifted
+
+
+FORWARDED = {
+    "specialized": lambda: augury.specialize(shifted_by, step=12345),
+    "method": lambda: augury.jit(Shifter().shifted, eager=True),
+    "object": lambda: augury.jit(Shifter(), eager=True),
+}
+
+
 def on_rows():
     return augury.from_items([{"key": n % 3, "x": n} for n in range(3000)]).map_column("x", shifted)
 
@@ -39,6 +57,10 @@ USES = {
     "flat_map": lambda: on_rows().flat_map(lambda row: [row["x"], 1]).collect(),
     "aggregate": lambda: summed(on_rows()).collect(),
 }
+for kind, make in FORWARDED.items():
+    USES[f"{kind} call"] = lambda make=make: list(map(make(), range(3000)))
+    USES[f"{kind} keyword"] = lambda make=make: [fast(x=x) for fast in [make()] for x in range(3000)]
+    USES[f"{kind} map"] = lambda make=make: make().map(range(3000))
 
 
 @pytest.mark.parametrize("use", USES)
@@ -56,14 +78,22 @@ def test_right_code_gives_the_same_with_and_without(use):
     assert USES[use]() == verified
 
 
-def test_wrong_code_is_caught_in_the_vectorized_loop_alone(monkeypatch):
+@pytest.mark.parametrize(
+    ("make", "mark"),
+    [
+        (lambda: augury.jit(shifted, eager=True), " x i64>"),
+        (FORWARDED["specialized"], " x i64>"),
+        (FORWARDED["method"], "host.field"),  # Its loop is not vectorized, but no other code opens an array.
+    ],
+)
+def test_wrong_code_is_caught_in_the_loop_over_arrays_alone(make, mark, monkeypatch):
     def broken(ir, level):
-        return compile_unit(ir.replace("12345", "12346") if " x i64>" in ir else ir, level)
+        return compile_unit(ir.replace("12345", "12346") if mark in ir else ir, level)
 
     compile_unit = _backend.compile_unit
     monkeypatch.setattr(_backend, "compile_unit", broken)
-    with pytest.raises(AssertionError, match=r"compiled, shifted\(np.int64\(\d+\)\) .* but CPython gives"):
-        augury.jit(shifted, eager=True).map(np.arange(30_000))
+    with pytest.raises(AssertionError, match=r"compiled, \S*shifted\w*\(np.int64\(\d+\)\) .* but CPython gives"):
+        make().map(np.arange(30_000))
 
 
 def test_an_effect_on_arrays_is_not_repeated():
@@ -86,6 +116,18 @@ def test_an_effect_is_not_repeated():
     fast = augury.jit(lambda x: seen.append(x), eager=True)
     fast.map(range(500))
     assert seen == list(range(500)) and fast.stats().native
+
+
+def test_an_effect_of_one_shape_of_call_is_not_repeated():
+    class Log:
+        def note(self, x, is_kept=False):
+            return log.append(x) if is_kept else x
+
+    log = []
+    fast = augury.jit(Log().note, eager=True)
+    for x in range(500):
+        assert (fast(x), fast(x=x), fast(x, is_kept=True)) == (x, x, None)
+    assert log == list(range(500)) and fast.stats().native > 900
 
 
 @pytest.mark.parametrize("rounds", [range, augury.prange])

@@ -73,6 +73,11 @@ impl Target {
         self.forwarders.get()?.as_ref()?.get(py, self, count, keywords)
     }
 
+    fn keyword_forwarder(&self, count: usize, kwargs: &Bound<'_, PyDict>) -> Option<Rc<Target>> {
+        let keywords = kwargs.keys().iter().map(|name| name.cast_exact::<PyString>().ok()?.extract().ok());
+        self.forwarder(kwargs.py(), count, keywords.collect::<Option<_>>()?)
+    }
+
     fn all_forwarders(&self) -> Vec<Rc<Target>> {
         self.forwarders.get().into_iter().flatten().flat_map(Forwarders::all).collect()
     }
@@ -87,8 +92,7 @@ impl Target {
         let Some(kwargs) = kwargs else {
             return Some(self.forwarder(py, args.len(), Vec::new())?.call(py, args, None));
         };
-        let keywords = kwargs.keys().iter().map(|name| name.cast_exact::<PyString>().ok()?.extract().ok());
-        let target = self.forwarder(py, args.len(), keywords.collect::<Option<_>>()?)?;
+        let target = self.keyword_forwarder(args.len(), kwargs)?;
         let all: Vec<_> = args.iter().cloned().chain(kwargs.values()).collect();
         target.choose_by_arrays(py, &all);
         Some(match target.active(py) {
@@ -257,7 +261,9 @@ impl Target {
             (Ok(result), Path::Native)
                 if verify::is_sampled(self.native_calls.replace(self.native_calls.get() + 1)) =>
             {
-                let is_due = self.is_repeatable();
+                // A forwarder without keywords has verified its call by itself.
+                let forwarder = kwargs.and_then(|kwargs| self.keyword_forwarder(args.len(), kwargs));
+                let is_due = forwarder.as_deref().unwrap_or(self).is_repeatable();
                 let compared = || verify::compare(self.callable.bind(py), args, kwargs, &result);
                 (if is_due { compared().map(|()| result.clone()) } else { Ok(result) }, Path::Native)
             }
@@ -353,8 +359,9 @@ impl Dispatcher {
         (native, mixed, interpreted, target.speculations().iter().map(|speculation| speculation.deopts.get()).sum())
     }
 
-    fn _is_repeatable(&self, py: Python<'_>) -> bool {
-        self.0.get(py).is_repeatable()
+    fn _is_repeatable(&self, py: Python<'_>, count: usize) -> bool {
+        let target = self.0.get(py);
+        target.forwarder(py, count, Vec::new()).as_deref().unwrap_or(target).is_repeatable()
     }
 
     fn _ir(&self, py: Python<'_>) -> Vec<String> {
