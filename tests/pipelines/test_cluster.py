@@ -3,10 +3,10 @@
 import csv
 import dataclasses
 import gzip
+import itertools
 import json
 import operator
 import os
-import pickle
 import random
 import signal
 import sys
@@ -116,7 +116,7 @@ def test_a_table_whose_dictionaries_arrow_cannot_merge(client):
 
 
 def test_an_exception_keeps_its_private_slots():
-    assert str(pickle.loads(pickling.dumps(Coded(4)))) == "code 4"
+    assert str(pickling.loads(pickling.dumps(Coded(4)))) == "code 4"
 
 
 class Coded(Exception):
@@ -294,6 +294,122 @@ def test_exceptions_arrive_whole(client):
     refusal, missing = (failure.error for failure in run.failures[:2])
     assert (type(refusal), refusal.number, type(refusal.__cause__)) == (Refusal, 0, ValueError)
     assert (type(missing), missing.filename) == (FileNotFoundError, "/no/such")
+
+
+class Unloadable:
+    def __reduce__(self):
+        return int, ("no number",)
+
+    def __repr__(self):
+        return "Unloadable()"
+
+
+class Several(ExceptionGroup):
+    def __new__(cls, errors):
+        return super().__new__(cls, "several", errors)
+
+
+def holding(**attributes):
+    error = ValueError("odd")
+    vars(error).update(attributes)
+    return error
+
+
+def its_own_argument():
+    error = ValueError()
+    error.args = ("odd", [error])
+    return error
+
+
+def with_a_cyclic_list():
+    items = []
+    items += items, (error := holding(items=items))
+    return error
+
+
+def its_own_cause():
+    first, second = KeyError(1), OSError(2, "odd")
+    first.__cause__, second.__cause__ = second, first
+    return first
+
+
+def chained(link, count=3000):
+    error = KeyError(0)
+    for _ in range(count):
+        error = link(error)
+    return error
+
+
+def caused_by(cause):
+    error = ValueError("again")
+    error.__cause__ = cause
+    return error
+
+
+def of_a_class(member):
+    class Local(LookupError):
+        held = member
+
+        def __str__(self):
+            return "in its own words"
+
+    return Local(7)
+
+
+def holds_cycle(error):
+    return error.items[0] is error.items and error.items[1] is error
+
+
+def length_of_chain(error, following):
+    return next(count for count in itertools.count() if isinstance(error := following(error), KeyError)) + 1
+
+
+def stands_in(error):
+    return isinstance(error, LookupError) and error.args == (7,)
+
+
+ODD_ERRORS = {
+    "its own argument": (its_own_argument, lambda error: error.args[1][0] is error),
+    "a cyclic list": (with_a_cyclic_list, holds_cycle),
+    "its own cause": (its_own_cause, lambda error: error.__cause__.__cause__ is error),
+    "deep causes": (lambda: chained(caused_by), lambda error: length_of_chain(error, lambda it: it.__cause__) == 3000),
+    "deep attributes": (
+        lambda: chained(lambda inner: holding(inner=[inner])),
+        lambda error: length_of_chain(error, lambda it: it.inner[0]) == 3000,
+    ),
+    "deep groups": (
+        lambda: chained(lambda inner: Several([inner]), 400),
+        lambda error: length_of_chain(error, lambda it: it.exceptions[0]) == 400,
+    ),
+    "a deep list": (lambda: holding(deep=chained(lambda inner: [inner], 30_000)), lambda error: "list" in error.deep),
+    "an unloadable argument": (lambda: ValueError(Unloadable()), lambda error: error.args == ("Unloadable()",)),
+    "an unloadable attribute": (lambda: holding(a=Unloadable(), b=[1]), lambda error: error.b == [1]),
+    "an unloadable class": (lambda: of_a_class(Unloadable()), stands_in),
+    "an unpicklable class": (lambda: of_a_class(threading.Lock()), stands_in),
+}
+
+
+@pytest.mark.parametrize("name", ODD_ERRORS)
+def test_an_odd_exception_is_recorded_and_the_job_goes_on(name, client):
+    make, is_whole = ODD_ERRORS[name]
+
+    def fail_once(number):
+        if number == 1:
+            raise make()
+        return number
+
+    data = augury.from_items(range(3)).map(fail_once)
+    assert is_whole(agree(client, lambda: data.map(str)).failures[0].error)
+    assert is_whole(error_of(lambda: data.collect(on=client)))
+
+
+def test_a_class_keeps_the_instance_of_itself_that_it_holds():
+    class Closed(Exception):
+        pass
+
+    Closed.usual = Closed("for the day")
+    error = pickling.loads(pickling.dumps(Closed.usual))
+    assert error is type(error).usual and error.args == ("for the day",)
 
 
 def test_a_file_that_cannot_be_read_fails_in_its_turn(client, saved):

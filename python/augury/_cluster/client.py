@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import itertools
 import operator
-import pickle
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -151,7 +150,7 @@ class RemoteJob:
 def _outcome(task: _Task) -> Outcome:
     if (data := task.future.result()) is None:
         raise RuntimeError("a worker has lost the pipeline; was its plugin unregistered while the action ran?")
-    outcome: Outcome = pickle.loads(data)
+    outcome: Outcome = pickling.loads(data)
     return outcome
 
 

@@ -1,6 +1,5 @@
 """What a worker does with a split. It keeps one job, and so one compilation, for all the splits of a stage."""
 
-import pickle
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -144,7 +143,7 @@ class Runner(distributed.WorkerPlugin):  # type: ignore[misc]
 
 def _loaded(data: bytes) -> Any:
     try:
-        return pickle.loads(data)
+        return pickling.loads(data)
     except Exception as error:
         error.add_note("while a worker loaded the pipeline; install there what it imports, or use client.upload_file")
         raise
