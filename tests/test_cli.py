@@ -1,6 +1,7 @@
 """The frame of the command line."""
 
 import re
+import sys
 
 import pytest
 
@@ -20,6 +21,17 @@ def test_the_version():
 def test_a_wrong_command_shows_the_usage(arguments):
     done = run_augury(*arguments)
     assert (done.returncode, done.stdout) == (2, "") and "usage: augury" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["cache info", "check main.py", "build --help", "run main.py", "explain main.py"])
+def test_no_file_of_the_current_folder_is_taken_for_a_standard_module(command, tmp_path):
+    # Python itself needs these for `-m`.
+    own = run_python("import runpy, sys; print(*sys.modules)").split()
+    for name in sys.stdlib_module_names.difference(own):
+        (tmp_path / f"{name}.py").write_text(f"print('shadow of {name}')")
+    (tmp_path / "main.py").write_text("total = 0\nfor n in range(3_000_000): total += n\n")
+    done = run_augury(*command.split(), cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "") and "shadow" not in done.stdout
 
 
 def test_a_cache_that_is_off_says_so():

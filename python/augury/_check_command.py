@@ -1,20 +1,15 @@
 """`augury check`."""
 
+import argparse
+import io
+import json
 import os
 import sys
 
+from augury._check import warnings_in
+
 
 def main(arguments: list[str]) -> int:
-    # `python -m` puts the current folder first on the path, where a user's `ast.py` would hide the library's.
-    if not sys.flags.safe_path and sys.path and sys.path[0] == os.getcwd():
-        sys.path.append(sys.path.pop(0))
-
-    import argparse
-    import io
-    import json
-
-    from augury._check import warnings_in
-
     parser = argparse.ArgumentParser(
         prog="augury check",
         description="Warns of code that must fail when it is reached, without running it.",
