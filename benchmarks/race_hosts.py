@@ -179,9 +179,9 @@ def in_spark(function, cases, rows):
         name = SQL_TYPES[kind].replace("VARCHAR", "STRING")
         return lambda f: frame.select(sql.bit_xor(sql.xxhash64("number", udf(f, name)(argument)))).collect()
 
-    # Java compiles the query's own code on the first runs.
-    for _ in range(2):
-        query(lambda _, name: sql.arrow_udf(lambda cells: pa.nulls(len(cells)), name))(None)
+    # Java compiles the query's own code on the first runs, and with nulls it would not see how results are read.
+    for _ in range(3):
+        query(lambda _, name: sql.arrow_udf(lambda cells: pa.repeat(kind(1), len(cells)), name))(None)
     return query(sql.udf), query(augury.spark.udf), list.__eq__
 
 
