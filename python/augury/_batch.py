@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import NoneType, SimpleNamespace
 from typing import Any
 
-from augury import _backend, _native
+from augury import _backend, _native, _worker
 from augury._errors import NotNative
 from augury._jit import Jit, jit
 from augury._native import Packed, Results
@@ -36,6 +36,8 @@ GROWTH = 3
 RELIABLE_SECONDS = 0.003
 """Rows that take less in all say too little about the rest."""
 
+_ONLY_ASKING = 1e-9
+"""A budget that is below any price."""
 _KINDS = {bool: "bool", int: "int", float: "float", str: "str"}
 _KINDS |= {datetime.date: "datetime.date", datetime.datetime: "datetime.datetime"}
 _NUMPY_LAYOUTS = {"i": "signed", "u": "unsigned", "f": "float"}
@@ -80,7 +82,7 @@ def run(
     ahead, step, rates = 0.0, 1, list[float]()
     try:
         while (start := len(results)) < length:
-            if budget := _budget(ahead + later, function._price):
+            if budget := _next_budget(function, len(columns), ahead, later):
                 price = _native.map_rows(function, columns, skipped, null_errors, length, budget, results)
                 function._price = price or function._price
                 continue
@@ -99,6 +101,24 @@ def run(
             BaseException.add_note(error, blame(len(results)))
         raise
     return results
+
+
+def _next_budget(function: Compiled, cell_count: int, ahead: float, later: float) -> float:
+    """What the next rows may spend on compiling. The rest of the batch takes CPython `ahead`, and the others `later`.
+
+    Those others may never come. So nothing waits for a compilation that only they would pay for.
+    """
+    if function._head_start:
+        return math.inf if function._head_start.is_set() else 0
+    if later == math.inf:
+        return math.inf
+    if budget := _budget(ahead, function._price):
+        return budget
+    if _budget(ahead + later, function._price):
+        if not function._price:
+            return _ONLY_ASKING
+        function._head_start = _worker.start(functools.partial(function._compile_ahead, cell_count))
+    return 0
 
 
 def _budget(seconds: float, price: float) -> float:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, NamedTuple
 from augury import _native
 
 if TYPE_CHECKING:
+    from threading import Event
+
     from augury._arrays import ArrayMapper
     from augury._explain import Explanation
 
@@ -101,6 +103,8 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     """How long its batches have run uncompiled."""
     _price = 0.0
     """How long compiling it would take, once that has been too long for a batch."""
+    _head_start: Event | None = None
+    """The end of a compilation in the background, for batches that may come."""
 
     def __new__(cls, function: Callable[Params, Result], eager: bool, strict: bool, reassociate: bool) -> Self:
         self = super().__new__(cls, function, eager, strict, reassociate)

@@ -7,7 +7,6 @@ Each job has a thread of its own: it costs a tenth of a millisecond, and leaves 
 import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
@@ -36,10 +35,14 @@ def run(work: Callable[[], Result]) -> Result:
     return job.outcome()
 
 
-def start(work: Callable[[], object]) -> None:
-    """Begins work that is only a head start, so that a failure of it can be ignored."""
-    with suppress(RuntimeError):
-        _Job(work).start()
+def start(work: Callable[[], object]) -> threading.Event:
+    """Begins work that is only a head start, so that a failure of it can be ignored. The event marks its end."""
+    job = _Job(work)
+    try:
+        job.start()
+    except RuntimeError:
+        job.finished.set()
+    return job.finished
 
 
 class _Job(threading.Thread, Generic[Result]):

@@ -72,7 +72,8 @@ class _Task:
             return _spark_columns.mapped(function, columns, self._return_type)
         finally:
             # Machine code that LLVM has made once costs nothing the next time.
-            _plain_seconds[self._identity] = math.inf if any(function._counts()[:2]) else function._plain_seconds
+            is_compiled = function._head_start or any(function._counts()[:2])
+            _plain_seconds[self._identity] = math.inf if is_compiled else function._plain_seconds
             for identity in list(_plain_seconds)[:-_MOST_REMEMBERED]:
                 _plain_seconds.pop(identity, None)
 

@@ -2,6 +2,8 @@
 
 import datetime
 import random
+import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import augury
-from augury import _batch
+from augury import _backend, _batch
 
 WORDS = ["", "a", "twelve bytes", "thirteen byte", "Größe und Maß", "東京", "x" * 200, None]
 
@@ -112,8 +114,32 @@ def test_only_enough_work_is_compiled(monkeypatch):
     assert fast.stats().native and sum(fast.stats()[:3]) == 3 * len(cells)
 
 
+@pytest.mark.parametrize("function", [shout, types.MethodType(lambda _, text: shout(text), 0)])
+def test_no_batch_waits_for_code_that_only_later_ones_would_pay_for(function, monkeypatch):
+    fast, cells, may_compile, texts = augury.jit(function), words(2000), threading.Event(), []
+    compile_unit = _backend.compile_unit
+    monkeypatch.setattr(
+        _backend, "compile_unit", lambda ir, level: texts.append(ir) or may_compile.wait() and compile_unit(ir, level)
+    )
+    # By this clock a batch takes no time, and the earlier ones have taken a second.
+    monkeypatch.setattr(_batch, "time", types.SimpleNamespace(thread_time=float))
+    fast._plain_seconds = 1.0
+
+    def native_rows():
+        assert map_arrow(fast, [pa.array(cells)], pa.string()).to_pylist() == list(map(shout, cells))
+        return fast.stats().native
+
+    try:
+        assert native_rows() == native_rows() == 0
+    finally:
+        may_compile.set()
+    fast._head_start.wait()
+    assert native_rows() > 1900 and sum(fast.stats()[:3]) == 3 * len(cells)
+    assert texts[0] == texts[1] == fast._modules()[0]
+
+
 def test_the_budget_is_half_of_what_the_rows_would_take(monkeypatch):
-    monkeypatch.setattr(_batch._backend, "loading_seconds", lambda: 0)
+    monkeypatch.setattr(_backend, "loading_seconds", lambda: 0)
     cases = [(0.02, 0), (0.1, 0.04), (0.1, 0.06), (9, 9)]
     assert [_batch._budget(*case) for case in cases] == [0, 0.05, 0, float("inf")]
 

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use augury_objects::species::layout_of;
+use augury_tracer::capture::Start;
 use augury_tracer::code::Refusal;
 use augury_tracer::{Slot, UnderGil, binding, depth};
 use pyo3::prelude::*;
@@ -15,7 +16,7 @@ use smallvec::SmallVec;
 use super::forwarding::Forwarders;
 use super::report::Note;
 use super::speculation::{Manner, Outcome, Path, Speculation, not_native};
-use super::{mapping, options, vectorcall, verify};
+use super::{caching, mapping, options, vectorcall, verify};
 
 #[pyclass(frozen, subclass, weakref, module = "augury._native")]
 pub struct Dispatcher(pub UnderGil<Target>, pub vectorcall::Slot);
@@ -362,6 +363,16 @@ impl Dispatcher {
     fn _is_repeatable(&self, py: Python<'_>, count: usize) -> bool {
         let target = self.0.get(py);
         target.forwarder(py, count, Vec::new()).as_deref().unwrap_or(target).is_repeatable()
+    }
+
+    /// Has LLVM make the code that rows of `count` cells would get now. It waits in a cache until they ask for it.
+    fn _compile_ahead(&self, py: Python<'_>, count: usize) -> PyResult<()> {
+        let target = self.0.get(py);
+        let forwarder = target.forwarder(py, count, Vec::new());
+        let Some(speculation) = forwarder.as_deref().unwrap_or(target).active(py)? else { return Ok(()) };
+        let start = Start::of_call(&speculation.context, speculation.function.bind(py));
+        let Ok(draft) = speculation.draft(py, &start, false, false) else { return Ok(()) };
+        caching::object_code(py, &draft.module().text, draft.module().is_heavy).map(drop)
     }
 
     fn _ir(&self, py: Python<'_>) -> Vec<String> {
