@@ -191,7 +191,7 @@ def test_explain_says_where_the_time_went_and_why(tmp_path):
                 yield checksums
             # The report leaves out what has a small share of the time.
             seconds = lambda function: sum(finding(function.__name__)[0])
-            while seconds(least := min(fib, checksums, key=seconds)) < 0.2 * (time.monotonic() - started):
+            while seconds(least := min(fib, checksums, key=seconds)) < 0.1 * (time.monotonic() - started):
                 yield least
         print(set(map(operator.call, turns(time.monotonic()))) - {None})
         sys.exit(5)
