@@ -25,7 +25,7 @@ _CURES = {
         "coroutine": "Move the computing into a plain function, and compile that",
         "body of a module": "Move the hot code into a function",
         "running frame": "Move that call to the caller, or the hot code into a function of its own",
-        "YIELD_FROM|SEND": "Write `yield from items` as a for loop that yields each",
+        "value of a `yield from`": "Have the inner generator yield that value, or store it",
         "instruction .* is not supported": "Move that statement to the caller",
         "bytecode of Python": "Use CPython 3.11 or 3.13",
         "too large": _SPLIT,

@@ -2,7 +2,7 @@
 //!
 //! `decode` reads the bytes, `normalize` hides what differs between versions, `order` finds the blocks, `lift` replaces
 //! the stack and the variables by registers, `lifetimes` finds where each register is last used, and `consumers`
-//! what becomes of each call's result. An opcode or a
+//! what becomes of each call's result. `nesting` makes a loop of a generator that delegates to itself. An opcode or a
 //! version that is not known here is a [`Refusal`], never a guess.
 
 mod consumers;
@@ -10,6 +10,7 @@ mod decode;
 mod excerpt;
 mod lifetimes;
 mod lift;
+mod nesting;
 mod normalize;
 mod order;
 mod split;
@@ -22,6 +23,8 @@ pub use split::{Reduction, Split};
 pub struct Source<'a> {
     /// The minor version of Python 3.
     pub version: u8,
+    /// `co_name`
+    pub name: String,
     /// `dis.opname`
     pub opcode_names: &'a [String],
     pub code: &'a [u8],
@@ -47,6 +50,8 @@ pub enum Refusal {
     Opcode(String),
     #[error("it yields inside a try or with statement")]
     GuardedYield,
+    #[error("it uses the value of a `yield from`")]
+    DelegationWithValue,
     #[error("its loop yields or awaits")]
     Yields,
     #[error("its loop is in an except clause")]
@@ -74,7 +79,8 @@ pub fn translate(source: &Source) -> Result<Graph, Refusal> {
 }
 
 fn assemble(source: &Source, steps: &[normalize::Step], names: Vec<String>) -> Result<Graph, Refusal> {
-    let mut graph = lift::lift(source, steps, &order::blocks(steps)?, names)?;
+    let plain = lift::lift(source, steps, names, 0)?;
+    let mut graph = nesting::flatten(source, steps, &plain).unwrap_or(plain.graph);
     lifetimes::annotate(&mut graph);
     consumers::annotate(&mut graph);
     Ok(graph)

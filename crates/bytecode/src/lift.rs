@@ -7,23 +7,31 @@ use augury_ir::generic::{Consumer, Display, Edge, Graph, Instruction, Name, Op, 
 
 use crate::decode::Handler;
 use crate::normalize::{Action, Step};
-use crate::order::Block;
+use crate::order::{self, Block};
 use crate::{Refusal, Source};
 
-pub fn lift(source: &Source, steps: &[Step], blocks: &[Block], names: Vec<String>) -> Result<Graph, Refusal> {
+pub struct Lifted {
+    pub graph: Graph,
+    /// For the start of each block, and in a generator of each step, which places of its stack hold a value.
+    pub stacks: HashMap<u32, Vec<bool>>,
+}
+
+/// The steps may use `hidden` more variables than the source has.
+pub fn lift(source: &Source, steps: &[Step], names: Vec<String>, hidden: usize) -> Result<Lifted, Refusal> {
     let mut lifter = Lifter {
         graph: Graph { names, is_generator: source.is_generator, ..Graph::default() },
         first_variable: source.names.len() as Name,
+        hidden,
         ..Lifter::default()
     };
     let mut starts = HashMap::new();
-    for block in blocks {
+    for block in &order::blocks(steps)? {
         starts.insert(block.start, lifter.graph.instructions.len() as Pc);
         lifter.block(source, steps, block).ok_or(Refusal::Malformed)?;
     }
     let mut graph = lifter.graph;
     link(&mut graph, &starts).ok_or(Refusal::Malformed)?;
-    Ok(graph)
+    Ok(Lifted { graph, stacks: lifter.stacks })
 }
 
 /// Replaces the bytecode's offsets in the edges by positions in the graph.
@@ -54,6 +62,7 @@ type Slot = Option<Register>;
 struct Lifter {
     graph: Graph,
     first_variable: Name,
+    hidden: usize,
     /// For each block that an edge leads to, which places of its stack hold a value.
     stacks: HashMap<u32, Vec<bool>>,
 
@@ -72,6 +81,7 @@ struct Lifter {
 
 impl Lifter {
     fn block(&mut self, source: &Source, steps: &[Step], block: &Block) -> Option<()> {
+        let before = self.graph.instructions.len();
         self.bools.clear();
         self.handler = None;
         if block.start == 0 { self.enter_function(source) } else { self.enter_block(source, block.start) }?;
@@ -79,13 +89,15 @@ impl Lifter {
             let step = &steps[index];
             self.offset = step.offset;
             self.enter_step(step)?;
+            if source.is_generator {
+                self.stacks.entry(step.start).or_insert_with(|| self.stack.iter().map(Option::is_some).collect());
+            }
             if block.is_loop_header && index == block.steps.start {
                 self.emit(Op::Poll { end: 0 }, vec![])?;
             }
             step.actions.iter().try_for_each(|action| self.act(action))?;
         }
-        let has_ended =
-            self.graph.instructions.last().is_some_and(|last| last.op.ends_block() && last.offset == self.offset);
+        let has_ended = self.graph.instructions[before..].last().is_some_and(|last| last.op.ends_block());
         if !has_ended {
             let next = self.edge(steps.get(block.steps.end)?.start, self.stack.clone())?;
             match self.branch.take() {
@@ -105,13 +117,14 @@ impl Lifter {
         self.registers = params;
         let absent = self.emit(Op::Absent, vec![])?;
         let others = std::iter::repeat_n(absent, source.variables.len().checked_sub(usize::from(params))?);
-        self.variables = (0..arguments).chain(others).chain(arguments..params).collect();
+        self.variables =
+            (0..arguments).chain(others).chain(arguments..params).chain(vec![absent; self.hidden]).collect();
         self.unchecked = vec![absent];
         Some(())
     }
 
     fn enter_block(&mut self, source: &Source, start: u32) -> Option<()> {
-        self.registers = source.variables.len() as Register;
+        self.registers = (source.variables.len() + self.hidden) as Register;
         self.variables = (0..self.registers).collect();
         self.stack.clear();
         for &is_value in self.stacks.get(&start)? {

@@ -8,6 +8,7 @@ use crate::decode::{Handler, Raw};
 use crate::{Refusal, Source};
 
 /// One instruction of the bytecode.
+#[derive(Clone)]
 pub struct Step {
     pub actions: Vec<Action>,
     pub start: u32,
@@ -72,9 +73,20 @@ pub fn normalize(source: &Source, all: &[Raw], names: &mut Vec<String>) -> Resul
     // From 3.12, a handler around each generator turns StopIteration into RuntimeError. The tracer does that itself.
     let is_implicit = |raw: &Raw| raw.name == "CALL_INTRINSIC_1" && raw.arg == 3;
     let implicit = all.iter().find(|raw| is_implicit(raw)).map(|raw| raw.start);
+    let from = |start: u32| all.iter().skip_while(move |raw| raw.start != start);
+    // Likewise, only `throw` leads to the handler inside a `yield from`, and a traced generator has no such method.
+    let past_cleanup = |handler: Option<Handler>| match from(handler?.target).next()? {
+        cleanup if cleanup.name == "CLEANUP_THROW" => cleanup.handler,
+        _ => handler,
+    };
+    let drops_result =
+        |send: &Raw| from(send.target()).find(|raw| raw.name != "END_SEND").is_some_and(|raw| raw.name == "POP_TOP");
     let mut steps = Vec::new();
     for (raw, actions) in all.iter().zip(each_instruction(source, all, names)) {
-        let handler = raw.handler.filter(|handler| Some(handler.target) != implicit);
+        let handler = past_cleanup(raw.handler).filter(|handler| Some(handler.target) != implicit);
+        if raw.name == "SEND" && !drops_result(raw) {
+            return Err(Refusal::DelegationWithValue);
+        }
         if raw.name == "YIELD_VALUE" && handler.is_some() {
             return Err(Refusal::GuardedYield);
         }
@@ -263,6 +275,15 @@ impl Normalizer<'_> {
             }
             "END_FOR" if self.source.version == 12 => vec![Pop, Pop],
             "END_FOR" => vec![Pop],
+            "GET_YIELD_FROM_ITER" => vec![Apply(Op::GetIter, 1), intrinsic(Intrinsic::Delegate, 1)],
+            // Nothing is ever sent, and a filler stands for the result.
+            "SEND" => {
+                let fill = if self.source.version == 11 { 1 } else { 2 };
+                let leave = Action::Branch { test: Test::IsAbsent, when: true, target, pop: 2, fill };
+                vec![Pop, Copy(1), Apply(Op::Next, 1), Copy(1), leave]
+            }
+            "END_SEND" => vec![Pop],
+            "CLEANUP_THROW" => vec![],
             "YIELD_VALUE" => vec![Apply(Op::Yield, 1)],
             "RETURN_VALUE" => vec![Apply(Op::Return, 1)],
             "RETURN_CONST" => vec![Apply(Op::Constant(raw.arg), 0), Apply(Op::Return, 1)],

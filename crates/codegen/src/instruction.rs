@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use augury_abi::{FUEL, Field, Machine, Seat, Tag, flag};
+use augury_abi::{FUEL, Field, Machine, Seat, Tag, Tags, flag};
 use augury_ir::typed::{FunctionId, Instruction, Kind, Op, Shortcut, Value};
 
 use crate::function::{Printer, definitions, line, return_type, type_of};
@@ -27,6 +27,11 @@ impl Printer<'_> {
                 let slot = self.constant(id, 0);
                 self.load(result(), &slot);
                 line!(self, "call void @retain(i64 %{0}.h, ptr %{0}.o)", result());
+            }
+            Op::Borrow(tags) => {
+                let (address, routine) = (self.words(args[0]).concat(), borrower(tags));
+                line!(self, "call void @host.borrow.{routine}i64 {address}, ptr %inline)");
+                self.load(result(), "%inline");
             }
             Op::Model { index, shortcut, .. } => self.model(index, shortcut, args, result()),
             Op::Request(id) => {
@@ -109,6 +114,19 @@ impl Printer<'_> {
                 self.declarations
                     .insert(format!("@text.{name} = private constant [{} x i8] c\"{escaped}\"", text.len()));
                 format!("call i1 @is.text(i64 {}, i64 {}, ptr @text.{name}, i64 {})", words[0], words[1], text.len())
+            }
+            Op::Attributes => {
+                format!("ptrtoint ptr {} to i64", self.temporary(format!("call ptr @host.values(ptr {})", words[2])))
+            }
+            Op::Word(offset) => {
+                let base = words
+                    .get(2)
+                    .cloned()
+                    .unwrap_or_else(|| self.temporary(format!("inttoptr i64 {} to ptr", words[0])));
+                format!("load i64, ptr {}", self.address(&base, offset as usize))
+            }
+            Op::CanBorrow(tags) => {
+                format!("call i1 @host.fits.{}i64 {})", borrower(tags).replace("borrow", "fits"), words[0])
             }
             Op::Species => format!("call i64 @host.species(i64 {}, ptr {})", words[0], words[2]),
             Op::Field(field) => {
@@ -239,7 +257,18 @@ fn reader(tag: Tag) -> &'static str {
         Tag::Int => "Int",
         Tag::Float => "Float",
         Tag::Str => "Str",
+        Tag::List => "List",
+        Tag::Tuple => "Tuple",
+        Tag::Dict => "Dict",
         Tag::None | Tag::Object => "Link",
         _ => "Object",
+    }
+}
+
+/// The end of the name of the host's routine that borrows an object with these tags, and the start of its arguments.
+fn borrower(tags: Tags) -> String {
+    match (tags - Tag::None).single() {
+        Some(tag) if tags.has(Tag::None) => format!("optional(ptr @host.borrow.{tag:?}, "),
+        tag => format!("{:?}(", tag.unwrap_or(Tag::None)),
     }
 }

@@ -15,7 +15,7 @@ pub mod standalone;
 use std::collections::BTreeSet;
 
 use augury_abi::Machine;
-use augury_ir::typed::{BlockData, End, Program};
+use augury_ir::typed::Program;
 
 /// The name of the entry in a module.
 pub const ENTRY: &str = "entry";
@@ -42,12 +42,13 @@ pub struct Module {
 pub fn print(program: &Program, host_routines: &str) -> Module {
     let blocks: usize = program.values().map(|function| function.reverse_postorder().len()).sum();
     // Code that takes over in mid-call is waited for, and mostly runs just once.
-    let is_lasting = program.values().all(|function| !function.owns_arguments) || program.len() > 1;
+    let is_lasting = program.values().all(|function| !function.owns_arguments)
+        || program.len() > 1 && blocks <= MOST_THOROUGH_BLOCKS / 2;
     let is_heavy = is_lasting
         && blocks <= MOST_THOROUGH_BLOCKS
         && (program.len() > 1 || program.values().any(|function| function.has_loop()));
-    let is_decision = |block: &&BlockData| matches!(block.end, End::Branch { likely: None, .. });
-    let decisions = program.values().flat_map(|function| function.blocks.values()).filter(is_decision).count();
+    let decisions =
+        program.values().flat_map(|function| function.blocks.values()).filter(|block| block.end.is_decision()).count();
     let mut text = String::from(match is_heavy {
         true => "; thorough\n",
         false if decisions > MOST_ALLOCATED_DECISIONS[usize::from(is_lasting)].max(blocks / 5) => "; quick and hasty\n",

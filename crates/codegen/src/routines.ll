@@ -231,7 +231,10 @@ no:
 
 define internal i1 @shortcut.Entry(ptr %read, i64 %head, i64 %bits, ptr %owner, i64 %key.h, i64 %key.b, ptr %key.o, ptr %out) alwaysinline {
   %is_hosted = call i1 @has(i64 %head, i64 {HOSTED})
-  br i1 %is_hosted, label %hosted, label %no
+  %home = and i64 %key.h, {WHOLE_OBJECT}
+  %is_object = icmp eq i64 %home, {WHOLE_OBJECT}
+  %are_objects = and i1 %is_hosted, %is_object
+  br i1 %are_objects, label %hosted, label %no
 hosted:
   %object = call ptr @host.find(ptr %owner, ptr %key.o)
   %is_missing = icmp eq ptr %object, null

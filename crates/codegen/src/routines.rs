@@ -67,6 +67,8 @@ fn with_numbers(mut code: String) -> String {
         ("ASCII_STR", Tag::Str as u64 | flag::ASCII),
         ("ONE_CHARACTER", Tag::Str as u64 | flag::ASCII | 1 << flag::PAYLOAD_SHIFT),
         ("HOSTED_OBJECT", Tag::Object as u64 | whole_object),
+        ("WHOLE_OBJECT", whole_object),
+        ("DICT", Tag::Dict as u64),
         ("HOSTED_INT", Tag::Int as u64 | whole_object),
         ("HOSTED_FLOAT", Tag::Float as u64 | whole_object),
         ("HOSTED_STR", Tag::Str as u64 | flag::ASCII | whole_object),

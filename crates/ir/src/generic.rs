@@ -28,6 +28,17 @@ pub struct Graph {
     /// The most registers that any block has.
     pub registers: usize,
     pub is_generator: bool,
+    pub nesting: Option<Nesting>,
+}
+
+/// How a generator that delegates to itself runs all its levels in one frame. The outer ones wait in a list.
+#[derive(Clone, Debug)]
+pub struct Nesting {
+    /// The variable that has the list. It is the first of those that the user did not write.
+    pub variable: usize,
+    /// How many items a level takes in the list. The last is the position in `sites` of the place where it waits.
+    pub width: usize,
+    pub sites: Vec<Pc>,
 }
 
 #[derive(Clone, Debug)]
@@ -225,6 +236,16 @@ pub enum Intrinsic {
     MatchClass {
         positional: u32,
     },
+    /// `(iterator)`, giving one to loop over in the place of a `yield from`. Dropping that closes the original.
+    Delegate,
+    /// `(iterator, list, free cells...)`, for a [`Nesting`]. If the iterator is a new generator of this very function,
+    /// it takes that one's arguments away and gives them as a tuple. Otherwise it gives absent.
+    Adopt,
+    /// `(value)`, giving it as a real object, or a marker if it is absent.
+    Stow,
+    /// `(list)`, taking out the last item and undoing [`Intrinsic::Stow`].
+    Unstow,
+    Number(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -314,6 +335,12 @@ impl Op {
 }
 
 impl Instruction {
+    /// The first `count` registers, in the order in which a generator that is closed here lets go of them.
+    pub fn closing_order(&self, count: usize) -> impl Iterator<Item = Register> {
+        let stack = (0..count as Register).rev().filter(|register| !self.variables.contains(register));
+        stack.chain(self.variables.iter().copied().filter(move |&register| usize::from(register) < count))
+    }
+
     /// The arguments that a call hands over to its callee, so that the caller no longer keeps them alive.
     pub fn handed_over(&self) -> impl Iterator<Item = Register> {
         let is_needed = |register| {
@@ -327,6 +354,12 @@ impl Graph {
     /// Whether a loop that starts earlier holds this instruction.
     pub fn is_in_inner_loop(&self, pc: Pc) -> bool {
         self.instructions[..pc as usize].iter().any(|earlier| matches!(earlier.op, Op::Poll { end } if end >= pc))
+    }
+
+    /// Whether the result of an instruction goes straight to an [`Intrinsic::Adopt`].
+    pub fn is_adopted(&self, pc: Pc) -> bool {
+        let is_given_to = |pc: Pc, op: Op| self[pc + 1].op == op && self[pc + 1].args[0] == self[pc].result;
+        is_given_to(pc + Pc::from(is_given_to(pc, Op::GetIter)), Op::Intrinsic(Intrinsic::Adopt))
     }
 
     pub fn name(&self, name: Name) -> &str {

@@ -170,6 +170,8 @@ pub enum Recipe {
     Construct,
     /// Perform this instruction again on the fields. None of them can have changed.
     Replay(Place),
+    /// Let the tracer finish the exits that [`crate::unit::Request::Catch`] has taken, which are the one field.
+    Thrown,
 }
 
 impl Shape {
@@ -201,6 +203,12 @@ impl Form {
     /// Whether the real object is made without running Python.
     pub fn is_made_quietly(&self) -> bool {
         self.is_number() || self.is_view() || matches!(self, Form::Record { .. })
+    }
+
+    /// Whether it is an iterator that steps through a builtin container or a range.
+    pub fn is_plain_iterator(&self) -> bool {
+        use Form::*;
+        matches!(self, RangeIterator | Counter { .. } | SequenceIterator { .. } | Cursor(_) | SpentIterator(_))
     }
 
     /// Whether it is a place in the memory of its first field.

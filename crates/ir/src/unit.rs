@@ -168,6 +168,9 @@ pub enum Cause {
     Callee,
     /// The instruction raises, and nothing in this code catches it.
     Raise,
+    /// The same in a function that is called recursively, for an exception of this class, which a caller may catch in
+    /// machine code. Unless the instruction is a `raise`, the exception is in the register of its result.
+    Throw(ConstantId),
     /// A round that was handed to another thread has raised. Its line is in the traceback already.
     Rounds,
     /// A global, or the like, has changed.
@@ -191,7 +194,7 @@ impl Cause {
             Cause::Check => "a value was outside the fast path",
             Cause::Model => "the native operation failed, or did not cover the values",
             Cause::Callee => "another function was called than before",
-            Cause::Raise | Cause::Rounds => "an exception was raised",
+            Cause::Raise | Cause::Throw(_) | Cause::Rounds => "an exception was raised",
             Cause::Assumption => "a global had changed",
             Cause::Interrupt => "a signal came",
             Cause::Depth => "the recursion was too deep for the native stack",
@@ -250,14 +253,19 @@ pub enum Request {
     Spread { place: Place, cells: u16 },
     /// Make an array with these lengths.
     NewArray { element: Element, is_zeroed: bool },
+    /// If the call that has just failed has left by a [`Cause::Throw`] of this class, and has no handler for it, take
+    /// its exits and give them as a tuple. Otherwise give absent.
+    Catch(ConstantId),
+    /// Give the next item of a real iterator, or absent. It fails with no exception if that could run Python.
+    Advance,
 }
 
 impl Request {
-    /// Whether it only makes an object, and runs no Python.
+    /// Whether it runs no Python.
     pub fn is_quiet(&self) -> bool {
         match self {
-            Request::Rebuild(form) => form.is_made_quietly(),
-            Request::NewArray { .. } => true,
+            Request::Rebuild(form) => form.is_made_quietly() || form.is_plain_iterator(),
+            Request::NewArray { .. } | Request::Catch(_) | Request::Advance => true,
             Request::Perform(_) | Request::Trace(_) | Request::Spread { .. } => false,
         }
     }

@@ -1,5 +1,6 @@
 //! Passes over typed SSA, one file or folder each. They know nothing of CPython.
 
+mod borrowing;
 mod branches;
 mod dead_code;
 mod emit;
@@ -15,6 +16,8 @@ mod vectorize;
 use augury_ir::shape::Place;
 use augury_ir::typed::{Function, Program, verify};
 use augury_ir::unit::{Remark, Tables};
+
+const CACHE_LINE: i64 = 64;
 
 pub struct Options {
     /// Whether the IR is checked after each pass.
@@ -45,6 +48,7 @@ pub fn optimize(program: &mut Program, tables: &mut Tables, options: &Options) -
         run("flattening branches", &mut branches::flatten)?;
         run("fetching ahead", &mut prefetch::fetch_rows_ahead)?;
         run("counting references", &mut ownership::count_references)?;
+        run("settling what is borrowed", &mut borrowing::settle)?;
         if index == 0 {
             run("releasing the GIL", &mut gil::release_in_loops)?;
         }

@@ -12,7 +12,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 type Live = BTreeSet<Value>;
 
 /// Values of these tags never point at anything.
-const IMMEDIATE: Tags = Tags::of(&[Tag::Absent, Tag::None, Tag::Bool]);
+pub const IMMEDIATE: Tags = Tags::of(&[Tag::Absent, Tag::None, Tag::Bool]);
 
 pub fn count_references(function: &mut Function) {
     let order = function.reverse_postorder();

@@ -4,21 +4,21 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use augury_ir::typed::{Block, End, Function, Instruction, IntOp, Op, Value};
+use augury_ir::typed::{Block, Function, Instruction, IntOp, Op, Value};
 use augury_ir::unit::Literal;
 
+use crate::CACHE_LINE;
 use crate::emit::append;
 use crate::graph::NaturalLoop;
 
 const FEWEST_DECISIONS: usize = 16;
 const ROUNDS_AHEAD: i64 = 48;
-const CACHE_LINE: i64 = 64;
 /// Of a wider row, few lines are read in any one round.
 const MOST_LINES: i64 = 4;
 
 pub fn fetch_rows_ahead(function: &mut Function) {
     let decisions = |function: &Function, blocks: &[Block]| {
-        blocks.iter().filter(|&&block| matches!(function.blocks[block].end, End::Branch { likely: None, .. })).count()
+        blocks.iter().filter(|&&block| function.blocks[block].end.is_decision()).count()
     };
     if decisions(function, &function.reverse_postorder()) < FEWEST_DECISIONS {
         return;

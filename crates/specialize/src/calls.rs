@@ -184,6 +184,7 @@ impl Specializer<'_, '_> {
 
     fn call_named(&mut self, callee: Item, name: &str, arguments: Arguments) -> Flow {
         let Arguments { items, keywords } = &arguments;
+        let generating = if twins::exists(self.py, name) { self.generating_among(items)? } else { Vec::new() };
         let twin = twins::for_call(
             self.py,
             name,
@@ -193,6 +194,7 @@ impl Specializer<'_, '_> {
                 laziness: self.laziness(items[position]),
                 tags: self.likely_tags(items[position]),
                 is_function: self.is_function(items[position]),
+                is_generating: generating.contains(&items[position]),
             },
             || self.reuse(),
         );
@@ -286,13 +288,17 @@ impl Specializer<'_, '_> {
         let mut frame =
             Frame::new(Place { context: self.register_context(origin, context, code_id), home, pc: 0 }, registers);
         if code.graph.is_generator {
-            let generator = self.create(Form::Generator(None), [Item::Empty; 0]);
+            let (generator, pc) = (self.create(Form::Generator(None), [Item::Empty; 0]), self.pc());
             let Item::Virtual(node) = generator else { unreachable!("it was just made") };
             self.path.state.frames.push(Frame { generator, ..frame });
-            self.suspend(node);
+            self.suspend(node, caller.code.graph.is_adopted(pc));
             return self.complete(generator);
         }
-        if !self.is_on_new_course(&mut frame)? && self.is_recursion(&frame) {
+        let is_on_new_course = self.is_on_new_course(&mut frame)?;
+        if !is_on_new_course && matches!(function, Function::Constant(_)) && self.copies_of(&frame) > 0 {
+            self.admit_recursion(&frame)?;
+        }
+        if !is_on_new_course && self.is_recursion(&frame) {
             return match function {
                 Function::Constant(_) => self.call_recursively(frame),
                 Function::Virtual(..) => self.generic("an inner function calls itself"),

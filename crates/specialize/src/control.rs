@@ -1,7 +1,7 @@
 //! One step of a path: jumps, branches, returns and yields. Every other instruction is in [`crate::operations`].
 
 use augury_abi::{Tag, Tags};
-use augury_ir::generic::{Edge, Instruction, Op, Register, Test};
+use augury_ir::generic::{Display, Edge, Instruction, Intrinsic, Op, Register, Test};
 use augury_ir::shape::Form;
 use augury_ir::typed::{self, Value};
 use augury_ir::unit::{Cause, Remark};
@@ -106,6 +106,9 @@ impl Specializer<'_, '_> {
                 let mut fields = object.fields.clone();
                 if matches!(object.form, Form::Tuple | Form::List | Form::Record { .. }) {
                     fields.reverse();
+                } else if let Form::Generator(Some(place)) = object.form {
+                    let order = self.out.contexts[place.context].code.graph[place.pc].closing_order(fields.len());
+                    fields = order.map(|register| fields[usize::from(register)]).collect();
                 }
                 self.holders(&fields)
             }
@@ -231,7 +234,7 @@ impl Specializer<'_, '_> {
             Some(node) if is_yield => {
                 let none = self.none();
                 self.complete(none)?;
-                self.suspend(node);
+                self.suspend(node, false);
             }
             _ => {
                 self.pop_frame();
@@ -243,7 +246,7 @@ impl Specializer<'_, '_> {
         self.complete(result)
     }
 
-    fn hold_in(&mut self, depth: usize, result: Item) {
+    pub(crate) fn hold_in(&mut self, depth: usize, result: Item) {
         let frame = &mut self.path.state.frames[depth];
         let graph = &self.out.contexts[frame.place.context].code.graph;
         frame.registers.resize(graph.registers, Item::Empty);
@@ -256,8 +259,10 @@ impl Specializer<'_, '_> {
     }
 
     /// Puts the top frame into its generator.
-    pub(crate) fn suspend(&mut self, generator: crate::state::Node) {
-        self.settle();
+    pub(crate) fn suspend(&mut self, generator: crate::state::Node, is_adopted: bool) {
+        if !is_adopted {
+            self.settle();
+        }
         let frame = self.path.state.frames.pop().expect("a path has a frame");
         self.path.state[generator].form = Form::Generator(Some(frame.place));
         self.path.state[generator].fields = frame.used_registers().to_vec();
@@ -275,7 +280,8 @@ impl Specializer<'_, '_> {
             let first = || self.register(instruction.args[0]);
             let is_idle = match instruction.op {
                 Op::Poll { .. } if length(self) == emitted => return,
-                Op::Absent | Op::Keep | Op::Jump(_) => true,
+                Op::Absent | Op::Keep | Op::Jump(_) | Op::Intrinsic(Intrinsic::Number(_)) => true,
+                Op::Build(Display::List) => context.code.graph.nesting.is_some() && instruction.args.is_empty(),
                 Op::Bound(_) => !self.tags(first()).has(Tag::Absent),
                 Op::GetIter => self.is_iterator(first()),
                 _ => false,

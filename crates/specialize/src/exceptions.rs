@@ -2,6 +2,9 @@
 //!
 //! An exception that compiled code catches is virtual: its class, and a recipe for the real one. It is raised by a jump
 //! to its handler. One that nothing here catches is left to the tracer.
+//!
+//! A function that is called recursively *throws* such an exception: it leaves by an exit that names the class. Its
+//! callers leave in turn, unless one has a handler. That one takes their exits as the recipe, and goes on.
 
 use augury_abi::{Failure, Tag, Tags};
 use augury_ir::generic::Op;
@@ -9,9 +12,11 @@ use augury_ir::shape::{Form, Place, Recipe};
 use augury_ir::typed::Value;
 use augury_ir::unit::{Cause, Origin, Request};
 use augury_tracer::exceptions;
-use pyo3::types::PyTuple;
+use pyo3::exceptions::PyStopIteration;
+use pyo3::prelude::*;
+use pyo3::types::{PyTuple, PyType};
 
-use crate::state::Item;
+use crate::state::{Item, State};
 use crate::{Flow, Specializer};
 
 /// The classes whose constructors only store their arguments.
@@ -51,15 +56,65 @@ impl Specializer<'_, '_> {
         self.catching_frame().is_some_and(|depth| {
             self.path.state.frames[depth + 1..].iter().all(|frame| {
                 let is_missed = self.lessons.may_finalize && !self.holders(&frame.registers).is_empty();
-                !is_missed && (frame.generator == Item::Empty || !may_be_stop)
+                let has_levels = self.out.contexts[frame.place.context].code.graph.nesting.is_some();
+                !is_missed && !has_levels && (frame.generator == Item::Empty || !may_be_stop)
             })
         })
     }
 
+    fn can_throw(&self) -> bool {
+        let State { frames, checkpoint, .. } = &self.path.state;
+        let is_plain = checkpoint.is_none() && frames.iter().all(|frame| frame.generator == Item::Empty);
+        let has_states = !self.options.is_restartable && !self.is_standalone();
+        self.id.as_u32() > 0 && has_states && is_plain && !self.is_caught() && self.site().raised.get() > 0
+    }
+
+    /// Ends the path, since the current instruction raises a virtual exception.
+    fn throw(&mut self, exception: Item) -> Flow {
+        let class = self.class_of_exception(exception).and_then(|class| self.constant(class));
+        let Some(Ok(class)) = class.map(|(_, class)| class.cast_into::<PyType>()) else {
+            return self.leave(Cause::Raise);
+        };
+        if !self.lessons.thrown.iter().any(|known| known.is(&class)) {
+            self.lessons.thrown.push(class.clone().unbind());
+            self.lessons.is_growing = true;
+        }
+        if self.context().code.graph[self.pc()].op != Op::Raise {
+            self.hold_in(self.path.state.frames.len() - 1, exception);
+        }
+        let class = self.class_id(&class);
+        self.leave(Cause::Throw(class))
+    }
+
+    /// A recursive call has failed. Where it has thrown an exception, another path goes to the handler.
+    pub(crate) fn catch_thrown(&mut self) -> Flow {
+        let thrown: Vec<_> = self.lessons.thrown.iter().map(|class| class.bind(self.py).clone()).collect();
+        for class in thrown {
+            if self.site().raised.get() == 0
+                || !self.can_unwind(class.is_subclass_of::<PyStopIteration>().unwrap_or(true))
+            {
+                continue;
+            }
+            let (id, nothing) = (self.class_id(&class), self.real(Item::Empty)?);
+            let exits = self.request(Request::Catch(id), &[nothing])?;
+            let is_other = self.has_tag(exits.into(), Tag::Absent);
+            self.unless(is_other, None, |this| {
+                this.assume(exits.into(), Tag::Tuple);
+                this.note_call();
+                let fields = [nothing, this.compiled_in(id), exits];
+                let exception = this.create(Form::Exception { recipe: Recipe::Thrown, trail: [].into() }, fields);
+                this.unwind(exception, false)
+            })?;
+        }
+        Ok(())
+    }
+
     /// The exception with which the current instruction fails, if it is caught and can be made later.
     pub(crate) fn exception_for(&mut self, failure: Failure) -> Option<Item> {
-        let &(_, module, name) =
-            Failure::EXCEPTIONS.iter().find(|entry| entry.0 == failure).filter(|_| self.can_unwind(false))?;
+        let &(_, module, name) = Failure::EXCEPTIONS
+            .iter()
+            .find(|entry| entry.0 == failure)
+            .filter(|_| self.can_unwind(false) || self.can_throw())?;
         let context = self.context();
         let instruction = &context.code.graph[self.pc()];
         let mut args: Vec<_> = instruction.args.iter().map(|&register| self.register(register)).collect();
@@ -108,9 +163,9 @@ impl Specializer<'_, '_> {
         }
     }
 
-    /// Takes an exception to its handler, which exists.
+    /// Takes an exception to its handler, or else throws it.
     pub(crate) fn unwind(&mut self, exception: Item, is_reraised: bool) -> Flow {
-        let depth = self.catching_frame().expect("the exception is caught");
+        let Some(depth) = self.catching_frame() else { return self.throw(exception) };
         let places = self.path.state.frames[depth..].iter().rev().skip(is_reraised.into()).map(|frame| frame.place);
         let places: Vec<Place> = places.filter(|_| !self.is_standalone()).collect();
         match self.parts(exception) {
@@ -168,6 +223,9 @@ impl Specializer<'_, '_> {
             _ => Item::Empty,
         };
         match self.parts(exception) {
+            Some((_, Form::Exception { recipe: Recipe::Construct, .. }, _)) if self.can_throw() => {
+                self.throw(exception)
+            }
             _ if !self.is_caught() => self.leave(Cause::Raise),
             Some((node, Form::Exception { recipe: Recipe::Construct, trail }, _))
                 if trail.is_empty()

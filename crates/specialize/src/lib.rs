@@ -51,6 +51,7 @@ use augury_tracer::profile::Context;
 pub use constants::{Source, is_constant, literal_of, source_of};
 use cranelift_entity::PrimaryMap;
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use standalone::{Standalone, is_unknown};
 
@@ -96,6 +97,8 @@ struct Lessons {
     loops: FxHashMap<loops::Key, loops::Lesson>,
     /// The recursive functions whose result is not what the profile says.
     mixed_results: FxHashSet<*const Context>,
+    /// The classes of the exceptions that recursive functions throw to their callers.
+    thrown: Vec<Py<PyType>>,
     /// The globals that the code assigns.
     assigned: FxHashSet<Source>,
     /// Whether the code may hold the last reference to an object, so that any release may run a finalizer.
@@ -158,6 +161,8 @@ struct Specializer<'a, 'py> {
     zero_with: FxHashMap<Value, Value>,
     /// For a remainder by an odd number above one, the dividend and that number.
     odd_remainders: FxHashMap<Value, (Value, i64)>,
+    /// The ints that are known to be within 2^62 of zero.
+    moderate: FxHashSet<Value>,
     /// The containers that this code has made.
     newborn: FxHashSet<Value>,
     loops: Vec<loops::Loop>,
@@ -191,6 +196,7 @@ impl<'a, 'py> Specializer<'a, 'py> {
             unwrapped: FxHashMap::default(),
             zero_with: FxHashMap::default(),
             odd_remainders: FxHashMap::default(),
+            moderate: FxHashSet::default(),
             newborn: FxHashSet::default(),
             loops: Vec::new(),
             closed_headers: FxHashSet::default(),

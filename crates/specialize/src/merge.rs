@@ -126,6 +126,7 @@ impl Specializer<'_, '_> {
             });
         }
         let mut state = paths[0].state.rebuilt(&flats[0].shape, &leaves);
+        state.may_recur = paths.iter().all(|path| path.state.may_recur);
         state.is_checked = paths.iter().all(|path| path.state.is_checked);
         paths.iter().for_each(|path| state.facts.keep_shared_with(&path.state.facts));
         state.guesses = paths.iter().map(|path| path.state.guesses).min().unwrap_or(0);

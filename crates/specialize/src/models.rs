@@ -137,14 +137,12 @@ impl Specializer<'_, '_> {
         let is = |index: usize, tags: Tags| values.get(index).is_some_and(|&value| self.is(value.into(), tags));
         let [text, int, list, none] = [Tag::Str, Tag::Int, Tag::List, Tag::None].map(Tags::from);
         let may_be_hosted = || !self.is_newborn(values[0]);
-        let is_ascii_constant =
-            |index: usize| self.known_text(values[index].into()).is_some_and(|text| text.is_ascii());
         Some(match name {
             "len" if is(0, list | Tag::Tuple) => Shortcut::Length,
             "operator.getitem" if is(0, list | Tag::Tuple) && is(1, int) => {
                 Shortcut::Item(may_be_hosted().then(|| self.usual_result()))
             }
-            "operator.getitem" | "dict.get" if is(0, Tag::Dict.into()) && may_be_hosted() && is_ascii_constant(1) => {
+            "operator.getitem" | "dict.get" if is(0, Tag::Dict.into()) && may_be_hosted() && is(1, text) => {
                 Shortcut::Entry(self.usual_result())
             }
             "operator.setitem" if is(0, list) && is(1, int) => Shortcut::Store,

@@ -95,6 +95,7 @@ impl Specializer<'_, '_> {
             self.unwrapped,
             self.zero_with,
             self.odd_remainders,
+            self.moderate,
             self.newborn,
             self.loops,
             self.last_rounds,

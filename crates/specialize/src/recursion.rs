@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use augury_abi::{Tag, Tags};
+use augury_ir::generic;
 use augury_ir::shape::{Form, Piece, Place};
 use augury_ir::typed::{End, FunctionId, Kind, Op};
 use augury_ir::unit::{Cause, Literal};
@@ -26,18 +27,48 @@ enum Start {
     Frozen(Piece),
 }
 
-/// A function of fewer instructions is inlined into itself once, which halves the number of calls.
+/// A function is inlined into itself for as long as the copies have fewer instructions, and up to so many levels. Each
+/// level saves calls: with three, a quarter of them remain.
+const MOST_COPIED: usize = 400;
+const MOST_LEVELS: usize = 3;
+/// Nor is a larger function copied at all.
 const SMALL_FUNCTION: usize = 60;
 /// Beyond this many typed functions, further ones take any arguments.
 const MOST_PRECISE_CALLEES: usize = 4;
 
 impl Specializer<'_, '_> {
-    pub(crate) fn is_recursion(&self, frame: &Frame) -> bool {
+    /// How many frames run the code that `frame` is about to.
+    pub(crate) fn copies_of(&self, frame: &Frame) -> usize {
         let context = &self.out.contexts[frame.place.context];
-        let is_same = |other: &&Frame| Rc::ptr_eq(&self.out.contexts[other.place.context], context);
-        let is_worth_a_copy =
-            self.id.as_u32() > 0 && context.code.graph.instructions.len() < SMALL_FUNCTION && self.can_afford_copies();
-        self.path.state.frames.iter().filter(is_same).count() > usize::from(is_worth_a_copy)
+        self.path
+            .state
+            .frames
+            .iter()
+            .filter(|other| Rc::ptr_eq(&self.out.contexts[other.place.context], context))
+            .count()
+    }
+
+    pub(crate) fn is_recursion(&self, frame: &Frame) -> bool {
+        let instructions = &self.out.contexts[frame.place.context].code.graph.instructions;
+        let calls = instructions.iter().filter(|it| matches!(it.op, generic::Op::Call { .. })).count();
+        let (level, size) = (self.copies_of(frame), instructions.len());
+        let is_small = size < SMALL_FUNCTION
+            && level <= MOST_LEVELS
+            && (level == 1 || size * calls.pow(level as u32) < MOST_COPIED);
+        level > 0 && !(self.id.as_u32() > 0 && is_small && self.can_afford_copies())
+    }
+
+    /// Polls, and checks that the stack has room. Once is enough for all the calls that one typed function makes.
+    pub(crate) fn admit_recursion(&mut self, frame: &Frame) -> Flow {
+        if !self.path.state.may_recur {
+            self.compute_expressions()?;
+            self.recheck()?;
+            self.poll(4 * self.out.contexts[frame.place.context].code.graph.instructions.len() as u32)?;
+            let has_room = self.emit(Op::CanCall, &[], Kind::Bool);
+            self.guard(has_room, Cause::Depth)?;
+            self.path.state.may_recur = true;
+        }
+        Ok(())
     }
 
     pub(crate) fn call_recursively(&mut self, frame: Frame) -> Flow {
@@ -78,21 +109,24 @@ impl Specializer<'_, '_> {
         });
 
         self.recheck()?;
-        self.poll(context.code.graph.instructions.len() as u32)?;
-        let has_room = self.emit(Op::CanCall, &[], Kind::Bool);
-        self.guard(has_room, Cause::Depth)?;
         let call =
             Op::Call { function: FunctionId::from_u32(index as u32 + 1), frames: self.path.state.frames.len() as u32 };
         let result = self.emit(call, &args, kind);
         self.on_failure(result, |this, _| {
             this.emit_statement(Op::Forget, vec![result]);
             this.hand_over_arguments();
+            this.catch_thrown()?;
             this.leave(Cause::Unwinding)
         });
+        self.note_call();
+        self.complete(result)
+    }
+
+    /// A recursive call has ended.
+    pub(crate) fn note_call(&mut self) {
         self.note_release();
         // The callee has polled without minding these arrays.
         self.path.state.facts = Default::default();
-        self.complete(result)
     }
 
     /// Starts the next function that is called but not compiled yet, if there is one.

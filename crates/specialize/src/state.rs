@@ -48,6 +48,8 @@ pub struct State {
     pub handled: Item,
     /// Whether no Python has run since the assumptions were checked.
     pub is_checked: bool,
+    /// Whether the stack is known to have room for a recursive call.
+    pub may_recur: bool,
     /// How many instructions that had never run were compiled on the way here.
     pub guesses: u32,
     pub facts: Facts,
@@ -193,8 +195,13 @@ impl State {
 
     /// The state that has this shape and these leaves, and is in the same loops as this one.
     pub fn rebuilt(&self, shape: &Shape, leaves: &[Value]) -> State {
-        let mut state =
-            State { is_checked: self.is_checked, guesses: self.guesses, facts: self.facts.clone(), ..State::default() };
+        let mut state = State {
+            is_checked: self.is_checked,
+            may_recur: self.may_recur,
+            guesses: self.guesses,
+            facts: self.facts.clone(),
+            ..State::default()
+        };
         let (mut leaves, mut made) = (leaves.iter().copied(), Vec::new());
         let mut items =
             shape.parts.iter().map(|part| state.item(part, &mut leaves, &mut made)).collect::<Vec<_>>().into_iter();

@@ -161,3 +161,10 @@ pub fn namespaces<'py>(function: &Bound<'py, PyAny>) -> Option<[Bound<'py, PyDic
     };
     Some([globals, builtins.cast_into_exact().ok()?])
 }
+
+/// Whether two functions have the same plain globals and builtins.
+pub fn share_namespaces(first: &Bound<'_, PyAny>, second: &Bound<'_, PyAny>) -> bool {
+    namespaces(first)
+        .zip(namespaces(second))
+        .is_some_and(|(ours, theirs)| ours[0].is(&theirs[0]) && ours[1].is(&theirs[1]))
+}

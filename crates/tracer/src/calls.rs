@@ -84,10 +84,14 @@ fn function_for<'py>(
             let argument = |position: usize| {
                 let argument = &arguments[position];
                 let (laziness, tags) = (twins::laziness(argument), tag_of(Some(argument)).into());
-                Argument { laziness, tags, is_function: binding::is_function(argument) }
+                let is_generating = classes::class_of(argument)
+                    .is_some_and(|class| Inquiry::new(&at.context.profile).is_generating(&class));
+                Argument { laziness, tags, is_function: binding::is_function(argument), is_generating }
             };
             match (twins::for_call(py, &name, arguments.len(), keywords, argument, reuse), &arguments[..]) {
-                (None, [only]) if keywords.is_empty() => inquiry.builtin(&name, &classes::class_of(only)?),
+                (None, [only]) if keywords.is_empty() => {
+                    inquiry.builtin(&name, &classes::class_of(only)?, at.context.code.is_twin)
+                }
                 (twin, _) => return twin,
             }
         }
@@ -115,12 +119,12 @@ fn frame_for<'py>(
     keywords: &[String],
 ) -> Option<Frame> {
     let code = caller.context.profile.code(&binding::code(function)?).ok().filter(|code| !code.is_opaque)?;
-    let (own, home) = (binding::namespaces(function)?, caller.home.bind(function.py()));
+    binding::namespaces(function)?;
     let parameters = code.signature.parameters_for(function, args, keywords)?;
     let mut frame = Frame::new(caller.context.callee(caller.pc, &code)?, function, parameters);
     // A closure is new on each call, and would keep its cells alive.
-    if binding::namespaces(home).is_some_and(|theirs| theirs[0].is(&own[0]) && theirs[1].is(&own[1])) {
-        frame.home = home.clone().unbind();
+    if binding::share_namespaces(function, caller.home.bind(function.py())) {
+        frame.home = caller.home.clone_ref(function.py());
     }
     Some(frame)
 }

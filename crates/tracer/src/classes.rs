@@ -276,11 +276,10 @@ impl<'a, 'py> Inquiry<'a, 'py> {
                 (Some("bool_twin"), self.method(class, "__bool__", None))
             }
             Op::Truth => (Some("is_filled_twin"), self.method(class, "__len__", None)),
-            Op::GetIter => {
-                let method = self.method(class, "__iter__", None)?;
-                let code = self.profile.code(&binding::code(&function_in(&member(class, "__iter__")?)?)?).ok()?;
-                ((!code.graph.is_generator).then_some("iterator_twin"), Some(method))
-            }
+            Op::GetIter => (
+                (!self.is_generator(class, "__iter__")).then_some("iterator_twin"),
+                self.method(class, "__iter__", None),
+            ),
             Op::Compare(comparison) => return self.comparison(comparison, class, &operands[1]),
             _ => return None,
         };
@@ -345,9 +344,23 @@ impl<'a, 'py> Inquiry<'a, 'py> {
         })
     }
 
+    /// Whether a builtin that consumes an instance does nothing with it but run a generator that can be traced.
+    pub fn is_generating(&mut self, class: &Class<'py>) -> bool {
+        self.method(class, "__iter__", None).is_some()
+            && self.is_generator(class, "__iter__")
+            && self.is_simple(class, &class.py().get_type::<PyAny>())
+            && self.is_default(class, &["__len__", "__length_hint__"])
+    }
+
+    fn is_generator(&self, class: &Class<'py>, name: &str) -> bool {
+        let code = member(class, name).and_then(|method| binding::code(&function_in(&method)?));
+        code.is_some_and(|code| self.profile.code(&code).is_ok_and(|code| code.graph.is_generator))
+    }
+
     /// The start of the call that a builtin comes to on one instance, which is operand 1.
-    pub fn builtin(&mut self, name: &str, class: &Class<'py>) -> Option<Plan<'py>> {
+    pub fn builtin(&mut self, name: &str, class: &Class<'py>, is_for_twin: bool) -> Option<Plan<'py>> {
         Some(match name {
+            "iter" if is_for_twin && self.is_generating(class) => vec![Part::Twin("iteration_twin")],
             "len" => vec![Part::Twin("length_twin"), self.method(class, "__len__", None)?],
             "abs" => vec![self.method(class, "__abs__", None)?],
             _ => return None,

@@ -213,6 +213,7 @@ fn with_source<T>(object: &Bound<'_, PyAny>, action: impl FnOnce(Source) -> T) -
     static OPCODE_NAMES: PyOnceLock<Vec<String>> = PyOnceLock::new();
     let source = Source {
         version: py.version_info().minor,
+        name: object.getattr("co_name")?.extract()?,
         opcode_names: OPCODE_NAMES.get_or_try_init(py, || py.import("opcode")?.getattr("opname")?.extract())?,
         code: &object.getattr("co_code")?.extract::<Vec<u8>>()?,
         exception_table: &object.getattr("co_exceptiontable")?.extract::<Vec<u8>>()?,

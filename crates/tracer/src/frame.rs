@@ -86,6 +86,15 @@ impl Generator {
     }
 }
 
+impl Drop for Generator {
+    fn drop(&mut self) {
+        if let Some(mut frame) = self.frame.0.take() {
+            let context = frame.context.clone();
+            frame.release(context.code.graph[frame.pc].closing_order(frame.registers.len()));
+        }
+    }
+}
+
 #[pymethods]
 impl Generator {
     fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {

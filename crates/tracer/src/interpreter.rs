@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use augury_abi::{Failure, Tag, Tags};
 use augury_ir::generic::{Instruction, Op, Test};
+use augury_objects::borrowing;
 use pyo3::exceptions::{PyRecursionError, PyRuntimeError, PyStopIteration};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -13,7 +14,7 @@ use crate::callee;
 use crate::calls::callee_frame;
 use crate::operations::{self, Position};
 use crate::profile::Context;
-use crate::{Effects, Frame, Generator, Slot, exceptions, interruptions};
+use crate::{Effects, Frame, Generator, Slot, exceptions, interruptions, nesting};
 
 pub struct Tracer<'py> {
     py: Python<'py>,
@@ -132,7 +133,21 @@ impl<'py> Tracer<'py> {
         let (site, tags) = (context.site(frame.pc), seen_tags(result.as_ref()));
         site.first_result.update(|first| first.or(tags.single()));
         context.widen(&site.result, tags);
-        frame.complete(&context.code.graph[frame.pc], result);
+        let instruction = &context.code.graph[frame.pc];
+        if let (Op::GetAttr(_) | Op::LoadGlobal(_) | Op::LoadCell { .. }, Some(result)) = (&instruction.op, &result) {
+            let has_moved = instruction
+                .args
+                .iter()
+                .filter_map(|&owner| frame.get(self.py, owner))
+                .any(borrowing::has_moved_attributes);
+            if tags.single().is_some_and(|tag| !borrowing::can_borrow(result, tag))
+                && !site.needs_any_reader.replace(true)
+            {
+                context.profile.note_news();
+            }
+            site.has_declined.update(|has| has || has_moved);
+        }
+        frame.complete(instruction, result);
         None
     }
 
@@ -252,12 +267,20 @@ impl<'py> Tracer<'py> {
         if let (Op::Next, [Some(iterator)]) = (&instruction.op, &args[..])
             && let Ok(generator) = iterator.cast_exact::<Generator>()
         {
+            if self.is_too_deep() {
+                return Err(self.raised(PyRecursionError::new_err("maximum recursion depth exceeded")));
+            }
             self.frames.extend(Generator::resume(generator));
             return Ok(if self.top().generator.as_ref().is_some_and(|top| top.is(generator)) {
                 None
             } else {
                 self.deliver(None)
             });
+        }
+        if let (Op::Next, [Some(iterator)]) = (&instruction.op, &args[..])
+            && !operations::is_plain_iterator(iterator)
+        {
+            context.site(frame.pc).has_declined.set(true);
         }
         if matches!(instruction.op, Op::CallUnpacked | Op::MergeKeywords) {
             note_length(context, frame, args[1].as_ref());
@@ -330,6 +353,7 @@ impl<'py> Tracer<'py> {
                 return Ok(None);
             }
             let is_generator = frame.generator.is_some();
+            let levels = nesting::waiting(py, frame).map(|list| (list, frame.home.bind(py).clone()));
             std::mem::take(&mut frame.registers).into_iter().rev().for_each(drop);
             self.frames.pop();
             if is_generator && exception.is_instance_of::<PyStopIteration>() {
@@ -338,6 +362,9 @@ impl<'py> Tracer<'py> {
                     return Ok(self.deliver(None));
                 }
                 exception = exceptions::from_stop_iteration(&exception)?;
+            }
+            if let Some((list, home)) = &levels {
+                nesting::add_to_traceback(&exception, &Position { context: &context, home, pc: 0 }, list);
             }
         }
         Err(PyErr::from_value(exception))

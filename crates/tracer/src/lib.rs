@@ -17,6 +17,7 @@ mod frame;
 pub mod frozen;
 mod interpreter;
 pub mod interruptions;
+pub mod nesting;
 pub mod operations;
 pub mod origins;
 pub mod prelude;

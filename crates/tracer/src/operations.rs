@@ -10,7 +10,7 @@ use pyo3::types::{PyBool, PyDict, PyList, PySet, PyString, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::profile::Context;
-use crate::{Slot, binding, exceptions, prelude, stand_in};
+use crate::{Slot, binding, exceptions, nesting, prelude, stand_in};
 
 /// An instruction in a running function.
 pub struct Position<'a, 'py> {
@@ -86,13 +86,8 @@ pub fn perform<'py>(position: &Position<'_, 'py>, args: &[Slot<'py>]) -> PyResul
         }
         Op::Unpack { before, after } => helper("unpacker")?.call1((before, after))?.call1(all()?)?,
         Op::Item(index) => arg(0).cast::<PyTuple>()?.get_item(index as usize)?,
-        Op::GetIter => arg(0).try_iter()?.into_any(),
-        // SAFETY: `GetIter` has made sure that it is an iterator.
-        Op::Next => match unsafe { Bound::from_owned_ptr_or_opt(py, ffi::PyIter_Next(pointer(0))) } {
-            None => return PyErr::take(py).map_or(Ok(None), Err),
-            item => return Ok(item),
-        },
-
+        Op::GetIter => nesting::iterator_over(position, arg(0))?,
+        Op::Next => return advance(arg(0)),
         Op::Call { .. } | Op::CallUnpacked => stand_in::call(position, args)?,
         Op::MakeFunction => make_function(position.home, args)?,
         Op::Import(name) => helper("import_name")?.call1((position.home, code.name(py, name), arg(0), arg(1)))?,
@@ -102,11 +97,43 @@ pub fn perform<'py>(position: &Position<'_, 'py>, args: &[Slot<'py>]) -> PyResul
         }
         Op::Intrinsic(Intrinsic::AssertionError) => py.get_type::<PyAssertionError>().into_any(),
         Op::Intrinsic(Intrinsic::BuildClass) => helper("build_class")?.call1((position.home,))?,
+        Op::Intrinsic(
+            which @ (Intrinsic::Delegate
+            | Intrinsic::Adopt
+            | Intrinsic::Stow
+            | Intrinsic::Unstow
+            | Intrinsic::Number(_)),
+        ) => return nesting::perform(position, which, args),
         Op::Intrinsic(intrinsic) => helper(&format!("{intrinsic:?}"))?.call1(all()?)?,
         Op::Raise => helper(if args.len() == 1 { "raise_exception" } else { "raise_from" })?.call1(all()?)?,
         Op::MatchException => truth(exceptions::matches(arg(0), arg(1))?),
         ref op => unreachable!("{op:?} is control flow"),
     }))
+}
+
+/// The next item of an object that `GetIter` has given.
+pub fn advance<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Slot<'py>> {
+    // SAFETY: it is an iterator. The result is a new reference, or null.
+    match unsafe { Bound::from_owned_ptr_or_opt(iterator.py(), ffi::PyIter_Next(iterator.as_ptr())) } {
+        None => PyErr::take(iterator.py()).map_or(Ok(None), Err),
+        item => Ok(item),
+    }
+}
+
+/// Whether an iterator runs no Python, but for the finalizers of what it lets go of.
+pub fn is_plain_iterator(iterator: &Bound<'_, PyAny>) -> bool {
+    use ffi::*;
+    let plain = [
+        &raw mut PyListIter_Type,
+        &raw mut PyTupleIter_Type,
+        &raw mut PyRangeIter_Type,
+        &raw mut PyListRevIter_Type,
+        &raw mut PyDictIterKey_Type,
+        &raw mut PyDictIterValue_Type,
+        &raw mut PyDictIterItem_Type,
+        &raw mut PySetIter_Type,
+    ];
+    plain.contains(&iterator.get_type_ptr())
 }
 
 /// # Safety

@@ -72,6 +72,8 @@ pub struct Site {
     pub is_slow: Cell<bool>,
     /// Whether its model has left some values to CPython.
     pub has_declined: Cell<bool>,
+    /// Whether it has read an object that machine code cannot borrow.
+    pub needs_any_reader: Cell<bool>,
     pub called: RefCell<Called>,
     /// The contexts of the functions that were entered from here.
     callees: RefCell<Vec<Rc<Context>>>,
@@ -161,7 +163,8 @@ impl Context {
         let callers = || std::iter::successors(Some(self.clone()), |context| context.caller.upgrade());
         if let Some(outer) = callers().find(|outer| Rc::ptr_eq(&outer.code, code) && !code.is_twin) {
             outer.is_recursive.set(true);
-            return (!code.graph.is_generator).then_some(outer);
+            let is_new_level = Rc::ptr_eq(&outer, self) && code.graph.is_adopted(pc);
+            return (!code.graph.is_generator || is_new_level).then_some(outer);
         }
         if callers().count() >= DEEPEST_CONTEXT || callees.len() >= MOST_CALLEES {
             return None;

@@ -44,7 +44,8 @@ pub(crate) fn call<'py>(py: Python<'py>, frame: &Frame, args: &[Slot<'py>]) -> P
         Op::Call { keywords, .. } => Some(keywords.iter().map(|&name| code.name(py, name)).collect()),
         _ => None,
     };
-    let held = instruction.variables.iter().enumerate();
+    let count = code.graph.nesting.as_ref().map_or(usize::MAX, |nesting| nesting.variable);
+    let held = instruction.variables.iter().take(count).enumerate();
     let variables: Vec<_> = held.filter_map(|(index, &register)| Some((index, frame.get(py, register)?))).collect();
     let (globals, line) = (binding::globals(frame.home.bind(py)), code.line(frame.pc));
     let made = prelude::get(py, "reader_call")?.call1((&code.object, line, globals, variables, args, keywords))?;

@@ -23,6 +23,9 @@ pub trait References {
     fn constant<'py>(&self, py: Python<'py>, id: ConstantId) -> &Bound<'py, PyAny>;
     fn context(&self, id: ContextId) -> &Rc<Context>;
 
+    /// The exception of a [`Recipe::Thrown`].
+    fn thrown<'py>(&self, exits: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>;
+
     fn position<'a, 'py>(&'a self, py: Python<'py>, place: Place) -> Position<'a, 'py> {
         Position { context: self.context(place.context), home: self.constant(py, place.home), pc: place.pc }
     }
@@ -109,8 +112,9 @@ pub fn object<'py>(
     let all = || PyTuple::new(py, fields.iter().flatten().collect::<Vec<_>>());
     let builtin = |name: &str| crate::prelude::get(py, "__builtins__")?.get_item(name);
     let iterator_at = |sequence: &Bound<'py, PyAny>, is_reversed: bool, index: i64| {
-        let iterator = builtin(if is_reversed { "reversed" } else { "iter" })?.call1((sequence,))?;
-        iterator.call_method1("__setstate__", (index,))?;
+        let iterator =
+            if is_reversed { builtin("reversed")?.call1((sequence,))? } else { sequence.try_iter()?.into_any() };
+        iterator.call_method1(pyo3::intern!(py, "__setstate__"), (index,))?;
         PyResult::Ok(iterator)
     };
     let sequence_iterator = |is_reversed: bool, index: i64| match field(0).cast_exact::<PyList>() {
@@ -227,6 +231,7 @@ pub fn object<'py>(
                         exceptions::value(py, exceptions::chained(py, PyErr::from_value(made)))
                     })
                 }
+                Recipe::Thrown => references.thrown(field(2)),
                 Recipe::Replay(place) => match operations::perform(&references.position(py, *place), &fields[2..]) {
                     Err(error) => Ok(exceptions::value(py, error)),
                     Ok(_) => Err(PySystemError::new_err("a model named an exception that CPython does not raise")),
@@ -259,6 +264,8 @@ fn list_iterator<'py>(
     let length = list.len();
     (length as i64..=index).try_for_each(|_| list.append(list.py().None()))?;
     let iterator = make(index);
-    list.del_slice(length, list.len())?;
+    if list.len() > length {
+        list.del_slice(length, list.len())?;
+    }
     iterator
 }

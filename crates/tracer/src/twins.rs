@@ -29,6 +29,8 @@ struct Twin {
     is_restless: bool,
     /// Whether it is used even if no argument is lazy and no key is given.
     is_always_used: bool,
+    /// Whether its builtin asks nothing of an iterable but its iterator and its length.
+    takes_instances: bool,
     /// The positions of arguments, each with the names of the types for which it is used as well.
     is_used_for: Vec<(usize, Vec<String>)>,
     /// How many positional arguments it has room for.
@@ -72,6 +74,8 @@ pub struct Argument {
     pub tags: Tags,
     /// Whether it is a Python function.
     pub is_function: bool,
+    /// As [`crate::classes::Inquiry::is_generating`].
+    pub is_generating: bool,
 }
 
 impl Argument {
@@ -93,13 +97,14 @@ pub fn for_call<'py>(
     let positional = count - keywords.len();
     let twin = named(py, name).iter().find(|twin| positional <= twin.room)?;
     let enough = if twin.is_lazy { Laziness::Full } else { Laziness::Steppable };
+    let is_lazy = |argument: Argument| argument.laziness >= enough || argument.is_generating && twin.takes_instances;
     let is_needed = twin.is_always_used
         || keywords.iter().any(|keyword| keyword == "key" || keyword == "strict")
         || twin
             .is_used_for
             .iter()
             .any(|(position, names)| *position < positional && argument(*position).has_type_among(names))
-        || twin.iterates.iter().any(|&position| position < positional && argument(position).laziness >= enough);
+        || twin.iterates.iter().any(|&position| position < positional && is_lazy(argument(position)));
     // A generator is over for good after its end or an error, and a builtin iterator need not be.
     let most_reuse = if twin.is_restless { Reuse::Never } else { Reuse::Again };
     (is_needed && (!twin.is_lazy || reuse().is_some_and(|reuse| reuse <= most_reuse)))

@@ -249,6 +249,11 @@ impl Function {
 }
 
 impl End {
+    /// Whether it is a branch that goes either way.
+    pub fn is_decision(&self) -> bool {
+        matches!(self, End::Branch { likely: None, .. })
+    }
+
     pub fn successors(&self) -> impl Iterator<Item = Block> + use<> {
         match *self {
             End::Jump(target, _) => [Some(target), None],

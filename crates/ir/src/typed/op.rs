@@ -70,6 +70,15 @@ pub enum Op {
     /// The code of a tagged value's species, or zero.
     Species,
     Field(Field),
+    /// The address of the attributes of an instance, or zero if they have moved into a dict.
+    Attributes,
+    /// The word at this offset from an address, or from the owner of a tagged value.
+    Word(u32),
+    /// Whether an address, which may be zero, is that of an object that [`Op::Borrow`] can read with these tags.
+    CanBorrow(Tags),
+    /// `(address, holder)`: the value of that object. It has one tag, and perhaps `None`'s besides. Unlike any other
+    /// operation it takes no reference, until counting references has found that it needs one.
+    Borrow(Tags),
     /// What a slot of the table of constants holds now.
     LoadSlot(ConstantId),
 
@@ -163,7 +172,7 @@ pub enum Shortcut {
     Length,
     /// `(list or tuple, index)`. With a tag, the items may be in a CPython object, and mostly have that tag.
     Item(Option<Tag>),
-    /// `(dict, constant string)`, where the dict is a CPython object and the value mostly has this tag.
+    /// `(dict, string)`, where both are CPython objects and the value mostly has this tag.
     Entry(Tag),
     /// `(instance, name, seat)`, where the value mostly has this tag.
     Attribute(Seat, Tag),

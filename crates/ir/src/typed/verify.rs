@@ -87,6 +87,7 @@ fn has_right_kinds(function: &Function, instruction: &Instruction) -> bool {
         Op::Pack => kinds.iter().all(|&kind| result == Some(kind.times(lanes))),
         Op::Lane(_) | Op::Combine(_) => kinds[0].lanes() > 1 && result == Some(kinds[0].scalar()),
         Op::Convert | Op::Reinterpret | Op::Wrap(_) => !kinds[0].is_tagged(),
+        Op::Word(_) | Op::CanBorrow(_) | Op::Borrow(_) => true,
         Op::Call { .. } | Op::Prefetch | Op::PairwiseSum(_) | Op::Spend(_) | Op::Status | Op::Forget => true,
         _ => kinds.iter().all(|kind| kind.is_tagged()),
     }

@@ -6,6 +6,7 @@
 //! # Safety
 //! Every function takes a live object of the type that it is named after, which nothing changes meanwhile.
 
+pub mod borrowing;
 mod deque;
 mod dict;
 mod frame;
@@ -28,13 +29,13 @@ use pyo3::ffi::{self, PyObject};
 
 /// How machine code reads objects in place, as LLVM IR.
 pub fn routines() -> String {
-    let (immortal, one_digit) = if cfg!(Py_3_12) { (1_u64 << 31, 1 << 3) } else { (0, 1) };
-    include_str!("routines.ll")
+    let immortal = if cfg!(Py_3_12) { 1_u64 << 31 } else { 0 };
+    concat!(include_str!("routines.ll"), "\n", include_str!("borrowing.ll"))
+        .replace("<SIGNED_DIGITS>", borrowing::DIGITS_ROUTINE)
         .replace("<VALUES>", instance::VALUES_ROUTINE)
         .replace("<NEW>", &std::mem::offset_of!(ffi::PyTypeObject, tp_new).to_string())
         .replace("<FLAGS>", &std::mem::offset_of!(ffi::PyTypeObject, tp_flags).to_string())
         .replace("<IMMORTAL>", &immortal.to_string())
-        .replace("<ONE_DIGIT>", &one_digit.to_string())
         .replace("<TEXT>", &size_of::<ffi::PyASCIIObject>().to_string())
 }
 
@@ -53,6 +54,10 @@ pub fn symbol(name: &str) -> Option<usize> {
         // SAFETY: as above.
         "host.new" => return unsafe { ffi::PyBaseObject_Type.tp_new }.map(|new| new as usize),
         "PyFloat_Type" => &raw mut ffi::PyFloat_Type,
+        "PyBool_Type" => &raw mut ffi::PyBool_Type,
+        "PyDict_Type" => &raw mut ffi::PyDict_Type,
+        "PyList_Type" => &raw mut ffi::PyList_Type,
+        "PyTuple_Type" => &raw mut ffi::PyTuple_Type,
         "PyLong_Type" => &raw mut ffi::PyLong_Type,
         "PyUnicode_Type" => &raw mut ffi::PyUnicode_Type,
         _ => return None,

@@ -58,7 +58,7 @@ declare i64 @host.species(i64, ptr) nounwind willreturn memory(read)
 
 declare i64 @host.field(ptr, i32) nounwind willreturn memory(read)
 
-; This and the next three read any object. Each is quick for the type that it is named after.
+; This and the routines that follow it read any object. Each is quick for the type that it is named after.
 define internal void @host.Object(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
   %value = alloca [3 x i64]
   call void @host.unbox(ptr %object, i1 %is_pinned, ptr %value)
@@ -78,22 +78,53 @@ no:
   ret void
 }
 
-; An int of one digit that is positive.
 define internal void @host.Int(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
   %is_int = call i1 @host.is(ptr %object, ptr @PyLong_Type)
   br i1 %is_int, label %int, label %no
 int:
-  %size = call i64 @word(ptr %object, i64 16)
-  %is_short = icmp eq i64 %size, <ONE_DIGIT>
+  %address = ptrtoint ptr %object to i64
+  %digits = call i64 @host.digits(i64 %address)
+  %moved = add i64 %digits, 1
+  %is_short = icmp ult i64 %moved, 3
   br i1 %is_short, label %yes, label %no
 yes:
-  %address = getelementptr i8, ptr %object, i64 24
-  %digit = load i32, ptr %address
-  %bits = zext i32 %digit to i64
+  %first = getelementptr i8, ptr %object, i64 24
+  %digit = load i32, ptr %first
+  %size = zext i32 %digit to i64
+  %bits = mul i64 %size, %digits
   call void @host.hold(ptr %object, i1 %is_pinned, i64 {HOSTED_INT}, i64 %bits, ptr %out)
   ret void
 no:
   call void @host.Object(ptr %object, i1 %is_pinned, ptr %out)
+  ret void
+}
+
+define internal void @host.container(ptr %class, i64 %tag, ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+  %is_it = call i1 @host.is(ptr %object, ptr %class)
+  br i1 %is_it, label %yes, label %no
+yes:
+  %pinned = select i1 %is_pinned, i64 {PINNED}, i64 0
+  %whole = or i64 %tag, {WHOLE_OBJECT}
+  %head = or i64 %whole, %pinned
+  call void @host.hold(ptr %object, i1 %is_pinned, i64 %head, i64 0, ptr %out)
+  ret void
+no:
+  call void @host.Object(ptr %object, i1 %is_pinned, ptr %out)
+  ret void
+}
+
+define internal void @host.List(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+  call void @host.container(ptr @PyList_Type, i64 {LIST}, ptr %object, i1 %is_pinned, ptr %out)
+  ret void
+}
+
+define internal void @host.Tuple(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+  call void @host.container(ptr @PyTuple_Type, i64 {TUPLE}, ptr %object, i1 %is_pinned, ptr %out)
+  ret void
+}
+
+define internal void @host.Dict(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
+  call void @host.container(ptr @PyDict_Type, i64 {DICT}, ptr %object, i1 %is_pinned, ptr %out)
   ret void
 }
 
@@ -222,6 +253,16 @@ define internal i1 @shortcut.Seat.Unshared(ptr %read, i64 %index, ptr %instance,
 
 @host.none = external global i8
 
+define internal i1 @host.is.instance(ptr %object) alwaysinline {
+  %class = call ptr @pointer(ptr %object, i64 8)
+  %new = call ptr @pointer(ptr %class, i64 <NEW>)
+  %is_plain = icmp eq ptr %new, @host.new
+  %flags = call i64 @word(ptr %class, i64 <FLAGS>)
+  %is_on_heap = call i1 @has(i64 %flags, i64 512)
+  %is_instance = and i1 %is_plain, %is_on_heap
+  ret i1 %is_instance
+}
+
 ; Reads None or an instance of a class that a class statement has made, such as a link of a tree.
 define internal void @host.Link(ptr %object, i1 %is_pinned, ptr %out) alwaysinline {
   %is_none = icmp eq ptr %object, @host.none
@@ -230,12 +271,7 @@ none:
   call void @put(ptr %out, i64 {NONE}, i64 0, ptr null)
   ret void
 other:
-  %class = call ptr @pointer(ptr %object, i64 8)
-  %new = call ptr @pointer(ptr %class, i64 <NEW>)
-  %is_plain = icmp eq ptr %new, @host.new
-  %flags = call i64 @word(ptr %class, i64 <FLAGS>)
-  %is_on_heap = call i1 @has(i64 %flags, i64 512)
-  %is_instance = and i1 %is_plain, %is_on_heap
+  %is_instance = call i1 @host.is.instance(ptr %object)
   br i1 %is_instance, label %yes, label %no, !prof !1
 yes:
   call void @host.hold(ptr %object, i1 %is_pinned, i64 {HOSTED_OBJECT}, i64 0, ptr %out)

@@ -6,10 +6,8 @@ use super::bounds::Bounds;
 use super::builder::Builder;
 use super::roles::{Role, Roles};
 use super::straighten::{Body, Step};
+use crate::CACHE_LINE;
 
-/// A vector that lies across two lines takes two accesses. Avoiding that saves a fifth of the time of a simple loop
-/// over arrays in the second-level cache.
-const CACHE_LINE: i64 = 64;
 const MOST_FIELDS: i64 = 4;
 
 /// Stores that follow each other and fill a record in each round, such as a pixel. They are packed into one.
@@ -51,6 +49,9 @@ pub fn records(builder: &mut Builder, body: &Body, roles: &Roles, bounds: &Bound
     found
 }
 
+/// A vector that lies across two lines takes two accesses. Avoiding that saves a fifth of the time of a simple loop
+/// over arrays in the second-level cache.
+///
 /// Makes a long loop end where its first dense store has reached a cache line. Gives whether it has such a store.
 pub fn stop_at_border(builder: &mut Builder, body: &Body, roles: &Roles, bounds: &mut Bounds) -> bool {
     let dense =

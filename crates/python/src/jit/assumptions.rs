@@ -207,8 +207,11 @@ impl Bindings {
         assumptions.elsewhere.iter().try_for_each(|&id| match assumptions.constants[id] {
             // Every call checks the code of each function.
             Constant { origin: Origin::Code(function), usage: Usage::Identity } => {
-                let code = binding::code(assumptions.object(py, function));
-                code.is_some_and(|code| code.is(&assumptions.objects[id])).then_some(()).ok_or(id)
+                let (function, known) = (assumptions.object(py, function), &assumptions.objects[id]);
+                let is_known = |code: Bound<'_, PyAny>| {
+                    code.is(known) || binding::behind_stub(&code).is_some_and(|it| it.is(known))
+                };
+                binding::installed_code(function).is_some_and(is_known).then_some(()).ok_or(id)
             }
             _ => self.accept(id, assumptions.current(py, id)),
         })

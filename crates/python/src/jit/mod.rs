@@ -7,6 +7,7 @@ mod assumptions;
 mod caching;
 mod columns;
 mod compile;
+mod departures;
 mod dispatcher;
 mod exchange;
 mod for_c;

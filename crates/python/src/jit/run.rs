@@ -16,7 +16,9 @@ use augury_runtime::number::{libm, numpy::UFUNCS, pairwise};
 use augury_tracer::rebuild::{self, References};
 use augury_tracer::{Slot, exceptions, operations};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
+use super::departures::{self, Departures};
 use super::poll::Clock;
 use super::unit::{MachineCode, Unit};
 
@@ -29,7 +31,7 @@ pub struct Run<'a> {
     access: Access<'a>,
     arguments: Cell<*const Value>,
     /// The exits that the latest call has taken, innermost first, each with its values.
-    pub departures: RefCell<Vec<(ExitId, Vec<Value>)>>,
+    pub departures: RefCell<Departures>,
     /// Whether CPython has performed an operation.
     pub has_called_python: Cell<bool>,
     pub(super) clock: Clock,
@@ -151,6 +153,18 @@ impl<'a> Run<'a> {
         unsafe { (*table.add(id.as_u32() as usize)).clone() }
     }
 
+    fn advance(&self, py: Python<'_>, iterator: &Value, out: &mut MaybeUninit<Value>) -> u32 {
+        let Some(iterator) = to_python(py, iterator).ok().filter(operations::is_plain_iterator) else {
+            return give_up(out);
+        };
+        let item = operations::advance(&iterator);
+        // It lets go of its container at the end, and one over a dict's items lets go of the pair before.
+        if !matches!(&item, Ok(Some(item)) if !item.is_exact_instance_of::<PyTuple>()) {
+            self.note_python();
+        }
+        answer(py, item, out)
+    }
+
     fn serve<'py>(&self, py: Python<'py>, unit: &Unit, request: &Request, values: &[Value]) -> PyResult<Slot<'py>> {
         let slots = boxed(py, values)?;
         let (handled, args) = (slots[0].as_ref(), &slots[1..]);
@@ -169,6 +183,7 @@ impl<'a> Run<'a> {
                 let lengths: Vec<_> = values[1..].iter().map(|length| length.bits() as isize).collect();
                 numpy::new_array(py, element, &lengths, is_zeroed).map(Some)
             }
+            Request::Catch(_) | Request::Advance => unreachable!("it needs no boxing"),
             Request::Trace(places) => {
                 args.iter().flatten().for_each(|exception| rebuild::trace(unit, exception, places));
                 Ok(None)
@@ -266,7 +281,12 @@ unsafe extern "C" fn request(
     // SAFETY: this run holds the GIL, and machine code has written `count` values.
     let (py, args) = unsafe { (Python::assume_attached(), std::slice::from_raw_parts(args, count)) };
     let request = &unit.image.tables.requests[RequestId::from_u32(id)];
-    if request.is_quiet() {
+    if let Request::Catch(class) = *request {
+        out.write(departures::catch(py, unit, &mut run.departures.borrow_mut(), class));
+        return 0;
+    } else if let Request::Advance = request {
+        return run.advance(py, &args[1], out);
+    } else if request.is_quiet() {
         return answer(py, augury_objects::without_collecting(py, || run.serve(py, unit, request, args)), out);
     }
     run.has_called_python.update(|has| has || !matches!(request, Request::Spread { .. }));

@@ -16,7 +16,7 @@ use augury_tracer::capture::Start;
 use augury_tracer::code::{Code, Refusal};
 use augury_tracer::frozen::Withheld;
 use augury_tracer::profile::{Context, Profile};
-use augury_tracer::{Effects, Frame, Pause, Slot, Tracer, binding, exceptions, rebuild};
+use augury_tracer::{Effects, Frame, Pause, Slot, Tracer, binding, exceptions};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit, ffi};
 use rustc_hash::FxHashMap;
@@ -25,7 +25,7 @@ use super::compile::{Draft, Setback};
 use super::options;
 use super::prange::Loops;
 use super::report::{Report, Spot};
-use super::run::{Run, boxed, unboxed};
+use super::run::{Run, unboxed};
 use super::unit::Unit;
 
 /// Where a call has run.
@@ -328,20 +328,8 @@ impl Speculation {
             let spot = Spot { context: unit.contexts[exit.blame.context].clone(), pc: exit.blame.pc };
             self.report.borrow_mut().note_exit(spot, exit.cause);
         }
-        let mut exception = None;
-        for (id, values) in departures.into_iter().rev() {
-            let shape = unit.image.tables.exits[id].shape.as_ref().expect("this code is not restartable");
-            let mut leaves = boxed(py, &values[..=shape.leaves()])?.into_iter();
-            let (frames, handled) = rebuild::frames(py, unit, shape, &mut leaves)?;
-            tracer.frames.extend(frames);
-            (tracer.handled, exception) = (handled, leaves.next().flatten());
-        }
         tracer.pause_at = if exit.cause == Cause::Depth { tracer.steps } else { tracer.steps + CROSSING };
-        match (exception, exit.cause) {
-            (None, _) | (_, Cause::Model) => Ok(None),
-            (Some(exception), Cause::Rounds) => tracer.reraise(exception),
-            (Some(exception), _) => tracer.raise(exception),
-        }
+        super::departures::hand_back(py, unit, departures, tracer)
     }
 
     /// Traces to the end of the call. Machine code takes over each frame that gets hot on the way.

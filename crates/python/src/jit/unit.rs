@@ -121,6 +121,10 @@ impl References for Unit {
         self.bindings.assumptions.object(py, id)
     }
 
+    fn thrown<'py>(&self, exits: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        super::departures::thrown(self, exits)
+    }
+
     fn context(&self, id: ContextId) -> &Rc<Context> {
         &self.contexts[id]
     }

@@ -16,6 +16,16 @@ use crate::{Flow, Specializer};
 /// The most attributes that a virtual instance has.
 const MOST_ATTRIBUTES: usize = 64;
 
+/// What is expected of an attribute.
+#[derive(Clone, Copy, PartialEq)]
+enum Hope {
+    Unknown,
+    /// It is there, and is the result of the instruction.
+    Result,
+    /// It does not change.
+    Lasting,
+}
+
 impl<'py> Specializer<'_, 'py> {
     /// With a `default`, it is `getattr`.
     pub(super) fn attribute_of_instance(
@@ -43,15 +53,16 @@ impl<'py> Specializer<'_, 'py> {
         else {
             return Ok(None);
         };
+        let hope = if matches!((&binding, default), (Binding::Missing, None)) { Hope::Result } else { Hope::Unknown };
         let own = match reading {
-            Reading::Reserved(seat) => self.own_attribute(owner, name, Some(seat), false)?,
-            Reading::Renamed(name) => {
-                self.seat(id, name).map_or(Ok(None), |seat| self.own_attribute(owner, name, Some(seat), true))?
-            }
+            Reading::Reserved(seat) => self.own_attribute(owner, name, Some(seat), hope)?,
+            Reading::Renamed(name) => self
+                .seat(id, name)
+                .map_or(Ok(None), |seat| self.own_attribute(owner, name, Some(seat), Hope::Lasting))?,
             Reading::Open { has_dict: true } => {
-                self.seat(id, name).map_or(Ok(None), |seat| self.own_attribute(owner, name, Some(seat), false))?
+                self.seat(id, name).map_or(Ok(None), |seat| self.own_attribute(owner, name, Some(seat), hope))?
             }
-            _ => self.own_attribute(owner, name, None, false)?,
+            _ => self.own_attribute(owner, name, None, hope)?,
         };
         let Some(own) = own else { return Ok(None) };
         let (is_missing, origin) = (self.has_tag(own, Tag::Absent), Origin::Member(id, name.into()));
@@ -86,7 +97,8 @@ impl<'py> Specializer<'_, 'py> {
             Some(Reading::Open { has_dict: true }) => self.seat(id, name),
             _ => None,
         };
-        let Some(own) = seat.map_or(Ok(None), |seat| self.own_attribute(owner, name, Some(seat), false))? else {
+        let Some(own) = seat.map_or(Ok(None), |seat| self.own_attribute(owner, name, Some(seat), Hope::Unknown))?
+        else {
             return Ok(None);
         };
         let is_there = self.has_tag(own, Tags::ANY);
@@ -102,8 +114,8 @@ impl<'py> Specializer<'_, 'py> {
             .map(Seat::from_code)
     }
 
-    /// What an instance has itself, which may be absent. With `is_lasting`, it is not expected to change.
-    fn own_attribute(&mut self, owner: Item, name: &str, seat: Option<Seat>, is_lasting: bool) -> Flow<Option<Item>> {
+    /// What an instance has itself, which may be absent.
+    fn own_attribute(&mut self, owner: Item, name: &str, seat: Option<Seat>, hope: Hope) -> Flow<Option<Item>> {
         let key = self.text(name);
         let Some(seat) = seat else { return Ok(Some(self.absent())) };
         match (self.parts(owner), seat) {
@@ -121,7 +133,9 @@ impl<'py> Specializer<'_, 'py> {
             (None, _) => {}
         }
         // Threads without the GIL read no instance. They have a copy of the attribute, as of a global.
-        if let Some((id, object)) = self.constant(owner).filter(|_| is_lasting || self.options.is_restartable) {
+        if let Some((id, object)) =
+            self.constant(owner).filter(|_| hope == Hope::Lasting || self.options.is_restartable)
+        {
             let origin = Origin::OwnAttribute(id, name.into());
             return match instances::attribute(&object, &PyString::intern(self.py, name)) {
                 Some(Some(_)) => self.load(origin),
@@ -133,6 +147,9 @@ impl<'py> Specializer<'_, 'py> {
             return Ok(None);
         }
         let args = [self.real(owner)?, self.real(key)?, self.int(seat.code())];
+        if let Some(value) = self.borrow(args[0], seat, hope == Hope::Result)? {
+            return Ok(Some(value.into()));
+        }
         Ok(Some(self.instance_model("instance.get", &args)?.into()))
     }
 

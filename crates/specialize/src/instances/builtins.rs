@@ -30,12 +30,13 @@ impl<'py> Specializer<'_, 'py> {
             ("tuple.__new__", &[class, items]) => return self.new_record(class, items),
             ("super", &[after, instance]) => return self.new_super(after, instance),
             ("object.__init__", [_]) => return Ok(Some(self.none())),
-            ("len" | "abs" | "getattr" | "hasattr" | "setattr" | "object.__setattr__", [_, ..]) => {}
+            ("len" | "abs" | "iter" | "getattr" | "hasattr" | "setattr" | "object.__setattr__", [_, ..]) => {}
             _ => return Ok(None),
         }
         let Some(class) = self.instance_class(items[0])? else { return Ok(None) };
+        let is_for_twin = self.context().code.is_twin;
         match (name, &items[1..], items.get(1).and_then(|&name| self.known_text(name))) {
-            (_, [], _) => match self.inquire(|inquiry| inquiry.builtin(name, &class))? {
+            (_, [], _) => match self.inquire(|inquiry| inquiry.builtin(name, &class, is_for_twin))? {
                 Some(plan) => {
                     let arguments = Arguments { items: items.clone(), keywords: Vec::new() };
                     self.hand_over(|this| this.follow_plan(&plan, &[], arguments))
@@ -63,6 +64,22 @@ impl<'py> Specializer<'_, 'py> {
             }
             _ => Ok(None),
         }
+    }
+
+    /// The items that are instances whose iterator is a generator, and which a twin can consume.
+    pub(crate) fn generating_among(&mut self, items: &[Item]) -> Flow<Vec<Item>> {
+        let mut found = Vec::new();
+        for &item in items {
+            let has_iterator = |class: &Class| classes::member(class, "__iter__").is_some();
+            let known = self.known_class(item).and_then(|class| self.object(class).cast_into().ok());
+            if self.seen_classes(item).iter().chain([&known]).flatten().any(has_iterator)
+                && let Some(class) = self.instance_class(item)?
+                && self.holds(|inquiry| inquiry.is_generating(&class))?
+            {
+                found.push(item);
+            }
+        }
+        Ok(found)
     }
 
     /// What a class pattern gives for an instance: None, or the attributes that it names, if the instance has them itself.

@@ -4,11 +4,13 @@
 //! |---|---|
 //! | this one | which class an operand has, and the special methods that an operation comes to |
 //! | `attributes` | attributes of instances, of classes and of `super()` |
+//! | `borrowing` | the quick way to read one |
 //! | `builtins` | making instances, and the builtins that look at them |
 //!
 //! The rules are in [`augury_tracer::classes`]. An instance that is made here stays virtual until it escapes.
 
 mod attributes;
+mod borrowing;
 mod builtins;
 
 use augury_abi::Tag;

@@ -1,10 +1,10 @@
 //! Iterators. Those over builtin values are virtual, so a loop over one is a counter and a comparison.
 
 use augury_abi::{Container, Element, Failure, Layout, Tag, Tags};
-use augury_ir::generic::Comparison;
+use augury_ir::generic::{Comparison, Op};
 use augury_ir::shape::{Form, View};
 use augury_ir::typed::{IntOp, Kind, Value};
-use augury_ir::unit::Cause;
+use augury_ir::unit::{Cause, Request};
 
 use crate::frozen::MOST_FROZEN_ITEMS;
 use crate::state::{Item, Node};
@@ -195,7 +195,9 @@ impl<'a, 'py> Specializer<'a, 'py> {
         {
             return self.resume(node);
         }
-        if !self.is_steppable(iterator, true) {
+        if self.is_plain_and_real(iterator) {
+            return self.advance_real(iterator);
+        } else if !self.is_steppable(iterator, true) {
             return self.generic("this iterator has no native form");
         }
         self.open_arrays_of(iterator)?;
@@ -211,6 +213,30 @@ impl<'a, 'py> Specializer<'a, 'py> {
                 }
             }
         })?;
+        self.complete(item)
+    }
+
+    /// Whether a loop's iterator is a real one that has always been over a builtin container.
+    fn is_plain_and_real(&self, iterator: Item) -> bool {
+        let is_known = self.site().count.get() > 0 && !self.site().has_declined.get() && !self.options.is_restartable;
+        // Its error would lack a `__context__`.
+        let is_known = is_known && self.is(self.path.state.handled, Tag::Absent);
+        is_known && self.leaf(iterator).is_some() && self.context().code.graph[self.pc()].op == Op::Next
+    }
+
+    fn advance_real(&mut self, iterator: Item) -> Flow {
+        self.compute_expressions()?;
+        let args = self.all_real(&[Item::Empty, iterator])?;
+        let item = self.request(Request::Advance, &args)?;
+        self.note_python();
+        self.on_failure(item, |this, _| {
+            let has_raised = this.has_tag(item.into(), Tags::ANY);
+            this.unless(has_raised, None, |this| {
+                let status = this.int(Failure::Decline as i64);
+                this.leave_with(Cause::Model, Some(status))
+            })?;
+            this.real_exception_raised(item)
+        });
         self.complete(item)
     }
 

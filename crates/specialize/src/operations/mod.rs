@@ -6,6 +6,7 @@ mod items;
 mod iteration;
 mod math;
 mod names;
+mod nesting;
 mod numbers;
 mod predicates;
 mod types;

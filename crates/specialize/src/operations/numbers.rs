@@ -4,7 +4,7 @@ use augury_abi::{Failure, Tag, Tags};
 use augury_ir::generic::{Binary, Comparison, Unary};
 use augury_ir::shape::Form;
 use augury_ir::typed::{FloatOp, IntOp, Kind, Op, Value};
-use augury_ir::unit::Literal;
+use augury_ir::unit::{Cause, Literal};
 use augury_runtime::models;
 
 use crate::state::Item;
@@ -114,7 +114,20 @@ impl Specializer<'_, '_> {
 
     pub(super) fn checked(&mut self, op: IntOp, a: Value, b: Value) -> Flow<Value> {
         let is_small = |value| self.known_int(value).is_some_and(|number| i32::try_from(number).is_ok());
-        if !is_small(a) || !is_small(b) {
+        let has_room = |value, other| self.moderate.contains(&value) && is_small(other) && op != IntOp::Multiply;
+        let is_safe = is_small(a) && is_small(b) || has_room(a, b) || has_room(b, a);
+        let by_digit = [(a, b), (b, a)].into_iter().find(|&(_, factor)| matches!(self.known_int(factor), Some(2..=9)));
+        // Such a product takes one cycle if nothing asks for its flags, and three otherwise.
+        if let Some((other, _)) = by_digit.filter(|_| op == IntOp::Multiply && !is_safe)
+            && !(self.site().is_slow.get() || self.site().raised.get() > 0 || self.options.is_blind)
+        {
+            // For a power of two, LLVM would shift instead of comparing, and shifts compete with branches.
+            let is_moderate = self.is_between(other, -3 << 56, 3 << 56);
+            self.guard(is_moderate, Cause::Check)?;
+            let product = self.int_op(op, a, b);
+            self.moderate.insert(product);
+            return Ok(product);
+        } else if !is_safe {
             let overflows = self.emit(Op::Overflows(op), &[a, b], Kind::Bool);
             let fits = self.not(overflows);
             self.require_fit(fits)?;

@@ -121,6 +121,9 @@ impl<'py> Specializer<'_, 'py> {
                     if intrinsic == Intrinsic::IsMapping { MAPPINGS } else { Tag::List | Tag::Tuple | Tag::Deque };
                 is_known.then(|| self.has_tag(args[0], wanted).into())
             }
+            Intrinsic::Delegate | Intrinsic::Adopt | Intrinsic::Stow | Intrinsic::Unstow | Intrinsic::Number(_) => {
+                return self.operate_on_levels(intrinsic, args);
+            }
             Intrinsic::MatchKeys => return self.match_keys(args[0], args[1]),
             Intrinsic::MatchClass { positional } => self.match_class(args[0], args[1], positional, args[2])?,
             _ => None,

@@ -64,6 +64,9 @@ impl Specializer<'_, '_> {
             return Ok(None);
         }
         let variable = self.variable(*owner, name)?;
+        if let Some(value) = self.borrow(variable, Seat::Fixed(0), true)? {
+            return Ok(Some(value.into()));
+        }
         let value = self.unchecked_model("global.get", &[variable]);
         self.present(value).map(Some)
     }
@@ -77,6 +80,9 @@ impl Specializer<'_, '_> {
         let (cell, name, seat) = (self.real(cell)?, self.none(), self.int(CONTENTS.code()));
         let name = self.real(name)?;
         self.assume(cell.into(), Tag::Object);
+        if let Some(value) = self.borrow(cell, CONTENTS, true)? {
+            return self.complete(value);
+        }
         let value = self.unchecked_model("instance.get", &[cell, name, seat]);
         let value = self.present(value)?;
         self.complete(value)

@@ -163,3 +163,8 @@ def has_enum_member(cls, name):
         return False
     found = vars(cls).get(name)
     return found is cls._member_map_[name] or type(found) is enum.property
+
+
+def iteration_twin(instance):
+    """`iter` inside another twin, where nothing but a consumer sees the result."""
+    return (item for item in instance)

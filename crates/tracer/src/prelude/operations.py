@@ -109,6 +109,10 @@ def merge_keywords(target, mapping, callee):
     target.update(mapping)
 
 
+def delegate(iterator):
+    yield from iterator
+
+
 def raise_exception(exception):
     raise exception
 

@@ -18,6 +18,9 @@ SEVERAL = range(8)
 UNDER_CURSORS = ("dict", "collections.Counter", "collections.defaultdict", "set", "frozenset", "collections.deque")
 """The types whose iterators can fail at any step, so that the compiler's own `zip` does not take them."""
 
+ONLY_ITERATING = "list tuple set sorted sum min max any all enumerate zip str.join list.extend".split()
+"""The builtins that ask nothing of an iterable but its iterator and its length."""
+
 # What the compiler answers when a twin asks for the type of an iterator or a view.
 SomeIterator = type(iter([]))
 SomeView = type({}.keys())
@@ -29,7 +32,7 @@ class Twin:
 
     def __init__(self, name, *iterates, lazy=False, restless=False, always=False, used_for=None):
         self.iterates, self.is_lazy, self.is_always_used = iterates, lazy, always
-        self.is_restless = restless
+        self.is_restless, self.takes_instances = restless, name in ONLY_ITERATING
         self.is_used_for = list((used_for or {}).items())
         TWINS.setdefault(name, []).append(self)
 

@@ -58,6 +58,8 @@ const MOST_STARTS: usize = 32;
 const GENERIC_COST: u64 = 30;
 /// And this many in the time of a call through a stub.
 const STUB_COST: u64 = 80;
+/// Tracing this many times as long takes about as much time as compiling a nest of loops once more.
+const PATIENCE_WITH_UNITS: u64 = 10;
 const CALLS_TO_JUDGE_BY: u64 = 256;
 /// How many instructions pass between two looks at whether LLVM is done.
 const STEPS_BETWEEN_LOOKS: u64 = 2000;
@@ -253,9 +255,14 @@ impl Subject {
             self.note_start(start());
         }
         // The best place to compile from is the outermost, unless that takes too long to come round.
-        let is_inner = frame.context.code.graph.is_in_inner_loop(frame.pc);
+        // And there, only once a whole round has been seen. Code that has had to be compiled again is worth more patience.
+        let is_first_round = frame.context.site(frame.pc).count.get() == 0 && self.has_units();
+        let is_inner = frame.context.code.graph.is_in_inner_loop(frame.pc) || is_first_round;
+        let patience = if self.has_units() { PATIENCE_WITH_UNITS } else { 1 };
         let is_long = self.border().is_some() || tracer.steps > options::heat() / 2;
-        if is_long && self.is_hot(if is_call { 0 } else { 2 * u64::from(is_inner) + 4 * u64::from(!is_own) }) {
+        if is_long
+            && self.is_hot(if is_call { 0 } else { patience * (2 * u64::from(is_inner) + 4 * u64::from(!is_own)) })
+        {
             if let Err(error) = self.reconsider(py, program, start()) {
                 return tracer.raise(exceptions::value(py, error));
             } else if !self.is_open(true) {
