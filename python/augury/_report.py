@@ -62,6 +62,8 @@ class StageRun:
     mixed: int
     interpreted: int
     seconds: float
+    vectorized: int
+    """Those of the native rows that a vectorized loop has decided."""
 
 
 @dataclass(frozen=True)

@@ -333,7 +333,7 @@ class Action:
             self._log.write(_report.json_line(failure))
 
     def _account(self, leg: _Leg, end: StepRun | None, job: "_native.Job | RemoteJob", seconds: float) -> None:
-        (native, mixed, interpreted, malformed, written, blank), events, failures = job.counts()
+        (native, mixed, interpreted, malformed, written, blank, vectorized), events, failures = job.counts()
         failed: collections.Counter[int] = collections.Counter()
         for (number, name), count in failures.items():
             failed[number] += count
@@ -363,7 +363,7 @@ class Action:
                 place.step = Limit(place.step.count - entered)
 
         names = tuple(place.counts.name for place in places if place.counts.name)
-        self._stages.append(StageRun(names, read, native, mixed, interpreted, seconds))
+        self._stages.append(StageRun(names, read, native, mixed, interpreted, seconds, vectorized))
         if leg.is_input and not self._joins_under_way:
             self._rows.update(read=read, blank=blank, native=native, mixed=mixed, interpreted=interpreted)
 

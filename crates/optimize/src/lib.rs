@@ -10,6 +10,7 @@ mod graph;
 mod ownership;
 mod prefetch;
 mod ranges;
+pub mod sieve;
 pub mod standalone;
 mod vectorize;
 

@@ -49,7 +49,7 @@ class RemoteJob:
         self._tasks: collections.deque[_Task | Exception] = collections.deque()
         self._numbers = itertools.count()
         self._limits = stage.limits
-        self._rows, self._events = [0] * 6, [0] * stage.event_count
+        self._rows, self._events = [0] * 7, [0] * stage.event_count
         self._failures: collections.Counter[tuple[int, str]] = collections.Counter()
         self._accepted = self._read = 0
         self._end: tuple[int, int] | None = None

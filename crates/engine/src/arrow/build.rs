@@ -35,8 +35,33 @@ pub fn encode_name(out: &mut Vec<u8>, value: &Value) -> bool {
     value.tag() == Tag::Str && encode(out, value)
 }
 
+/// Starts a *block* of rows, whose cells follow column by column. Each column is either [`encode_words`] or a cell for
+/// each row.
+pub fn encode_block(out: &mut Vec<u8>, rows: usize) {
+    out.push(Tag::Absent as u8);
+    out.extend_from_slice(&(rows as u64).to_le_bytes());
+}
+
+/// Appends the numbers at some positions as a column of a block.
+pub fn encode_words(out: &mut Vec<u8>, tag: Tag, words: &[u64], positions: &[u32]) {
+    encode_block(out, tag as usize);
+    let start = out.len();
+    out.resize(start + 8 * positions.len(), 0);
+    for (bytes, &position) in out[start..].as_chunks_mut().0.iter_mut().zip(positions) {
+        *bytes = words[position as usize].to_le_bytes();
+    }
+}
+
 /// The cells in what [`encode`] wrote.
 pub struct Decoder<'a>(pub &'a [u8]);
+
+impl Decoder<'_> {
+    /// The number of rows, if a block starts here.
+    #[inline]
+    pub fn block(&mut self) -> Option<usize> {
+        (self.0.first() == Some(&(Tag::Absent as u8))).then(|| Some(self.next()?.word as usize))?
+    }
+}
 
 impl<'a> Iterator for Decoder<'a> {
     type Item = Cell<'a>;
@@ -129,6 +154,16 @@ impl ColumnBuilder {
         self.text.extend_from_slice(cell.text);
     }
 
+    /// Takes a column of a block, as the cells of `rows`.
+    pub fn put_block(&mut self, rows: std::ops::Range<usize>, cells: &mut Decoder) {
+        let Some(tag) = cells.block() else { return rows.zip(cells).for_each(|(row, cell)| self.put(row, cell)) };
+        let words;
+        (words, cells.0) = cells.0.split_at(8 * rows.len());
+        self.pad(rows.start);
+        self.tags.resize(rows.end, Tag::ALL[tag]);
+        self.words.extend(words.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)));
+    }
+
     /// Appends a value that [`ColumnBuilder::cells`] will give back as it is. Gives false if the caller must keep it.
     #[inline(always)]
     pub fn push(&mut self, value: &Value) -> bool {
@@ -190,10 +225,15 @@ impl ColumnBuilder {
     /// The array, if all cells that are not null have one type that it knows.
     pub fn build(self) -> Result<Built, ColumnBuilder> {
         let tag = self.tags.iter().copied().find(|&tag| tag != Tag::None).unwrap_or(Tag::None);
-        if tag == Tag::Object || self.tags.iter().any(|&other| other != tag && other != Tag::None) {
+        let count = |wanted| self.tags.iter().filter(|&&other| other == wanted).count();
+        let nulls = count(Tag::None);
+        if tag == Tag::Object || tag != Tag::None && count(tag) + nulls < self.tags.len() {
             return Err(self);
         }
-        let validity = packed(self.tags.iter().map(|&tag| u64::from(tag != Tag::None)), 1);
+        let validity = match nulls {
+            0 => vec![u64::MAX; self.tags.len().div_ceil(64)],
+            _ => packed(self.tags.iter().map(|&tag| u64::from(tag != Tag::None)), 1),
+        };
         let words = self.words.iter().copied();
         let data = match tag {
             Tag::Bool => packed(words, 1),

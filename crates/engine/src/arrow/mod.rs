@@ -3,5 +3,5 @@
 mod build;
 mod read;
 
-pub use build::{Built, Cell, ColumnBuilder, Decoder, encode, encode_name};
+pub use build::{Built, Cell, ColumnBuilder, Decoder, encode, encode_block, encode_name, encode_words};
 pub use read::{Array, Layout};

@@ -1,5 +1,6 @@
 //! The cells of an array, as the values that `to_pylist` gives.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use augury_runtime::dates::{Civil, Date, DateTime, TimeDelta};
@@ -78,6 +79,48 @@ impl Array<'_> {
                 _ => self.get_other(at),
             }
         }
+    }
+
+    /// The type of its cells, if each is a number that fits a word.
+    pub fn number_tag(&self) -> Option<Tag> {
+        match self.layout {
+            Layout::Bool => Some(Tag::Bool),
+            Layout::Signed { .. } | Layout::Unsigned { width: ..8 } => Some(Tag::Int),
+            Layout::Float { .. } => Some(Tag::Float),
+            _ => None,
+        }
+    }
+
+    /// The word of each of these numbers. That of a null is arbitrary.
+    pub fn numbers(&self, rows: Range<usize>) -> Cow<'_, [u64]> {
+        let span = self.offset + rows.start..self.offset + rows.end;
+        // SAFETY: any eight bytes are a word.
+        let (misaligned, words, _) = unsafe { self.buffers[1].align_to() };
+        match self.layout {
+            Layout::Signed { width: 8 } | Layout::Float { width: 8 } if misaligned.is_empty() => {
+                Cow::Borrowed(&words[span])
+            }
+            Layout::Bool => span.map(|at| bit(self.buffers[1], at).into()).collect(),
+            Layout::Float { width: 4 } => {
+                span.map(|at| f64::from(f32::from_le_bytes(self.word(at))).to_bits()).collect()
+            }
+            Layout::Signed { width } | Layout::Float { width } => {
+                span.map(|at| self.signed(at, width) as u64).collect()
+            }
+            Layout::Unsigned { width } => {
+                span.map(|at| self.signed(at, width) as u64 & u64::MAX >> (64 - 8 * width)).collect()
+            }
+            _ => unreachable!("it has no numbers"),
+        }
+    }
+
+    /// Those of the rows whose number is null.
+    pub fn nulls(&self, rows: Range<usize>) -> impl Iterator<Item = usize> {
+        let (validity, span) = (self.buffers[0], self.offset + rows.start..self.offset + rows.end);
+        let bytes =
+            (span.start / 8..span.end.div_ceil(8).min(validity.len())).filter(|&byte| validity[byte] != u8::MAX);
+        let is_null = move |at: &usize| span.contains(at) && !bit(validity, *at);
+        bytes.flat_map(|byte| 8 * byte..8 * byte + 8).filter(is_null).map(|at| at - self.offset)
     }
 
     #[inline(never)]

@@ -35,7 +35,7 @@ mod straighten;
 use augury_ir::shape::Place;
 use augury_ir::typed::{Block, End, Function, IntOp, Loop, Op};
 use augury_ir::unit::Remark;
-use builder::Builder;
+pub use builder::Builder;
 use roles::{Role, Roles};
 use rounds::Purpose;
 use straighten::{Body, Step};

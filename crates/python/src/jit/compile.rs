@@ -47,11 +47,20 @@ impl Draft {
         if !own_len.is_ok_and(|own| len.is_ok_and(|len| len.is(own))) {
             return Err(Setback::NotNow);
         }
-        let news = start.contexts[0].profile.news();
+        let specialize = || augury_specialize::specialize(py, start, options).map_err(Setback::Refused);
+        Draft::optimized(py, specialize, start.contexts[0].profile.news(), options.may_reassociate)
+    }
+
+    pub fn optimized(
+        py: Python<'_>,
+        specialize: impl FnOnce() -> Result<Specialized, Setback>,
+        news: u64,
+        may_reassociate: bool,
+    ) -> Result<Draft, Setback> {
         let attempt = || {
-            let mut specialized = augury_specialize::specialize(py, start, options).map_err(Setback::Refused)?;
+            let mut specialized = specialize()?;
             let (is_verifying, lanes) = (options::is_compiler_strict(), options::lanes());
-            let passes = augury_optimize::Options { is_verifying, lanes, may_reassociate: options.may_reassociate };
+            let passes = augury_optimize::Options { is_verifying, lanes, may_reassociate };
             let remarks = augury_optimize::optimize(&mut specialized.program, &mut specialized.tables, &passes);
             specialized.remarks.extend(remarks.map_err(|message| fault(py, &message))?);
             let module = augury_codegen::print(&specialized.program, &augury_objects::routines());
@@ -73,6 +82,10 @@ impl Draft {
             };
             Some((Spot { context: context.clone(), pc: place.pc }, reason.as_str(), context.site(place.pc).count.get()))
         })
+    }
+
+    pub fn is_vectorized(&self) -> bool {
+        self.specialized.remarks.iter().any(|(_, remark)| matches!(remark, Remark::Vectorized(_)))
     }
 
     /// About how many seconds LLVM takes over it.

@@ -5,12 +5,19 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use augury_abi::Tag;
+use augury_ir::shape::Place;
+use augury_ir::typed::Program;
+use augury_ir::unit::{ConstantId, ContextId};
+use augury_optimize::sieve::{self, Need, Plan};
+use augury_specialize::Specialized;
 use augury_tracer::Effects;
 use augury_tracer::capture::Start;
 use pyo3::prelude::*;
 
-use super::compile::Setback;
+use super::compile::{Draft, Setback};
 use super::dispatcher::Target;
+use super::options;
 use super::pinned::{Pinned, Sharing};
 use super::speculation::{Manner, Outcome};
 use super::unit::Unit;
@@ -19,6 +26,8 @@ pub struct Stage {
     target: Target,
     /// The code that the workers run. After an exit, it leaves the whole row to `observe`.
     code: RefCell<Option<(Rc<Unit>, Arc<Pinned>)>>,
+    /// What that code was made from.
+    program: RefCell<Program>,
     compilations: Cell<u32>,
     /// How many rows the workers could not finish since the latest of them.
     returned: Cell<u64>,
@@ -35,6 +44,7 @@ impl Stage {
         Stage {
             target: Target::new(function, Manner::default()),
             code: RefCell::default(),
+            program: RefCell::default(),
             compilations: Cell::new(0),
             returned: Cell::new(0),
         }
@@ -80,13 +90,37 @@ impl Stage {
                 if is_generic { Err(Setback::NotNow) } else { draft.compile(py) }
             });
         let unit = match compiled {
-            Ok((unit, _)) => unit,
+            Ok((unit, listing)) => {
+                self.program.replace(listing.program);
+                unit
+            }
             Err(Setback::Raised(error)) => return Err(error),
             Err(_) => return Ok(None),
         };
         let pinned = Pinned::new(py, &unit, Sharing::Copied).map(Arc::new);
         self.code.replace(pinned.clone().map(|pinned| (unit, pinned)));
         Ok(pinned)
+    }
+
+    /// Whether the workers have spent about as long on rows as compiling a sieve takes.
+    pub fn is_worth_a_sieve(&self) -> bool {
+        self.code.borrow().as_ref().is_some_and(|(_, pinned)| pinned.successes.load(Relaxed) >= 8 * options::heat())
+    }
+
+    /// The vectorized loop that decides many rows of the workers' code at once, if there is one.
+    pub fn sieve(&self, py: Python<'_>, tags: &[Option<Tag>], need: Need) -> PyResult<Option<(Pinned, Plan)>> {
+        let Some((unit, _)) = self.code.borrow().clone() else { return Ok(None) };
+        let place = Place { context: ContextId::from_u32(0), home: ConstantId::from_u32(0), pc: 0 };
+        let made = self.program.borrow().values().next().and_then(|stage| sieve::of(stage, tags, need, place));
+        let Some((function, plan)) = made else { return Ok(None) };
+        let (program, contexts) = ([function].into_iter().collect(), unit.contexts.clone());
+        let compiled = Draft::optimized(py, || Ok(Specialized { program, contexts, ..Default::default() }), 0, false)
+            .and_then(|draft| if draft.is_vectorized() { draft.compile(py) } else { Err(Setback::NotNow) });
+        match compiled {
+            Ok((unit, _)) => Ok(Pinned::new(py, &unit, Sharing::Copied).map(|code| (code, plan))),
+            Err(Setback::Raised(error)) => Err(error),
+            Err(_) => Ok(None),
+        }
     }
 
     pub fn wants_recompiling(&self) -> bool {

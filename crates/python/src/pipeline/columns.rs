@@ -87,29 +87,46 @@ impl ColumnSink {
         }
         let (mut cells, mut others) = (Decoder(bytes), others.iter());
         while !cells.0.is_empty() {
-            let (before, mut count) = (cells.0.len(), 0);
-            loop {
-                let position = match self.cells.as_ref().filter(|_| has_cells) {
-                    Some(positions) => positions.get(count).copied(),
-                    None => {
-                        cells.next().filter(|name| name.tag == Tag::Str).map(|name| self.position(name.text(), count))
-                    }
-                };
-                let Some(position) = position else { break };
-                let (column, cell) = (&mut self.columns[position], cells.next().expect("a row is encoded whole"));
-                column.builder.put(self.rows, cell);
-                if cell.tag == Tag::Object {
-                    column.others.extend(others.next().map(|other| other.clone_ref(py)));
+            let before = cells.0.len();
+            match (cells.block(), &self.cells) {
+                (Some(count), Some(positions)) => {
+                    let rows = self.rows..self.rows + count;
+                    positions
+                        .iter()
+                        .for_each(|&position| self.columns[position].builder.put_block(rows.clone(), &mut cells));
+                    self.rows += count;
                 }
-                count += 1;
+                _ => self.take_row(py, has_cells, &mut cells, &mut others),
             }
-            self.rows += 1;
             self.bytes += before - cells.0.len();
             if self.rows >= BATCH_ROWS || self.bytes >= BATCH_BYTES {
                 self.flush(py)?;
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn take_row(
+        &mut self,
+        py: Python<'_>,
+        has_cells: bool,
+        cells: &mut Decoder,
+        others: &mut std::slice::Iter<Py<PyAny>>,
+    ) {
+        for count in 0.. {
+            let position = match self.cells.as_ref().filter(|_| has_cells) {
+                Some(positions) => positions.get(count).copied(),
+                None => cells.next().filter(|name| name.tag == Tag::Str).map(|name| self.position(name.text(), count)),
+            };
+            let Some(position) = position else { break };
+            let (column, cell) = (&mut self.columns[position], cells.next().expect("a row is encoded whole"));
+            column.builder.put(self.rows, cell);
+            if cell.tag == Tag::Object {
+                column.others.extend(others.next().map(|other| other.clone_ref(py)));
+            }
+        }
+        self.rows += 1;
     }
 
     /// A column is a list, or the name of a type and the buffers of an array.

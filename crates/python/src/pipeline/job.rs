@@ -79,6 +79,7 @@ impl Job {
     ) -> PyResult<Job> {
         let ledger = Ledger {
             paths: [0; 3],
+            vectorized: 0,
             written: 0,
             blank: 0,
             malformed: 0,
@@ -151,11 +152,11 @@ impl Job {
         Ok(true)
     }
 
-    /// The rows so far that were native, mixed, interpreted, malformed, written and blank; how often each event came;
+    /// The rows so far that were native, mixed, interpreted, malformed, written, blank and vectorized; how often each event came;
     /// and the failures by step and class.
-    fn counts(&self, py: Python<'_>) -> ([u64; 6], Vec<u64>, Py<PyDict>) {
-        let Ledger { paths: [native, mixed, interpreted], written, malformed, blank, .. } = self.ledger;
-        let rows = [native, mixed, interpreted, malformed, written, blank];
+    fn counts(&self, py: Python<'_>) -> ([u64; 7], Vec<u64>, Py<PyDict>) {
+        let Ledger { paths: [native, mixed, interpreted], written, malformed, blank, vectorized, .. } = self.ledger;
+        let rows = [native, mixed, interpreted, malformed, written, blank, vectorized];
         (rows, self.ledger.events.clone(), self.ledger.failures.clone_ref(py))
     }
 
@@ -217,6 +218,9 @@ impl Job {
                         return Ok(None);
                     }
                     (part, mut batch) => {
+                        if let Part::Table(slice) = &part {
+                            self.strategy.consider_sieve(py, slice, self.arity)?;
+                        }
                         // A worker starts from no totals, which is wrong for the rest of a part.
                         if let (Some(totals), Some(orders)) = (sink.current_totals(py), self.strategy.orders())
                             && !totals.is_empty()

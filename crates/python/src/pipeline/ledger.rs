@@ -8,6 +8,8 @@ use pyo3::types::{PyDict, PyType};
 #[derive(Default)]
 pub(super) struct Tally {
     pub finished: u64,
+    /// Those of them that a sieve has decided.
+    pub vectorized: u64,
     pub written: u64,
     pub blank: u64,
     pub malformed: u64,
@@ -19,11 +21,11 @@ pub(super) struct Tally {
 
 impl Tally {
     #[inline]
-    pub(super) fn note_event(&mut self, event: usize) {
+    pub(super) fn note_events(&mut self, event: usize, count: u64) {
         if event >= self.events.len() {
             self.events.resize(event + 1, 0);
         }
-        self.events[event] += 1;
+        self.events[event] += count;
     }
 
     pub(super) fn note_failure(&mut self, step: usize, class: usize) {
@@ -40,6 +42,7 @@ pub(super) const SOURCE: usize = 0;
 pub(super) struct Ledger {
     /// By [`crate::jit::Path`].
     pub paths: [u64; 3],
+    pub vectorized: u64,
     pub written: u64,
     pub blank: u64,
     pub malformed: u64,
@@ -57,7 +60,7 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub(super) fn clear(&mut self, py: Python<'_>) {
-        (self.paths, self.written, self.blank, self.malformed) = Default::default();
+        (self.paths, self.vectorized, self.written, self.blank, self.malformed) = Default::default();
         self.events.fill(0);
         self.failures = PyDict::new(py).unbind();
     }
@@ -69,6 +72,7 @@ impl Ledger {
 
     pub(super) fn add(&mut self, py: Python<'_>, tally: &Tally) -> PyResult<()> {
         self.paths[crate::jit::Path::Native as usize] += tally.finished;
+        self.vectorized += tally.vectorized;
         self.written += tally.written;
         self.blank += tally.blank;
         self.malformed += tally.malformed;

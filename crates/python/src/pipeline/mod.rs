@@ -8,6 +8,7 @@
 mod columns;
 mod job;
 mod ledger;
+mod sifting;
 mod sink;
 mod source;
 mod strategy;

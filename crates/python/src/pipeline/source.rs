@@ -197,17 +197,9 @@ impl Part {
             // SAFETY: as the caller promises.
             Part::Chunk(chunk) => return Ok(unsafe { chunk.scan(wanted, arguments, visit) }),
             Part::Table(slice) => {
-                let in_use =
-                    (0..wanted.len()).filter(|&index| wanted[index]).map(|index| Ok((index, slice.column(index)?)));
-                let in_use = in_use.collect::<PyResult<Vec<_>>>()?;
-                let _ = slice.range.clone().try_for_each(|row| {
-                    // SAFETY: as the caller promises.
-                    let is_fit = in_use.iter().all(|&(index, column)| unsafe {
-                        column.get(row).map(|cell| arguments[index] = cell).is_some()
-                    });
-                    visit(row..row + 1, is_fit.then_some(arguments))
-                });
-                return Ok(Scanned::default());
+                // SAFETY: as the caller promises.
+                return unsafe { slice.scan(slice.range.clone(), wanted, arguments, visit) }
+                    .map(|_| Scanned::default());
             }
             Part::Items { items, has_cells, range, .. } => (items, *has_cells, range.clone()),
         };

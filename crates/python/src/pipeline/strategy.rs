@@ -1,13 +1,17 @@
 //! Decides how the next rows run: observed, on the workers, or one at a time with the GIL.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use augury_optimize::sieve::Need;
 use augury_tracer::{Effects, UnderGil};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use super::sifting::Sieve;
+use super::sink::Product;
+use super::table::Slice;
 use super::worker::{Orders, Terms, Trial};
 use crate::jit::{Path, Pinned, Stage, verify};
 
@@ -153,10 +157,34 @@ impl Strategy {
         };
         let had_orders = matches!(self.phase, Phase::Parallel(_) | Phase::Disturbed);
         self.cancel();
-        let orders =
-            |code| Orders { code, terms: terms(), tables: self.tables.clone(), is_cancelled: AtomicBool::new(false) };
+        let orders = |code| Orders {
+            code,
+            terms: terms(),
+            tables: self.tables.clone(),
+            is_cancelled: AtomicBool::new(false),
+            sieve: OnceLock::new(),
+        };
         self.phase = code.map_or(Phase::Serial { rows_left }, |code| Phase::Parallel(Arc::new(orders(code))));
         Ok(had_orders || self.orders().is_some())
+    }
+
+    /// Gives the workers a sieve for slices like this one, once that is worth compiling.
+    pub(super) fn consider_sieve(&self, py: Python<'_>, slice: &Slice, arity: usize) -> PyResult<()> {
+        let (Some(orders), Some(stage)) = (self.orders(), self.stage.as_ref().map(|stage| stage.get(py))) else {
+            return Ok(());
+        };
+        if orders.sieve.get().is_some() || orders.terms.is_plural || verify::verifies() || !stage.is_worth_a_sieve() {
+            return Ok(());
+        }
+        let need = match orders.terms.product {
+            Product::Count => Need::Nothing,
+            Product::Columns { has_cells: true } => Need::Cells,
+            _ => Need::Value,
+        };
+        let tag_of = |index| orders.code.uses_argument(index).then(|| slice.array(index)?.number_tag())?;
+        let made = stage.sieve(py, &(0..arity).map(tag_of).collect::<Vec<_>>(), need)?;
+        orders.sieve.get_or_init(|| made.map(|(code, plan)| Sieve { code, plan }));
+        Ok(())
     }
 
     pub(super) fn orders(&self) -> Option<&Arc<Orders>> {

@@ -1,6 +1,6 @@
 //! Some rows of a table, whose columns `augury._arrow` loads when they are first wanted.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::OnceLock;
 
 use augury_engine::arrow::{Array, Layout};
@@ -59,6 +59,34 @@ impl Slice {
             })
         })?;
         Ok(self.columns[index].get_or_init(|| column))
+    }
+
+    /// A column that is read in place. An error is left to the scan.
+    pub(super) fn array(&self, index: usize) -> Option<&Array<'static>> {
+        if let Column::Arrow(array, _) = self.column(index).ok()? { Some(array) } else { None }
+    }
+
+    /// As [`super::source::Part::scan`], for some of the rows.
+    ///
+    /// # Safety
+    /// As there.
+    #[inline]
+    pub(super) unsafe fn scan(
+        &self,
+        mut rows: impl Iterator<Item = usize>,
+        wanted: &[bool],
+        arguments: &mut [Value],
+        mut visit: impl FnMut(Range<usize>, Option<&[Value]>) -> ControlFlow<()>,
+    ) -> PyResult<ControlFlow<()>> {
+        let in_use = (0..wanted.len()).filter(|&index| wanted[index]).map(|index| Ok((index, self.column(index)?)));
+        let in_use = in_use.collect::<PyResult<Vec<_>>>()?;
+        Ok(rows.try_for_each(|row| {
+            // SAFETY: as the caller promises.
+            let is_fit = in_use
+                .iter()
+                .all(|&(index, column)| unsafe { column.get(row).map(|cell| arguments[index] = cell).is_some() });
+            visit(row..row + 1, is_fit.then_some(arguments))
+        }))
     }
 
     pub(super) fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Row<'py>> {

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use augury_engine::{Decoded, Scanned};
@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 
 use super::columns::encode_row;
 use super::ledger::Tally;
+use super::sifting::Sieve;
 use super::sink::{Product, Sink, is_frozen};
 use super::source::Part;
 use crate::allocator::with_budget;
@@ -68,6 +69,8 @@ pub(super) struct Orders {
     pub tables: Arc<[Py<PyAny>]>,
     /// Set when the results will be discarded. It also stops machine code in the middle of a row.
     pub is_cancelled: AtomicBool,
+    /// It is made while the workers run.
+    pub sieve: OnceLock<Option<Sieve>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -223,7 +226,7 @@ fn run(part: &Part, arity: usize, orders: &Orders, manner: Manner) -> PyResult<(
         text: Vec::with_capacity((TEXT_LENGTH.get() * 9 / 8).min(BUDGET as usize / 4)),
         values: Vec::new(),
     };
-    let visit = |row: Range<usize>, args: Option<&[Value]>| {
+    let mut visit = |harvest: &mut Harvest, row: Range<usize>, args: Option<&[Value]>| {
         if orders.is_cancelled.load(Ordering::Relaxed) {
             return ControlFlow::Break(());
         }
@@ -255,8 +258,29 @@ fn run(part: &Part, arity: usize, orders: &Orders, manner: Manner) -> PyResult<(
         }
         ControlFlow::Continue(())
     };
-    // SAFETY: the callers are done with every result before they give up the part.
-    let scanned = unsafe { part.scan(&wanted, &mut arguments, visit) }?;
+    // Totals that CPython has had are folded into after each row that is given back, which is too often to sift.
+    let sieve = orders.sieve.get().and_then(Option::as_ref).filter(|_| deadline.is_none());
+    let sifted = if let Part::Table(slice) = part { sieve.and_then(|it| Some((slice, it.sift(slice)?))) } else { None };
+    let mut scanned = Scanned::default();
+    if let Some((slice, sifted)) = sifted {
+        let mut next = slice.range.start;
+        let visit_next = |row: Range<usize>, args: Option<&[Value]>| {
+            let before = std::mem::replace(&mut next, row.end)..row.start;
+            if !before.is_empty() {
+                sifted.take(before, &mut harvest.open.tally, &mut harvest.text);
+            }
+            visit(&mut harvest, row, args)
+        };
+        // SAFETY: as below.
+        if unsafe { slice.scan(sifted.undecided(), &wanted, &mut arguments, visit_next) }?.is_continue() {
+            sifted.take(next..slice.range.end, &mut harvest.open.tally, &mut harvest.text);
+        }
+        let tallies = harvest.segments.iter().filter_map(|it| it.finished.as_deref()).chain([&harvest.open]);
+        orders.code.successes.fetch_add(tallies.map(|it| it.tally.vectorized).sum(), Ordering::Relaxed);
+    } else {
+        // SAFETY: the callers are done with every result before they give up the part.
+        scanned = unsafe { part.scan(&wanted, &mut arguments, |row, args| visit(&mut harvest, row, args)) }?;
+    }
     harvest.close(0, None);
     let Harvest { segments, text, values, has_mutable_totals, .. } = harvest;
     TEXT_LENGTH.set(text.len());
@@ -291,7 +315,7 @@ impl Harvest<'_> {
     #[inline]
     fn take(&mut self, result: &Value) -> bool {
         let is_taken = if result.tag() == Tag::Int {
-            self.open.tally.note_event(result.bits() as usize);
+            self.open.tally.note_events(result.bits() as usize, 1);
             true
         } else if self.terms.is_plural {
             Sequence::of(result).is_some_and(|entries| self.take_entries(&entries.items()))
@@ -316,7 +340,7 @@ impl Harvest<'_> {
         }
         for entry in entries {
             match entry.tag() {
-                Tag::Int => self.open.tally.note_event(entry.bits() as usize),
+                Tag::Int => self.open.tally.note_events(entry.bits() as usize, 1),
                 Tag::List => {
                     failure(entry).into_iter().for_each(|(step, class)| self.open.tally.note_failure(step, class))
                 }
