@@ -78,7 +78,8 @@ class Program:
         (begin or Program.start)(self)
         if is_script:
             loader = (SourcelessFileLoader if path.endswith(".pyc") else SourceFileLoader)("__main__", path)
-            namespace.update(__loader__=loader, __file__=path, __cached__=None)
+            namespace["__loader__"] = loader
+            name_file(namespace, path)
             with Unframed():
                 is_source = isinstance(loader, SourceFileLoader)
                 code = compile(source, path, "exec", dont_inherit=True) if is_source else loader.get_code("__main__")
@@ -120,8 +121,16 @@ def start(own_folders: list[str], workshop: list[str], carried: Iterable[str], *
 def new_main() -> dict[str, Any]:
     _former_mains.append(sys.modules["__main__"])
     main = sys.modules["__main__"] = type(sys)("__main__")
-    vars(main).update(__annotations__={}, __builtins__=builtins)
+    if sys.version_info < (3, 14):
+        vars(main)["__annotations__"] = {}
+    vars(main)["__builtins__"] = builtins
     return vars(main)
+
+
+def name_file(namespace: dict[str, Any], path: str) -> None:
+    namespace["__file__"] = path
+    if sys.version_info < (3, 15):
+        namespace["__cached__"] = None
 
 
 def run_main(code: CodeType, namespace: dict[str, Any]) -> None:

@@ -12,6 +12,18 @@ from augury._build import BuildError, linking
 from augury._build.sources import Sources
 from program_support import AUGURY, run, write
 
+
+@pytest.fixture(autouse=True)
+def libpython():
+    """Some distributions of Python come without one. Debian's, on which everything is tested, must have it."""
+    try:
+        linking._libraries()
+    except BuildError as error:
+        if os.environ.get("CI") and sys.version_info[:2] == (3, 11):
+            raise
+        pytest.skip(str(error))
+
+
 # With "counts" among the arguments, a program says which code has entered machine code.
 COUNTS = """
     import atexit, sys

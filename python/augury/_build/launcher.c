@@ -7,6 +7,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <limits.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define INCLUDE(name) \
@@ -65,7 +66,11 @@ int main(int argc, char **argv) {
 
     PyObject *view = PyMemoryView_FromMemory((char *)payload, payload_end - payload, PyBUF_READ);
     PyObject *place = PyUnicode_DecodeFSDefault(own);
-    if (!view || !place || PySys_SetObject("_augury_payload", view) || PySys_SetObject("_augury_executable", place)) {
+    /* A Python that was built for an old C library has no `os.memfd_create`. The flag is MFD_CLOEXEC. */
+    long descriptor = syscall(SYS_memfd_create, "augury", 1);
+    PyObject *file = descriptor < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(descriptor);
+    if (!view || !place || !file || PySys_SetObject("_augury_payload", view) ||
+        PySys_SetObject("_augury_executable", place) || PySys_SetObject("_augury_memory_file", file)) {
         PyErr_Print();
         return 1;
     }

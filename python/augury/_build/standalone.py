@@ -4,6 +4,7 @@ import compileall
 import os
 import re
 import shutil
+import struct
 import subprocess
 import sys
 import sysconfig
@@ -43,6 +44,8 @@ def furnish(executable: Path, sources: Sources) -> None:
     for name, path in _shared_libraries(binaries).items():
         if not OF_THE_SYSTEM.match(name) and not path.resolve().is_relative_to(folder.resolve()):
             _copy(path, folder / LIBRARIES / name)
+    for path in standard.glob("lib-dynload/*.so"):
+        _inherit_search_path(path)
     # The folder may be read-only where it runs.
     compileall.compile_dir(standard, quiet=2, rx=re.compile("/tests?/"))
     (folder / MARK).touch()
@@ -101,3 +104,17 @@ def _shared_libraries(binaries: Iterable[Path]) -> dict[str, Path]:
     search = os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), os.path.join(sys.base_prefix, "lib")]))
     listing = subprocess.run(["ldd", *binaries], capture_output=True, env=os.environ | {"LD_LIBRARY_PATH": search})
     return {name: Path(path) for name, path in re.findall(r"^\t(\S+) => (/.*) \(0x", os.fsdecode(listing.stdout), re.M)}
+
+
+def _inherit_search_path(library: Path) -> None:
+    """A library that has a RUNPATH, as pyenv's do, ignores the executable's path. One that has an RPATH does not."""
+    dynamic, rpath, runpath = 2, 15, 29
+    image = bytearray(library.read_bytes())
+    table, entry_size, count = struct.unpack_from("<32xQ14xHH", image)
+    for header in range(table, table + count * entry_size, entry_size):
+        kind, start, size = struct.unpack_from("<I4xQ16xQ", image, header)
+        for entry in range(start, start + size, 16) if kind == dynamic else ():
+            if struct.unpack_from("<q", image, entry) == (runpath,):
+                struct.pack_into("<q", image, entry, rpath)
+                library.chmod(0o755)
+                library.write_bytes(image)

@@ -59,7 +59,7 @@ class Extension(ExtensionFileLoader):
         return ModuleSpec(name, self) if name == self.name else None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        with open(os.memfd_create("augury"), "wb") as file:
+        with open(vars(sys).pop("_augury_memory_file"), "wb") as file:
             file.write(self._contents)
             file.flush()
             spec.origin = f"/proc/self/fd/{file.fileno()}"
@@ -78,7 +78,7 @@ def main() -> None:
     finders.insert(finders.index(PathFinder), Carried(manifest["modules"], folder))
     name, code = manifest["main"]
     namespace = _program.new_main()
-    namespace.update(__file__=os.path.join(folder, name), __cached__=None)
+    _program.name_file(namespace, os.path.join(folder, name))
     atexit.register(_native.end_program)
     _program.start([], [], manifest["modules"], pack=manifest["pack"])
     _program.run_main(marshal.loads(code), namespace)
