@@ -27,7 +27,7 @@ _CURES = {
         "running frame": "Move that call to the caller, or the hot code into a function of its own",
         "value of a `yield from`": "Have the inner generator yield that value, or store it",
         "instruction .* is not supported": "Move that statement to the caller",
-        "bytecode of Python": "Use CPython 3.11 or 3.13",
+        "bytecode of Python": "Use a CPython from 3.11 to 3.15",
         "too large": _SPLIT,
         "belongs to a library": _MOVE,
         "most of its operations": "Change the lines that call CPython, or compile only the part that computes",

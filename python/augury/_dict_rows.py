@@ -23,6 +23,7 @@ from typing import Any
 
 from bytecode import Bytecode, Instr, Label
 
+from augury._instructions import PAIRS, SUBSCRIPT, SYNONYMS, common_constant
 from augury._jit import Jit
 
 LABEL, POSITION, ROWS = "\0label", "\0position", "\0rows"
@@ -37,8 +38,7 @@ _MAKE_CLOSURE = {"BUILD_TUPLE", "MAKE_FUNCTION", "SET_FUNCTION_ATTRIBUTE"}
 _GIVE_ONE = ["LOAD_FAST", "LOAD_CLOSURE", "PUSH_NULL", "BINARY_", "UNARY_", "BUILD_", "FORMAT_", "CONVERT_VALUE"]
 _GIVE_ONE += ["COMPARE_OP", "IS_OP", "CONTAINS_OP", "GET_ITER", "LIST_EXTEND", *_MAKE_CLOSURE]
 """How the names start of the other instructions that pop some entries and push one."""
-_PAIRS = {"LOAD_FAST_LOAD_FAST": ("LOAD_FAST", "LOAD_FAST"), "STORE_FAST_LOAD_FAST": ("STORE_FAST", "LOAD_FAST")}
-_PAIRS["STORE_FAST_STORE_FAST"] = ("STORE_FAST", "STORE_FAST")
+_GET_ITEM = ("BINARY_OP", SUBSCRIPT) if sys.version_info >= (3, 14) else ("BINARY_SUBSCR",)
 
 
 class NeedsRow(Exception):
@@ -151,7 +151,7 @@ class _Walk:
             stack.append(self._look_up(at, name, arg))
         elif name in ("LOAD_ATTR", "LOAD_METHOD"):
             self._attribute(at, *(arg if isinstance(arg, tuple) else (name == "LOAD_METHOD", arg)))
-        elif name == "BINARY_SUBSCR":
+        elif name == "BINARY_SUBSCR" or (name, arg) == _GET_ITEM:
             self._item(at, *self._pop(2))
         elif name == "CONTAINS_OP" and [it.kind for it in stack[-2:]] == ["constant", "row"]:
             if not self._is_served(stack[-2]):
@@ -250,13 +250,18 @@ class _Walk:
 
     def _prepare_for(self, key: _Known) -> None:
         self._check_plain([key])
-        if key.kind == "container" or key.kind == "name" and not isinstance(key.value, str | int):
+        if (
+            key.kind == "container"
+            or type(key.value) is slice
+            or key.kind == "name"
+            and not isinstance(key.value, str | int)
+        ):
             raise self._refusal("several cells are taken at once")
         self._rewriter.need(POSITION, ROWS, *(() if key.kind == "constant" else self._rewriter.labels))
 
     def _read(self, at: int, key: str | int, *before: tuple[str]) -> None:
         self._rewriter.need(key)
-        self._changes[at] = [*before, ("LOAD_CONST", key), ("BINARY_SUBSCR",)]
+        self._changes[at] = [*before, ("LOAD_CONST", key), _GET_ITEM]
 
     def _pop(self, count: int) -> list[_Known]:
         return [self._stack.pop() if self._stack else _UNKNOWN for _ in range(count)][::-1]
@@ -273,10 +278,14 @@ class _Walk:
 
 
 def _split(step: Any) -> list[Any]:
-    """Takes an instruction that does two things apart."""
+    """Takes an instruction that does two things apart, and gives the others their older names."""
     opname = getattr(step, "name", None)
-    if opname in _PAIRS:
-        return [Instr(name, arg, location=step.location) for name, arg in zip(_PAIRS[step.name], step.arg)]
+    if opname in PAIRS:
+        return [Instr(name, arg, location=step.location) for name, arg in zip(PAIRS[step.name], step.arg)]
+    if opname in SYNONYMS:
+        return [Instr(SYNONYMS[step.name], step.arg, location=step.location)]
+    if opname == "LOAD_COMMON_CONSTANT":
+        return [Instr("LOAD_CONST", common_constant(step.arg), location=step.location)]
     if opname == "LOAD_GLOBAL" and step.arg[0]:
         place = step.location
         parts = [Instr("PUSH_NULL", location=place), Instr("LOAD_GLOBAL", (False, step.arg[1]), location=place)]

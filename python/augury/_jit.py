@@ -262,3 +262,8 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
 
     def __repr__(self) -> str:
         return f"augury.jit({self.__wrapped__!r})"
+
+
+if sys.version_info >= (3, 14):
+    # A function's annotations are no longer copied, and the class's own must not hide them from `__getattr__`.
+    del Jit.__annotations__

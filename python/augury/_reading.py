@@ -1,9 +1,10 @@
 """Tells from a function's bytecode that it only reads the row that it is given."""
 
-import dis
 import types
 
-_LOADS = ("LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_LOAD_FAST", "STORE_FAST_LOAD_FAST")
+from augury._instructions import Op, operations
+
+_LOADS = ("LOAD_FAST", "LOAD_FAST_CHECK")
 _NAMES = ("LOAD_CONST", "LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF")
 
 
@@ -11,15 +12,12 @@ def only_reads(function: object) -> bool:
     """Whether its first parameter is used only as in `row["name"]` and `row.get(...)`."""
     if type(function) is not types.FunctionType or not (code := function.__code__).co_argcount:
         return False
-    row, instructions = code.co_varnames[0], list(dis.get_instructions(code))
-    for index, instruction in enumerate(instructions):
-        names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
-        if instruction.opcode not in (*dis.haslocal, *dis.hasfree) or row not in names:
+    row, ops = code.co_varnames[0], [*operations(code), Op(""), Op("")]
+    for op, first, second in zip(ops, ops[1:], ops[2:]):
+        if not op.is_variable or op.value != row:
             continue
-        if instruction.opname not in _LOADS or row in names[:-1]:
-            return False
-        first, second = instructions[index + 1], instructions[min(index + 2, len(instructions) - 1)]
-        is_get = first.opname in ("LOAD_METHOD", "LOAD_ATTR") and first.argval == "get"
-        if not is_get and not (first.opname in _NAMES and second.opname == "BINARY_SUBSCR"):
+        is_get = first.name in ("LOAD_METHOD", "LOAD_ATTR") and first.value == "get"
+        is_item = first.name in _NAMES and second.name == "BINARY_SUBSCR"
+        if op.name not in _LOADS or not (is_get or is_item):
             return False
     return True

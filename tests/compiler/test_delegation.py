@@ -214,7 +214,9 @@ def test_a_coroutine_is_refused(is_coroutine):
 @agrees(([1, 2, 3], 1), ([], 0))
 def test_a_real_iterator_is_stepped_in_machine_code(items, skipped):
     box = [iter(items)]
-    while skipped:
-        box.append(box[-1])
-        skipped -= 1
+    # From 3.14, a `while` has no test of its own before the loop.
+    if skipped:
+        while skipped:
+            box.append(box[-1])
+            skipped -= 1
     return [item for item in box[-1]]

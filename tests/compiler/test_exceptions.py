@@ -67,13 +67,17 @@ def test_finally_on_each_way_out_of_a_loop(n):
     return log
 
 
-@agrees(1, 0)
-def test_a_return_in_finally_wins(x):
-    try:
-        return divide(1, x)
-    finally:
-        if not x:
-            return "swallowed"
+@pytest.mark.filterwarnings("ignore:'return' in a 'finally' block")
+def test_a_return_in_finally_wins():
+    source = """
+        def f(x):
+            try:
+                return divide(1, x)
+            finally:
+                if not x:
+                    return "swallowed"
+    """
+    check_under_stress(define(source, divide=divide), (1,), (0,))
 
 
 @agrees(2, 0)

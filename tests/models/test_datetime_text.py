@@ -81,7 +81,8 @@ def test_strptime_with_arbitrary_formats():
     ],
 )
 def test_strptime_at_the_edges(text, pattern):
-    check_strptime(text, pattern)
+    # From 3.15, an offset may be missing.
+    check_strptime(text, pattern, may_decline=text == "z" and sys.version_info >= (3, 15))
 
 
 def test_strptime_without_a_year_warns_from_3_13():

@@ -28,8 +28,8 @@ def test_checksums_and_hexadecimal():
         check_model("zlib.crc32", zlib.crc32, data)
         check_model("binascii.hexlify", binascii.hexlify, data)
         for start in (1, -1, 2**32 + 5):
-            check_model("zlib.crc32", zlib.crc32, data, start)
-            check_model("binascii.crc32", binascii.crc32, data, start)
+            check_model("zlib.crc32", zlib.crc32, data, start, may_decline=start >= 2**32)
+            check_model("binascii.crc32", binascii.crc32, data, start, may_decline=start >= 2**32)
 
 
 @pytest.mark.parametrize("prefix", ["b64", "urlsafe_b64"])

@@ -75,14 +75,17 @@ def test_compiled_code_splits_a_url_itself(function):
 
 
 def test_a_replaced_class_of_results_is_used(monkeypatch):
+    class Parts(tuple):
+        pass
+
     class ParseResult(urllib.parse.ParseResult):
         def __new__(cls, *parts):
-            return parts
+            return Parts(parts)
 
     split = define("def f(url): return split(url)", split=urllib.parse.urlparse)
     fast = check(split, ("//a",), ("//b",))
     monkeypatch.setattr(urllib.parse, "ParseResult", ParseResult)
-    assert type(fast("//a")) is tuple
+    assert type(fast("//a")) is Parts
 
 
 @pytest.mark.parametrize("fields", [{}, {"": ""}, {"a b": "é&=", 1: 2.5, "n": None}, {"list": [1, "a"], "t": True}])

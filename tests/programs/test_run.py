@@ -163,6 +163,21 @@ def test_a_debugger_and_a_profiler_see_everything(tmp_path):
     assert agree(tmp_path, "main.py").status == 0
 
 
+def test_cprofile_sees_every_call(tmp_path):
+    main = """
+        import cProfile
+        def square(k):
+            return k * k
+        with cProfile.Profile() as profile:
+            total = 0
+            for k in range(1_000_000):
+                total += square(k)
+        print([entry.callcount for entry in profile.getstats() if getattr(entry.code, "co_name", "") == "square"])
+    """
+    write(tmp_path, {"main.py": main})
+    assert agree(tmp_path, "main.py").output == "[1000000]\n"
+
+
 def test_a_second_run_needs_no_llvm(tmp_path):
     main = """
         from probe import until_compiled

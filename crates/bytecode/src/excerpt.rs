@@ -1,8 +1,8 @@
 //! One loop of a code object, as a graph of its own, for a frame that CPython has started and will finish.
 //!
 //! The frame changes hands at the *doors*, which are the starts of loops, and at the *exits*. There the registers are
-//! its variables and then its stack. An exit is an [`Op::Yield`] in a graph that is no generator's. What lies beyond
-//! the exits is not translated, so it may hold anything.
+//! its variables and then its stack, without the fillers. An exit is an [`Op::Yield`] in a graph that is no
+//! generator's. What lies beyond the exits is not translated, so it may hold anything.
 
 use std::collections::BTreeMap;
 
@@ -17,6 +17,8 @@ pub struct Loop {
     pub start: u32,
     /// The offsets of its instructions, each with its caches.
     spans: Vec<std::ops::Range<u32>>,
+    /// The offsets of the instructions that do nothing but jump to the start.
+    jumps: Vec<u32>,
 }
 
 /// Where the frame changes hands.
@@ -43,6 +45,11 @@ const ENTRY: u32 = 0;
 const ESCAPE: u32 = 1;
 
 impl Loop {
+    /// From 3.12, a trace function sees a loop that is all on one line only at the jump back, which is as good.
+    pub fn begins_at(&self, offset: u32) -> bool {
+        offset == self.start || self.jumps.contains(&offset)
+    }
+
     pub fn holds(&self, offset: u32) -> bool {
         self.spans.iter().any(|span| span.contains(&offset))
     }
@@ -58,7 +65,9 @@ pub fn loops(source: &Source) -> Vec<Loop> {
     let loop_at = |header: usize| {
         let members = flow.cycle(header);
         let spans = flow.all.iter().zip(&members).filter(|pair| *pair.1).map(|(raw, _)| raw.start..raw.next).collect();
-        members[header].then(|| Loop { start: flow.all[header].start, spans })
+        let start = flow.all[header].start;
+        let jumps = flow.all.iter().filter(|raw| raw.name == "JUMP_BACKWARD" && raw.target() == start);
+        members[header].then(|| Loop { start, spans, jumps: jumps.map(|raw| raw.offset).collect() })
     };
     headers.into_iter().filter_map(loop_at).collect()
 }
@@ -80,7 +89,11 @@ pub fn excerpt(source: &Source, start: u32, door: (u32, u32), keeps_all: bool) -
     let depth = (2 * door.1).checked_sub(found.depth).ok_or(Refusal::Malformed)?;
     let visits = cutter.walk(depth, true)?;
 
-    let entry = [vec![Action::Apply(Op::Absent, 0); depth as usize], vec![Action::Jump(start)]].concat();
+    let mut entry = vec![Action::Apply(Op::Absent, 0); depth as usize];
+    if source.version >= 15 && cutter.flow.all[header].name == "FOR_ITER" {
+        *entry.last_mut().ok_or(Refusal::Malformed)? = Action::PushNull;
+    }
+    entry.push(Action::Jump(start));
     let mut steps = vec![Step { actions: entry, start: ENTRY, offset: ENTRY, handler: None }];
     for (&index, visit) in &visits {
         let is_read = |&variable: &u32| keeps_all || cutter.is_read(index, variable);
@@ -103,11 +116,7 @@ pub fn excerpt(source: &Source, start: u32, door: (u32, u32), keeps_all: bool) -
                 offset: instruction.offset,
                 lacks_offset: visits[&index].lacks_offset,
             }),
-            // A filler on the stack has no register.
-            (Op::Poll { .. }, Some(index))
-                if plain.contains_key(&index)
-                    && usize::from(instruction.result) == source.variables.len() + visits[&index].depth as usize =>
-            {
+            (Op::Poll { .. }, Some(index)) if plain.contains_key(&index) => {
                 border.doors.push(Crossing { pc, offset: cutter.flow.all[index].start, lacks_offset: false })
             }
             _ => {}
@@ -206,13 +215,9 @@ impl Cutter<'_> {
             pending.extend(raw.handler.filter(|_| is_whole).map(|it| (it.target, it.depth, Some(it))));
             let actions = self.actions[index].as_ref().ok_or_else(|| Refusal::Opcode(raw.name.to_owned()))?;
             for action in actions {
-                now = now.checked_add_signed(growth(action)).ok_or(Refusal::Malformed)?;
-                match *action {
-                    Action::Jump(target) => pending.push((target, now, None)),
-                    Action::Branch { target, pop, fill, .. } => {
-                        pending.push((target, (now + fill).checked_sub(pop).ok_or(Refusal::Malformed)?, None))
-                    }
-                    _ => {}
+                now = now.checked_add_signed(action.growth()).ok_or(Refusal::Malformed)?;
+                if let Some((target, growth)) = action.jump() {
+                    pending.push((target, now.checked_add_signed(growth).ok_or(Refusal::Malformed)?, None));
                 }
             }
             pending.extend((!actions.iter().any(Action::ends_flow)).then_some((raw.next, now, None)));
@@ -244,19 +249,5 @@ impl Cutter<'_> {
             }
         }
         false
-    }
-}
-
-/// By how much an action deepens the stack, where it does not jump.
-fn growth(action: &Action) -> i32 {
-    match *action {
-        Action::Apply(_, count) => 1 - count as i32,
-        Action::Pop | Action::Store(_) | Action::Branch { .. } => -1,
-        Action::Copy(_) | Action::PushNull | Action::Load { .. } => 1,
-        Action::Swap(_) | Action::Jump(_) => 0,
-        Action::Spread { count, .. } => count as i32 - 1,
-        Action::Call(count, _) | Action::CallUnpacked(count) => -1 - count as i32,
-        Action::MakeFunction(parts) => -(parts.count_ones() as i32),
-        Action::BuildKeyedDict(count) => -(count as i32),
     }
 }

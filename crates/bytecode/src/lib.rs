@@ -1,13 +1,14 @@
 //! CPython bytecode to generic SSA.
 //!
-//! `decode` reads the bytes, `normalize` hides what differs between versions, `order` finds the blocks, `lift` replaces
-//! the stack and the variables by registers, `lifetimes` finds where each register is last used, and `consumers`
-//! what becomes of each call's result. `nesting` makes a loop of a generator that delegates to itself. An opcode or a
-//! version that is not known here is a [`Refusal`], never a guess.
+//! `decode` reads the bytes, `normalize` and `expressions` hide what differs between versions, `order` finds the blocks,
+//! `lift` replaces the stack and the variables by registers, `lifetimes` finds where each register is last used, and
+//! `consumers` what becomes of each call's result. `nesting` makes a loop of a generator that delegates to itself. An
+//! opcode or a version that is not known here is a [`Refusal`], never a guess.
 
 mod consumers;
 mod decode;
 mod excerpt;
+mod expressions;
 mod lifetimes;
 mod lift;
 mod nesting;
@@ -15,7 +16,9 @@ mod normalize;
 mod order;
 mod split;
 
-use augury_ir::generic::Graph;
+use std::ops::Range;
+
+use augury_ir::generic::{Display, Graph};
 pub use excerpt::{Border, Crossing, Loop, excerpt, loops};
 pub use split::{Reduction, Split};
 
@@ -38,8 +41,23 @@ pub struct Source<'a> {
     pub free_variables: usize,
     /// Gives a constant that is a tuple of strings.
     pub strings: &'a dyn Fn(u32) -> Option<Vec<String>>,
+    pub kinds: Vec<Kind>,
     pub is_generator: bool,
 }
+
+/// What the translation has to know of a constant.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    /// A slice, or a tuple that holds one. It is built from these constants each time, as it was before 3.14.
+    Built(Display, Range<u32>),
+    /// The code of a generator expression.
+    Expression,
+}
+
+/// From 3.14, an instruction can name a constant that its code does not list. The ints up to 255 have the numbers from
+/// here on, and CPython's *common constants* follow them.
+pub const FIRST_IMPLIED: u32 = 1 << 30;
 
 /// Why a function runs in CPython.
 #[derive(Debug, thiserror::Error)]
@@ -67,7 +85,7 @@ const LARGEST_CODE: usize = 60_000;
 const MOST_VARIABLES: usize = 500;
 
 pub fn translate(source: &Source) -> Result<Graph, Refusal> {
-    if !(11..=13).contains(&source.version) {
+    if !(11..=15).contains(&source.version) {
         return Err(Refusal::Version(source.version));
     }
     if source.code.len() > LARGEST_CODE || source.variables.len() > MOST_VARIABLES {
@@ -82,6 +100,7 @@ fn assemble(source: &Source, steps: &[normalize::Step], names: Vec<String>) -> R
     let plain = lift::lift(source, steps, names, 0)?;
     let mut graph = nesting::flatten(source, steps, &plain).unwrap_or(plain.graph);
     lifetimes::annotate(&mut graph);
+    lifetimes::order_releases(&mut graph, source.version);
     consumers::annotate(&mut graph);
     Ok(graph)
 }

@@ -127,7 +127,10 @@ impl Lifter {
         self.registers = (source.variables.len() + self.hidden) as Register;
         self.variables = (0..self.registers).collect();
         self.stack.clear();
-        for &is_value in self.stacks.get(&start)? {
+        let (shape, pc) = (self.stacks.get(&start)?, self.graph.instructions.len() as Pc);
+        let fillers: Vec<_> = (self.variables.len()..).zip(shape).filter(|slot| !slot.1).map(|slot| slot.0).collect();
+        self.graph.fillers.extend((!fillers.is_empty()).then_some((pc, fillers)));
+        for &is_value in shape {
             self.stack.push(is_value.then_some(self.registers));
             self.registers += Register::from(is_value);
         }

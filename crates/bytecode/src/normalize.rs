@@ -5,7 +5,7 @@ use std::rc::Rc;
 use augury_ir::generic::{Binary, Comparison, Conversion, Display, Intrinsic, Name, Op, Test, Unary};
 
 use crate::decode::{Handler, Raw};
-use crate::{Refusal, Source};
+use crate::{FIRST_IMPLIED, Kind, Refusal, Source, expressions};
 
 /// One instruction of the bytecode.
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub enum Action {
     Pop,
     Copy(u32),
     Swap(u32),
-    /// Pushes a filler that is no value.
+    /// Pushes a filler that is no value. It lies where CPython has NULL, since a frame may change hands there.
     PushNull,
     Load {
         variable: u32,
@@ -59,6 +59,29 @@ impl Action {
     pub fn ends_flow(&self) -> bool {
         matches!(self, Action::Jump(_)) || matches!(self, Action::Apply(op, _) if op.ends_block())
     }
+
+    /// By how much it deepens the stack, where it does not jump.
+    pub fn growth(&self) -> i32 {
+        match *self {
+            Action::Apply(_, count) => 1 - count as i32,
+            Action::Pop | Action::Store(_) | Action::Branch { .. } => -1,
+            Action::Copy(_) | Action::PushNull | Action::Load { .. } => 1,
+            Action::Swap(_) | Action::Jump(_) => 0,
+            Action::Spread { count, .. } => count as i32 - 1,
+            Action::Call(count, _) | Action::CallUnpacked(count) => -1 - count as i32,
+            Action::MakeFunction(parts) => -(parts.count_ones() as i32),
+            Action::BuildKeyedDict(count) => -(count as i32),
+        }
+    }
+
+    /// Where it can jump, and by how much more it deepens the stack then.
+    pub fn jump(&self) -> Option<(u32, i32)> {
+        match *self {
+            Action::Jump(target) => Some((target, 0)),
+            Action::Branch { target, pop, fill, .. } => Some((target, fill as i32 - pop as i32)),
+            _ => None,
+        }
+    }
 }
 
 /// The actions of each instruction that is supported.
@@ -66,7 +89,9 @@ pub fn each_instruction(source: &Source, all: &[Raw], names: &mut Vec<String>) -
     let first_variable = names.len() as Name;
     names.extend(source.variables.iter().cloned());
     let mut normalizer = Normalizer { source, all, names, first_variable };
-    (0..all.len()).map(|index| normalizer.actions(index)).collect()
+    let mut actions: Vec<_> = (0..all.len()).map(|index| normalizer.actions(index)).collect();
+    expressions::add_iterators(source, all, &mut actions);
+    actions
 }
 
 pub fn normalize(source: &Source, all: &[Raw], names: &mut Vec<String>) -> Result<Vec<Step>, Refusal> {
@@ -122,6 +147,10 @@ fn intrinsic(which: Intrinsic, arguments: u32) -> Action {
 impl Normalizer<'_> {
     fn actions(&mut self, index: usize) -> Option<Vec<Action>> {
         let raw = &self.all[index];
+        if raw.name == "GET_ITER" && self.all.get(index + 1).is_some_and(|next| next.name == "RETURN_GENERATOR") {
+            // The maker of this generator expression has taken the iterator: see `expressions`.
+            return Some(vec![PushNull]);
+        }
         self.variables(raw)
             .or_else(|| self.operators(raw))
             .or_else(|| self.displays(raw))
@@ -129,22 +158,45 @@ impl Normalizer<'_> {
             .or_else(|| self.calls(index))
     }
 
+    fn constant(&self, index: u32) -> Vec<Action> {
+        let Some(Kind::Built(display, parts)) = self.source.kinds.get(index as usize) else {
+            return vec![Apply(Op::Constant(index), 0)];
+        };
+        let build = Apply(Op::Build(*display), parts.len() as u32);
+        parts.clone().flat_map(|part| self.constant(part)).chain([build]).collect()
+    }
+
+    /// Puts a filler beside what `load` pushes, if that is going to be called.
+    fn callee(&self, load: Action, is_called: bool) -> Vec<Action> {
+        match (is_called, self.source.version) {
+            (false, _) => vec![load],
+            (true, ..13) => vec![load, PushNull, Swap(2)],
+            (true, _) => vec![load, PushNull],
+        }
+    }
+
     fn variables(&self, raw: &Raw) -> Option<Vec<Action>> {
-        let arg = raw.arg;
+        let (arg, version) = (raw.arg, self.source.version);
         let is_free = arg as usize + self.source.free_variables >= self.source.variables.len();
         let load_cell = Apply(Op::LoadCell { name: self.first_variable + arg, is_free }, 1);
         Some(match raw.name {
-            "NOP" | "RESUME" | "PRECALL" | "KW_NAMES" | "COPY_FREE_VARS" | "SET_FUNCTION_ATTRIBUTE" => vec![],
+            "NOP" | "NOT_TAKEN" | "RESUME" | "PRECALL" | "KW_NAMES" | "COPY_FREE_VARS" | "SET_FUNCTION_ATTRIBUTE" => {
+                vec![]
+            }
             "POP_TOP" => vec![Pop],
             "COPY" => vec![Copy(arg)],
             "SWAP" => vec![Swap(arg)],
             "PUSH_NULL" | "RETURN_GENERATOR" => vec![PushNull],
-            "LOAD_CONST" => vec![Apply(Op::Constant(arg), 0)],
-            "LOAD_FAST" | "LOAD_FAST_CHECK" | "LOAD_CLOSURE" => vec![load_bound(arg)],
+            "LOAD_CONST" => self.constant(arg),
+            "LOAD_SMALL_INT" => self.constant(FIRST_IMPLIED + arg),
+            "LOAD_COMMON_CONSTANT" => self.constant(FIRST_IMPLIED + 256 + arg),
+            "LOAD_FAST" | "LOAD_FAST_BORROW" | "LOAD_FAST_CHECK" | "LOAD_CLOSURE" => vec![load_bound(arg)],
             "LOAD_FAST_AND_CLEAR" => vec![load(arg), Apply(Op::Absent, 0), Store(arg)],
             "STORE_FAST" => vec![Store(arg)],
             "DELETE_FAST" => vec![load_bound(arg), Pop, Apply(Op::Absent, 0), Store(arg)],
-            "LOAD_FAST_LOAD_FAST" => vec![load_bound(arg >> 4), load_bound(arg & 15)],
+            "LOAD_FAST_LOAD_FAST" | "LOAD_FAST_BORROW_LOAD_FAST_BORROW" => {
+                vec![load_bound(arg >> 4), load_bound(arg & 15)]
+            }
             "STORE_FAST_LOAD_FAST" => vec![Store(arg >> 4), load_bound(arg & 15)],
             "STORE_FAST_STORE_FAST" => vec![Store(arg >> 4), Store(arg & 15)],
             "MAKE_CELL" => vec![load(arg), Apply(Op::NewCell, 1), Store(arg)],
@@ -153,13 +205,14 @@ impl Normalizer<'_> {
             "DELETE_DEREF" => {
                 vec![load(arg), load_cell, Pop, load(arg), Apply(Op::Absent, 0), Apply(Op::StoreCell, 2), Pop]
             }
-            "LOAD_GLOBAL" if arg & 1 != 0 => vec![PushNull, Apply(Op::LoadGlobal(arg >> 1), 0)],
-            "LOAD_GLOBAL" => vec![Apply(Op::LoadGlobal(arg >> 1), 0)],
+            "LOAD_GLOBAL" => self.callee(Apply(Op::LoadGlobal(arg >> 1), 0), arg & 1 != 0),
             // Only a module's body comes here, whose names are its globals.
             "LOAD_NAME" => vec![Apply(Op::LoadGlobal(arg), 0)],
             "STORE_GLOBAL" | "STORE_NAME" => vec![Apply(Op::StoreGlobal(arg), 1), Pop],
             "DELETE_GLOBAL" | "DELETE_NAME" => vec![Apply(Op::DeleteGlobal(arg), 0), Pop],
-            "IMPORT_NAME" => vec![Apply(Op::Import(arg), 2)],
+            "IMPORT_NAME" if version < 15 => vec![Apply(Op::Import(arg), 2)],
+            // Any other may be lazy.
+            "IMPORT_NAME" if arg & 3 == 2 => vec![Apply(Op::Import(arg >> 2), 2)],
             "IMPORT_FROM" => vec![Copy(1), Apply(Op::ImportFrom(arg), 1)],
             "LOAD_ASSERTION_ERROR" => vec![intrinsic(Intrinsic::AssertionError, 0)],
             "LOAD_BUILD_CLASS" => vec![intrinsic(Intrinsic::BuildClass, 0)],
@@ -184,10 +237,11 @@ impl Normalizer<'_> {
             "UNARY_INVERT" => unary(Unary::Invert),
             "UNARY_NOT" => vec![Apply(Op::Truth, 1), Apply(Op::Not, 1)],
             "TO_BOOL" => vec![Apply(Op::Truth, 1)],
+            "BINARY_OP" if arg == 26 => vec![Apply(Op::GetItem, 2)],
             "BINARY_OP" => vec![Apply(Op::Binary { operator: Binary::ALL[arg as usize % 13], in_place: arg >= 13 }, 2)],
             "COMPARE_OP" => {
-                let comparison = *Comparison::ALL.get(arg as usize >> [0, 4, 5][usize::from(version - 11)])?;
-                let to_bool = (version == 13 && arg & 16 != 0).then_some(Apply(Op::Truth, 1));
+                let comparison = *Comparison::ALL.get(arg as usize >> [0, 4, 5][usize::from(version.min(13) - 11)])?;
+                let to_bool = (version >= 13 && arg & 16 != 0).then_some(Apply(Op::Truth, 1));
                 [Apply(Op::Compare(comparison), 2)].into_iter().chain(to_bool).collect()
             }
             "IS_OP" => negated(vec![Apply(Op::Is, 2)]),
@@ -197,10 +251,9 @@ impl Normalizer<'_> {
             "STORE_SUBSCR" => set_item,
             "STORE_SLICE" => [vec![slice], set_item].concat(),
             "DELETE_SUBSCR" => vec![Apply(Op::DeleteItem, 2), Pop],
-            "LOAD_METHOD" => vec![Apply(Op::GetAttr(arg), 1), PushNull],
+            "LOAD_METHOD" => self.callee(Apply(Op::GetAttr(arg), 1), true),
             "LOAD_ATTR" if version == 11 => vec![Apply(Op::GetAttr(arg), 1)],
-            "LOAD_ATTR" if arg & 1 != 0 => vec![Apply(Op::GetAttr(arg >> 1), 1), PushNull],
-            "LOAD_ATTR" => vec![Apply(Op::GetAttr(arg >> 1), 1)],
+            "LOAD_ATTR" => self.callee(Apply(Op::GetAttr(arg >> 1), 1), arg & 1 != 0),
             "STORE_ATTR" => vec![Swap(2), Apply(Op::SetAttr(arg), 2), Pop],
             "DELETE_ATTR" => vec![Apply(Op::DeleteAttr(arg), 1), Pop],
             "GET_LEN" => vec![Copy(1), intrinsic(Intrinsic::Length, 1)],
@@ -254,7 +307,9 @@ impl Normalizer<'_> {
     }
 
     fn control(&self, raw: &Raw) -> Option<Vec<Action>> {
-        let target = raw.target();
+        let (target, version) = (raw.target(), self.source.version);
+        // From 3.15, an iterator has an index above it, which is NULL if the iterator is an object of its own.
+        let places = if version < 15 { 1 } else { 2 };
         let branch = |test, when| Action::Branch { test, when, target, pop: 0, fill: 0 };
         let truth = Apply(Op::Truth, 1);
         let name = raw.name.replace("_FORWARD", "").replace("_BACKWARD", "");
@@ -266,16 +321,20 @@ impl Normalizer<'_> {
             "POP_JUMP_IF_NOT_NONE" => vec![branch(Test::IsNone, false)],
             "JUMP_IF_TRUE_OR_POP" => vec![Copy(1), truth, branch(Test::IsTrue, true), Pop],
             "JUMP_IF_FALSE_OR_POP" => vec![Copy(1), truth, branch(Test::IsTrue, false), Pop],
-            "GET_ITER" => vec![Apply(Op::GetIter, 1)],
+            "GET_ITER" if raw.arg == 0 || version < 15 => {
+                [vec![Apply(Op::GetIter, 1)], vec![PushNull; places as usize - 1]].concat()
+            }
             "FOR_ITER" => {
                 // From 3.12, the target pops the iterator and the missing item.
-                let fill = if self.source.version == 11 { 0 } else { 2 };
-                let leave = Action::Branch { test: Test::IsAbsent, when: true, target, pop: 2, fill };
-                vec![Copy(1), Apply(Op::Next, 1), Copy(1), leave]
+                let fill = if version == 11 { 0 } else { places + 1 };
+                let leave = Action::Branch { test: Test::IsAbsent, when: true, target, pop: places + 1, fill };
+                vec![Copy(places), Apply(Op::Next, 1), Copy(1), leave]
             }
-            "END_FOR" if self.source.version == 12 => vec![Pop, Pop],
+            "POP_ITER" => vec![Pop; places as usize],
+            "END_FOR" if version == 12 => vec![Pop, Pop],
             "END_FOR" => vec![Pop],
-            "GET_YIELD_FROM_ITER" => vec![Apply(Op::GetIter, 1), intrinsic(Intrinsic::Delegate, 1)],
+            // The index of 3.15 is left out, since no frame changes hands inside a `yield from`.
+            "GET_YIELD_FROM_ITER" | "GET_ITER" => vec![Apply(Op::GetIter, 1), intrinsic(Intrinsic::Delegate, 1)],
             // Nothing is ever sent, and a filler stands for the result.
             "SEND" => {
                 let fill = if self.source.version == 11 { 1 } else { 2 };
@@ -307,7 +366,7 @@ impl Normalizer<'_> {
                     0 => vec![intrinsic(Intrinsic::Super, 3)],
                     _ => vec![PushNull, plain_call(2)],
                 };
-                [make, vec![Apply(Op::GetAttr(arg >> 2), 1)], vec![PushNull; (arg & 1) as usize]].concat()
+                [make, self.callee(Apply(Op::GetAttr(arg >> 2), 1), arg & 1 != 0)].concat()
             }
             "CALL" => match before.next().filter(|raw| raw.name == "KW_NAMES") {
                 Some(raw) => vec![Action::Call(arg, self.keywords(raw.arg)?)],
@@ -316,19 +375,30 @@ impl Normalizer<'_> {
             "CALL_KW" => {
                 vec![Pop, Action::Call(arg, self.keywords(before.next().filter(|raw| raw.name == "LOAD_CONST")?.arg)?)]
             }
+            // From 3.14, a filler stands in for missing keywords.
+            "CALL_FUNCTION_EX" if self.source.version >= 14 => vec![Action::CallUnpacked(2)],
             "CALL_FUNCTION_EX" => vec![Action::CallUnpacked(1 + (arg & 1))],
             "MAKE_FUNCTION" => {
                 let attributes = self.all[index + 1..].iter().take_while(|raw| raw.name == "SET_FUNCTION_ATTRIBUTE");
                 let first = if self.source.version < 13 { arg } else { 0 };
-                vec![Action::MakeFunction(attributes.fold(first, |parts, raw| parts | raw.arg))]
+                // From 3.14, a function that makes the annotations lies in their place.
+                let part = |raw: &Raw| if raw.arg == 16 { 4 } else { raw.arg };
+                vec![Action::MakeFunction(attributes.fold(first, |parts, raw| parts | part(raw)))]
             }
             "BEFORE_WITH" => {
                 let spread = Action::Spread { count: 2, is_first_on_top: true };
                 vec![intrinsic(Intrinsic::ContextMethods, 1), spread, PushNull, plain_call(0)]
             }
+            // The first asks for `__exit__`, and gets `__enter__` too, in the place of the manager.
+            "LOAD_SPECIAL" if arg == 1 => {
+                let spread = Action::Spread { count: 2, is_first_on_top: false };
+                vec![intrinsic(Intrinsic::ContextMethods, 1), Swap(2), Pop, spread, PushNull]
+            }
+            "LOAD_SPECIAL" if arg == 0 => vec![PushNull],
             "WITH_EXCEPT_START" => {
                 let spread = Action::Spread { count: 3, is_first_on_top: false };
-                vec![Copy(4), PushNull, Copy(3), intrinsic(Intrinsic::ExceptionTriple, 1), spread, plain_call(3)]
+                let exit = Copy(if self.source.version < 14 { 4 } else { 5 });
+                vec![exit, PushNull, Copy(3), intrinsic(Intrinsic::ExceptionTriple, 1), spread, plain_call(3)]
             }
             _ => return None,
         })

@@ -83,10 +83,7 @@ fn remove_back_edges(blocks: &mut [Block], successors: &mut [BTreeSet<usize>]) -
 }
 
 fn targets(step: &Step) -> impl Iterator<Item = u32> {
-    step.actions.iter().filter_map(|action| match action {
-        Action::Jump(target) | Action::Branch { target, .. } => Some(*target),
-        _ => None,
-    })
+    step.actions.iter().filter_map(|action| Some(action.jump()?.0))
 }
 
 fn never_continues(step: &Step) -> bool {

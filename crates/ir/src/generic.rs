@@ -6,6 +6,7 @@
 //!
 //! Blocks lie in an order in which only a loop's back edge jumps backwards.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
@@ -27,6 +28,8 @@ pub struct Graph {
     pub names: Vec<String>,
     /// The most registers that any block has.
     pub registers: usize,
+    /// For the start of each block, the slots of CPython's frame that hold no value there, and so have no register.
+    pub fillers: BTreeMap<Pc, Vec<usize>>,
     pub is_generator: bool,
     pub nesting: Option<Nesting>,
 }
@@ -66,7 +69,7 @@ pub struct Edge {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
-    /// An entry of `co_consts`.
+    /// An entry of `co_consts`, or one of the constants that the bytecode only implies.
     Constant(u32),
     /// No object: what an unbound variable holds.
     Absent,
@@ -143,7 +146,8 @@ pub enum Op {
     },
     /// `(callee, iterable)` or `(callee, iterable, keywords)`
     CallUnpacked,
-    /// `(code, defaults, keyword defaults, annotations, closure)`, all but the first possibly absent.
+    /// `(code, defaults, keyword defaults, annotations, closure)`, all but the first possibly absent. From 3.14, the
+    /// annotations are a function.
     MakeFunction,
     /// `(level, from list)`
     Import(Name),
@@ -212,7 +216,7 @@ pub enum Lookup {
     Global(Name),
     /// An attribute of a global, such as a module's function.
     Member(Name, Name),
-    /// A method of an entry of `co_consts`.
+    /// A method of a constant.
     Method(u32, Name),
 }
 

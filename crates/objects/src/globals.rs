@@ -22,7 +22,7 @@ pub const CPYTHONS_VERSION: u64 = (1 << 40) - 1;
 pub fn variable(dict: &Bound<'_, PyDict>, name: &Bound<'_, PyString>) -> [u64; 3] {
     static NOWHERE: usize = 0;
     // SAFETY: both are alive, and the name is interned.
-    let place = unsafe { layout::dict_place(dict.as_ptr(), name.as_ptr()) };
+    let place = unsafe { layout::dict_place(dict.as_ptr(), name.as_ptr()).filter(|&it| !layout::is_lazy_import(*it)) };
     let place = place.map_or((&raw const NOWHERE).expose_provenance(), <*mut _>::expose_provenance);
     [Tag::Dict as u64 | HOSTED | WHOLE, dict.as_ptr().expose_provenance() as u64, place as u64]
 }
@@ -37,7 +37,8 @@ pub(crate) unsafe fn assign(dict: Object, place: *mut Object, value: &Value) -> 
         }
         let new = boxed(value)?;
         // Whoever has noted the version must find another. CPython's own counter is out of reach, and never gets this far.
-        let next = layout::dict_version(dict).checked_add(CPYTHONS_VERSION + 1).filter(|_| !is_watched(dict));
+        let next =
+            layout::dict_version(dict).checked_add(CPYTHONS_VERSION + 1).filter(|_| !layout::dict_is_watched(dict));
         match next.filter(|_| !augury_runtime::Tags::HOLDERS.has(value.tag()) || ffi::PyObject_GC_IsTracked(dict) != 0)
         {
             Some(next) => {
@@ -55,10 +56,11 @@ pub(crate) unsafe fn assign(dict: Object, place: *mut Object, value: &Value) -> 
     }
 }
 
+/// False for what a `lazy import` leaves in a namespace, until the name is first read.
 #[inline]
-unsafe fn is_watched(dict: *mut PyObject) -> bool {
-    // SAFETY: the object is a dict.
-    cfg!(Py_3_12) && unsafe { layout::dict_version(dict) } & 0xFF != 0
+pub fn is_loaded(found: &Bound<'_, PyAny>) -> bool {
+    // SAFETY: the object is alive.
+    !unsafe { layout::is_lazy_import(found.as_ptr()) }
 }
 
 /// Turns a number that only the dict holds into another, and tells whether it could.
@@ -67,13 +69,14 @@ pub(crate) unsafe fn overwrite(dict: *mut PyObject, object: *mut PyObject, value
     // SAFETY: the object is alive, and each layout is written only for its exact type.
     unsafe {
         match value.tag() {
-            _ if !value.owner().is_null() || ffi::Py_REFCNT(object) != 1 || is_watched(dict) => false,
+            _ if !value.owner().is_null() || ffi::Py_REFCNT(object) != 1 || layout::dict_is_watched(dict) => false,
             Tag::Float if ffi::PyFloat_CheckExact(object) != 0 => {
                 (*object.cast::<ffi::PyFloatObject>()).ob_fval = f64::from_bits(value.bits());
                 true
             }
-            // CPython has one object for each of the smallest ints.
-            Tag::Int if ffi::PyLong_CheckExact(object) != 0 && !(-5..=256).contains(&(value.bits() as i64)) => {
+            Tag::Int
+                if ffi::PyLong_CheckExact(object) != 0 && !layout::SHARED_INTS.contains(&(value.bits() as i64)) =>
+            {
                 layout::overwrite_int(object, value.bits() as i64)
             }
             _ => false,

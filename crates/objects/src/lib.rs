@@ -14,6 +14,7 @@ mod long_text;
 mod random;
 mod snapshot;
 pub mod species;
+mod stack;
 mod unboxing;
 pub mod unicode;
 
@@ -24,11 +25,12 @@ use augury_runtime::host::{self, Hashing, Host, Object};
 pub use boxing::{to_object, to_python, without_collecting};
 pub use copy::native_copies;
 pub use forms::{refresh, set_ask};
-pub use layout::borrowing;
 pub use layout::{Halted, dict_version, frame_function, place_iterator, routines, set_frame_line, symbol};
+pub use layout::{borrowing, keep_version};
 use pyo3::ffi;
 use pyo3::prelude::*;
 pub use snapshot::Snapshot;
+pub use stack::on_new_stack;
 pub use unboxing::{tag_of, unbox};
 pub use unicode::prepare_unicode;
 
@@ -40,6 +42,11 @@ static LAYOUTS_HOLD: AtomicBool = AtomicBool::new(false);
 
 /// Makes this interpreter the runtime's host, and tests that its objects are laid out as expected.
 pub fn install(py: Python<'_>) -> PyResult<()> {
+    // SAFETY: the token proves that this thread is in an interpreter.
+    if unsafe { ffi::PyInterpreterState_GetID(ffi::PyInterpreterState_Get()) } != 0 {
+        let reason = "Augury cannot be imported in a subinterpreter. Use it in the main one, or in another process";
+        return Err(pyo3::exceptions::PyImportError::new_err(reason));
+    }
     host::install(Host {
         minor_version: py.version_info().minor,
         unicode: unicode::DATABASE,

@@ -11,12 +11,12 @@ use pyo3::types::{IntoPyDict, PyString, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::binding::Signature;
-use crate::{interruptions, prelude, readers};
+use crate::{constants, interruptions, prelude, readers};
 
 pub struct Code {
     pub object: Py<PyAny>,
     pub graph: Graph,
-    pub constants: Vec<Py<PyAny>>,
+    constants: Vec<Py<PyAny>>,
     pub signature: Signature,
     /// Whether it stands for a builtin. Such code leaves no line in a traceback.
     pub is_twin: bool,
@@ -80,8 +80,8 @@ fn looks_at_frame(reader: &str) -> Refusal {
 }
 
 /// A traced generator just ends, with no `StopIteration` to carry a value.
-fn returns_a_value(graph: &Graph, constants: &Bound<'_, PyTuple>) -> bool {
-    let is_none = |index: u32| constants.get_item(index as usize).is_ok_and(|constant| constant.is_none());
+fn returns_a_value(graph: &Graph, code: &Bound<'_, PyAny>) -> bool {
+    let is_none = |index: u32| constants::find(code, index).is_some_and(|constant| constant.is_none());
     graph.instructions.split_inclusive(|instruction| instruction.op.ends_block()).any(|block| {
         let Some(last) = block.last().filter(|last| last.op == Op::Return) else { return false };
         let source = block.iter().find(|instruction| instruction.result == last.args[0]);
@@ -128,11 +128,11 @@ impl Code {
     }
 
     fn new(object: &Bound<'_, PyAny>, mut graph: Graph, signature: Signature) -> PyResult<Result<Code, Refusal>> {
-        let (py, constants) = (object.py(), object.getattr("co_consts")?.cast_into::<PyTuple>()?);
+        let py = object.py();
         if let Some(reader) = frame_reader(&graph) {
             return Ok(Err(looks_at_frame(reader)));
         }
-        if graph.is_generator && returns_a_value(&graph, &constants) {
+        if graph.is_generator && returns_a_value(&graph, object) {
             return Ok(Err("it is a generator that returns a value".into()));
         }
         Ok(Ok(Code {
@@ -141,12 +141,17 @@ impl Code {
             reader: Cell::new(None),
             names: graph.names.iter().map(|name| PyString::intern(py, name).unbind()).collect(),
             graph,
-            constants: constants.iter().map(Bound::unbind).collect(),
+            constants: constants::listed(object)?.0.into_iter().map(Bound::unbind).collect(),
             signature,
             is_twin: object.getattr("co_filename")?.eq(prelude::FILENAME)?,
             is_opaque: prelude::get(py, "is_opaque")?.call1((object,))?.is_truthy()?,
             for_tracebacks: OnceCell::new(),
         }))
+    }
+
+    pub(crate) fn constant<'py>(&self, py: Python<'py>, index: u32) -> Bound<'py, PyAny> {
+        let listed = self.constants.get(index as usize).map(|constant| constant.bind(py).clone());
+        listed.or_else(|| constants::implied(py, index)).expect("the bytecode names only constants that exist")
     }
 
     pub fn name<'py>(&self, py: Python<'py>, name: Name) -> &Bound<'py, PyString> {
@@ -209,7 +214,7 @@ fn with_source<T>(object: &Bound<'_, PyAny>, action: impl FnOnce(Source) -> T) -
     let cells: Vec<_> = strings("co_cellvars")?.into_iter().filter(|cell| !variables.contains(cell)).collect();
     let free = strings("co_freevars")?;
     variables.extend(cells.into_iter().chain(free.iter().cloned()));
-    let constants = object.getattr("co_consts")?.cast_into::<PyTuple>()?;
+    let (constants, kinds) = constants::listed(object)?;
     static OPCODE_NAMES: PyOnceLock<Vec<String>> = PyOnceLock::new();
     let source = Source {
         version: py.version_info().minor,
@@ -222,7 +227,8 @@ fn with_source<T>(object: &Bound<'_, PyAny>, action: impl FnOnce(Source) -> T) -
         arguments: signature.parameters(),
         positional: signature.positional,
         free_variables: free.len(),
-        strings: &|index| constants.get_item(index as usize).ok()?.extract().ok(),
+        strings: &|index| constants.get(index as usize)?.extract().ok(),
+        kinds,
         is_generator: flags & ffi::CO_GENERATOR != 0,
     };
     Ok((action(source), signature))

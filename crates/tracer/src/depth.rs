@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 ///
 /// Python 3.11 has counted the call of the `jit` object already, and would count one level twice. Later versions count
 /// it, and the entry into the frame, as recursion in C, whose limit is fixed. [`with_stack`] makes up for that limit.
+/// From 3.14 only the stack itself counts, and there is nothing to lend.
 #[inline]
 pub fn counted_once<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
     // SAFETY: it never changes.
@@ -44,5 +45,8 @@ pub fn from_the_top<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
 pub fn with_stack<T>(call: impl FnOnce() -> T) -> T {
     const LEAST: usize = 192 << 10;
     const PIECE: usize = 8 << 20;
-    stacker::maybe_grow(LEAST, PIECE, call)
+    if stacker::remaining_stack().is_some_and(|room| room >= LEAST) {
+        return call();
+    }
+    stacker::grow(PIECE, || augury_objects::on_new_stack(stacker::remaining_stack().unwrap_or(PIECE), call))
 }

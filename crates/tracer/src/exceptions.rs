@@ -60,14 +60,17 @@ fn set_traceback(exception: &Bound<'_, PyAny>, traceback: &Bound<'_, PyAny>) {
 pub fn add_to_traceback<'py>(
     exception: &Bound<'py, PyAny>,
     position: &Position<'_, 'py>,
-    kept: Vec<Bound<'py, PyAny>>,
+    mut kept: Vec<Bound<'py, PyAny>>,
 ) {
     let (py, code) = (exception.py(), &position.context.code);
     let entry = || {
         let locals = PyDict::new(py);
         if !kept.is_empty() {
-            // A tuple releases its last item first, and a frame its first.
-            locals.set_item(intern!(py, ".variables"), PyTuple::new(py, kept.into_iter().rev())?)?;
+            // A tuple releases its last item first. Before 3.14, a frame starts with its first.
+            if py.version_info().minor < 14 {
+                kept.reverse();
+            }
+            locals.set_item(intern!(py, ".variables"), PyTuple::new(py, kept)?)?;
         }
         let (object, globals) =
             (code.for_tracebacks(py)?, binding::globals(position.home).expect("a home is a function"));

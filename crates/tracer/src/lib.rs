@@ -10,6 +10,7 @@ mod calls;
 pub mod capture;
 pub mod classes;
 pub mod code;
+mod constants;
 pub mod depth;
 mod effects;
 pub mod exceptions;

@@ -30,9 +30,13 @@ pub fn perform<'py>(position: &Position<'_, 'py>, args: &[Slot<'py>]) -> PyResul
     let helper = |name: &str| prelude::get(py, name);
     let all = || PyTuple::new(py, args.iter().flatten().collect::<Vec<_>>());
     Ok(Some(match code.graph[position.pc].op {
-        Op::Constant(index) => code.constants[index as usize].bind(py).clone(),
+        Op::Constant(index) => code.constant(py, index),
         Op::Bound(name) => args[0].clone().ok_or_else(|| unbound(position, name, false))?,
-        Op::LoadGlobal(name) => global(position.home, code.name(py, name))?.ok_or_else(|| undefined(position, name))?,
+        Op::LoadGlobal(name) => match global(position.home, code.name(py, name))? {
+            Some(found) if augury_objects::globals::is_loaded(&found) => found,
+            Some(_) => helper("load_lazily")?.call1((position.home, code.name(py, name)))?,
+            None => return Err(undefined(position, name)),
+        },
         Op::StoreGlobal(name) => globals(position).set_item(code.name(py, name), arg(0)).map(none)?,
         Op::DeleteGlobal(name) if !globals(position).contains(code.name(py, name))? => {
             return Err(undefined(position, name));

@@ -1,13 +1,14 @@
 //! Finds the object that an [`Origin`] names. The compiler, the checks of assumptions and the loader all ask here.
 
 use augury_ir::unit::{ConstantId, Origin};
+use augury_objects::globals::is_loaded;
 use augury_objects::instances;
 use augury_objects::species::{foreign, numpy};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyModule, PyString, PyTuple, PyType};
 
 use crate::frozen::Frozen;
-use crate::{Slot, binding, callee, classes, exceptions, operations, prelude};
+use crate::{Slot, binding, callee, classes, constants, exceptions, operations, prelude};
 
 /// What `origin` holds now. `known` gives the objects that it is defined by. No code of the user's runs.
 pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId) -> Bound<'py, PyAny>) -> Slot<'py> {
@@ -20,13 +21,13 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
         Origin::Text(bytes) => PyBytes::new(py, bytes).call_method1("decode", ("utf-8", "surrogatepass")).ok(),
         Origin::Imported { module, name } => {
             let modules = py.import("sys").ok()?.getattr("modules").ok()?.cast_into::<PyDict>().ok()?;
-            namespace(&modules.get_item(module).ok()??)?.get_item(name).ok()?
+            namespace(&modules.get_item(module).ok()??)?.get_item(name).ok()?.filter(is_loaded)
         }
         Origin::Prelude(name) => {
             prelude::get(py, name).or_else(|_| prelude::get(py, "__builtins__")?.get_item(name)).ok()
         }
         Origin::Wrapped(wrapper) => callee::unwrapped(&known(*wrapper)),
-        Origin::CodeConstant(code, index) => item(known(*code).getattr("co_consts").ok()?, *index),
+        Origin::CodeConstant(code, index) => constants::find(&known(*code), *index),
         Origin::Item(tuple, index) => item(known(*tuple), *index),
         Origin::Cell(function, index) => item(binding::closure(&known(*function))?, *index),
         Origin::Attribute(owner, name) => known(*owner).getattr(name).ok(),
@@ -53,11 +54,13 @@ pub fn resolve<'py>(py: Python<'py>, origin: &Origin, known: impl Fn(ConstantId)
         Origin::Defaults(function) => binding::defaults(&known(*function)),
         Origin::KeywordDefault(function, name) => binding::keyword_default(&known(*function), name),
         Origin::CellContents(cell) => operations::cell_contents(&known(*cell)),
-        Origin::Global(function, name) => operations::global(&known(*function), &PyString::new(py, name)).ok()?,
+        Origin::Global(function, name) => {
+            operations::global(&known(*function), &PyString::new(py, name)).ok()?.filter(is_loaded)
+        }
         Origin::Variable(owner, _) => {
             binding::globals(&known(*owner)).or_else(|| namespace(&known(*owner)).map(Bound::into_any))
         }
-        Origin::ModuleAttribute(module, name) => namespace(&known(*module))?.get_item(name).ok()?,
+        Origin::ModuleAttribute(module, name) => namespace(&known(*module))?.get_item(name).ok()?.filter(is_loaded),
     }
 }
 

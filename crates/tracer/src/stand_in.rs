@@ -23,6 +23,8 @@ pub(crate) fn call<'py>(position: &Position<'_, 'py>, args: &[Slot<'py>]) -> PyR
     let callee = args[0].as_ref().expect("a call has a callee");
     if keywords.is_some_and(|keywords| keywords.is_empty()) && never_looks_back(callee) {
         return vectorcall(callee, &args[1..]);
+    } else if starts_expression(position) {
+        return prelude::get(py, "start_expression")?.call1((callee, &args[1]));
     }
 
     let globals = binding::globals(position.home).expect("a home is a function");
@@ -44,6 +46,12 @@ pub(crate) fn call<'py>(position: &Position<'_, 'py>, args: &[Slot<'py>]) -> PyR
     }
     depth::counted_once(py, || vectorcall(&function, args))
         .map_err(|error| exceptions::without_frames(py, error, |code| Ok(code.is(&stand_in))))
+}
+
+/// Whether it makes a generator expression of Python 3.15, whose iterator the same instruction has taken already.
+fn starts_expression(&Position { context, pc, .. }: &Position<'_, '_>) -> bool {
+    let graph = &context.code.graph;
+    pc > 0 && graph[pc - 1].op == Op::GetIter && graph[pc - 1].offset == graph[pc].offset
 }
 
 /// Whether it is a method of a builtin value.

@@ -157,9 +157,7 @@ pub fn reuse(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Bui
         Lookup::Member(name, member) => {
             builtin(&origins::namespace(&global(name)?)?.get_item(code.name(py, member)).ok()??)
         }
-        Lookup::Method(index, method) => {
-            builtin(&code.constants[index as usize].bind(py).getattr(code.name(py, method)).ok()?)
-        }
+        Lookup::Method(index, method) => builtin(&code.constant(py, index).getattr(code.name(py, method)).ok()?),
     };
     uses.iter().try_fold(*own, |most, &Use { call, position, callee, named: by_name }| {
         let (Op::Call { keywords, .. }, (name, has_receiver)) =

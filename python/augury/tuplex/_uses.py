@@ -5,11 +5,12 @@ functions cannot tell it from a plain dict or a plain tuple, which compile to no
 """
 
 import builtins
-import dis
 from collections.abc import Callable, Iterator
 from enum import Enum
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
+
+from augury._instructions import Op, operations
 
 
 class Whole(Enum):
@@ -23,17 +24,9 @@ Use = str | int | Whole
 _TAKE_TUPLES = all, any, enumerate, len, list, max, min, repr, reversed, set, sorted, str, sum, tuple
 _READ_FRAMES = {"eval", "exec", "locals", "vars"}
 _CONSUME_TUPLES = {"UNPACK_SEQUENCE", "UNPACK_EX", "GET_ITER"}
-_IDLE = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
 _LOADS = {"LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_DEREF"}
 _HARMLESS = {"MAKE_CELL", "LOAD_CLOSURE", "STORE_FAST", "STORE_DEREF"}
 _UNKNOWN = object()
-
-
-class _Op(NamedTuple):
-    name: str
-    value: Any = None
-    is_variable: bool = False
-    is_jump_target: bool = False
 
 
 def uses(function: Callable[..., Any], position: int = 0, *, is_callee: bool = False) -> set[Use]:
@@ -47,7 +40,7 @@ def uses(function: Callable[..., Any], position: int = 0, *, is_callee: bool = F
 
 
 def _uses_in(code: CodeType, row: str, constants: dict[tuple[str, str], Any], is_outermost: bool) -> Iterator[Use]:
-    def value(op: _Op) -> Any:
+    def value(op: Op) -> Any:
         if op.name == "LOAD_CONST":
             return op.value
         return constants.get((op.name, op.value), _UNKNOWN) if op.name in ("LOAD_GLOBAL", "LOAD_DEREF") else _UNKNOWN
@@ -55,7 +48,7 @@ def _uses_in(code: CodeType, row: str, constants: dict[tuple[str, str], Any], is
     if _READ_FRAMES & set(code.co_names):
         yield Whole.UNKNOWN
     is_cell = row in code.co_cellvars + code.co_freevars
-    ops = [_Op(""), *_ops(code), _Op(""), _Op("")]
+    ops = [Op(""), *operations(code), Op(""), Op("")]
     for at, op in enumerate(ops):
         # Since 3.12, LOAD_FAST of a cell is what hands it to an inner function.
         if not op.is_variable or op.value != row or op.name in _HARMLESS or (is_cell and op.name == "LOAD_FAST"):
@@ -67,6 +60,8 @@ def _uses_in(code: CodeType, row: str, constants: dict[tuple[str, str], Any], is
             yield Whole.UNKNOWN
         elif second.name == "BINARY_SUBSCR" and type(key := value(first)) in (str, int):
             yield key
+        elif second.name == "BINARY_SUBSCR" and type(value(first)) is slice:
+            yield Whole.AS_TUPLE
         elif first.name in _CONSUME_TUPLES or (first.name == "RETURN_VALUE" and is_outermost):
             yield Whole.AS_TUPLE
         elif (after_bounds.name, bounds) in (("BINARY_SLICE", 2), ("BUILD_SLICE", after_bounds.value)):
@@ -80,28 +75,11 @@ def _uses_in(code: CodeType, row: str, constants: dict[tuple[str, str], Any], is
             yield from _uses_in(inner, row, constants, is_outermost=False)
 
 
-def _ops(code: CodeType) -> Iterator[_Op]:
-    """The instructions that matter, with those that do two things taken apart."""
-    is_target = False
-    for instruction in dis.get_instructions(code):
-        name, is_target = instruction.opname, is_target or instruction.is_jump_target
-        is_variable = instruction.opcode in dis.haslocal or instruction.opcode in dis.hasfree
-        if is_variable and isinstance(instruction.argval, tuple):
-            first, _, second = name.partition("_FAST_")
-            yield _Op(f"{first}_FAST", instruction.argval[0], True, is_target)
-            yield _Op(second, instruction.argval[1], True)
-        elif name in _IDLE:
-            continue
-        else:
-            yield _Op(name, instruction.argval, is_variable, is_target)
-        is_target = False
-
-
 def _constants(function: FunctionType) -> dict[tuple[str, str], Any]:
     """What each load of a global or a free variable gives, where the function itself never changes that."""
     codes = list(_codes(function.__code__))
     changed = {name for code in codes for name in code.co_cellvars}
-    changed |= {op.value for code in codes for op in _ops(code) if op.name.startswith(("STORE_", "DELETE_"))}
+    changed |= {op.value for code in codes for op in operations(code) if op.name.startswith(("STORE_", "DELETE_"))}
     known = {**vars(builtins), **function.__globals__}
     found = {("LOAD_GLOBAL", name): known[name] for code in codes for name in code.co_names if name in known}
     found |= {("LOAD_DEREF", name): value for name, value in free_variables(function).items()}

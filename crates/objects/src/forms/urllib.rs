@@ -26,8 +26,13 @@ pub(crate) unsafe fn record(name: &CStr, fields: &[Str]) -> Option<Value> {
             ffi::PyGC_Enable();
         }
         let filled = record.and_then(|record| {
+            crate::layout::forget_tuple_hash(record.get());
             for (index, field) in (0..).zip(fields) {
                 ffi::PyTuple_SET_ITEM(record.get(), index, Owned::new(to_object(field.value()))?.leak());
+            }
+            if cfg!(Py_3_15) {
+                let name = intern!(class.py(), "_keep_empty").as_ptr();
+                (ffi::PyObject_GenericSetAttr(record.get(), name, ffi::Py_False()) == 0).then_some(())?;
             }
             Some(unbox(record.get(), Hold::Counted))
         });

@@ -6,10 +6,10 @@ use pyo3::ffi::PyObject;
 use super::cached_hash;
 
 #[repr(C)]
-struct Dict {
+pub(super) struct Dict {
     base: PyObject,
     len: usize,
-    version: u64,
+    pub(super) version: u64,
     keys: *const Keys,
     /// Null, unless the dict holds an instance's attributes and shares its keys with others.
     split_values: *const u8,
@@ -185,12 +185,6 @@ pub unsafe fn dict_place(object: *mut PyObject, name: *mut PyObject) -> Option<*
         let index = dict_index(dict, name, cached_hash(name), is_name).ok()??;
         Some(Keys::key(dict.keys, index).add(1).cast_mut())
     }
-}
-
-#[inline]
-pub unsafe fn set_dict_version(object: *mut PyObject, version: u64) {
-    // SAFETY: the object is a dict.
-    unsafe { (*object.cast::<Dict>()).version = version }
 }
 
 /// Whether all keys are exact strings, and at most `limit` entries hold them.

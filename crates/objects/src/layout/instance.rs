@@ -10,7 +10,15 @@ const MANAGED_DICT: std::ffi::c_ulong = 1 << 4;
 const INLINE_VALUES: std::ffi::c_ulong = if cfg!(Py_3_13) { 1 << 2 } else { MANAGED_DICT };
 
 /// `host.values` for `routines.ll`: the same as [`values`].
-pub(super) const VALUES_ROUTINE: &str = if cfg!(Py_3_13) {
+pub(super) const VALUES_ROUTINE: &str = if cfg!(Py_3_14) {
+    "%class = call ptr @pointer(ptr %object, i64 8)
+  %size = call i64 @word(ptr %class, i64 <SIZE>)
+  %end = getelementptr i8, ptr %object, i64 %size
+  %counts = call i64 @word(ptr %end, i64 0)
+  %is_valid = call i1 @has(i64 %counts, i64 u0xFF000000)
+  %start = getelementptr i8, ptr %end, i64 8
+  %values = select i1 %is_valid, ptr %start, ptr null"
+} else if cfg!(Py_3_13) {
     "%counts = call i64 @word(ptr %object, i64 16)
   %is_valid = call i1 @has(i64 %counts, i64 u0xFF000000)
   %start = getelementptr i8, ptr %object, i64 24
@@ -53,10 +61,14 @@ pub unsafe fn shared_position(class: *mut PyTypeObject, name: *mut PyObject) -> 
 #[inline]
 pub unsafe fn values(object: *mut PyObject) -> *mut *mut PyObject {
     let words = object.cast::<*mut u8>();
-    // SAFETY: before 3.13 a word in front of the object points at the array. Since then it follows the header.
+    // SAFETY: before 3.13 a word in front of the object points at the array. Since then it follows the object,
+    // which before 3.14 is only a header.
     unsafe {
         if cfg!(Py_3_13) {
-            if *object.add(1).cast::<u8>().add(3) == 0 { ptr::null_mut() } else { words.add(3).cast() }
+            let size =
+                if cfg!(Py_3_14) { (*ffi::Py_TYPE(object)).tp_basicsize as usize } else { size_of::<PyObject>() };
+            let counts = object.cast::<u8>().add(size);
+            if *counts.add(3) == 0 { ptr::null_mut() } else { counts.add(8).cast() }
         } else if cfg!(Py_3_12) {
             if (*words.sub(3)).addr() & 1 == 0 { ptr::null_mut() } else { (*words.sub(3)).add(1).cast() }
         } else {

@@ -1,4 +1,4 @@
-//! All that is known of how CPython 3.11 to 3.13 lay out their objects.
+//! All that is known of how CPython 3.11 to 3.15 lay out their objects.
 //!
 //! Worker threads read objects while another thread holds the GIL for them. So nothing that reads here calls the C API
 //! or writes, not even a count or a cached hash. [`verify`] compares this knowledge with the interpreter at import.
@@ -15,15 +15,19 @@ mod iterator;
 mod scalar;
 mod set;
 mod verify;
+mod version;
 
 pub use deque::{deque_changes, deque_item, deque_items, deque_shape};
+pub use dict::dict_place;
 pub use dict::{default_factory, dict_at, dict_end, dict_entry, dict_find, dict_has_few_strings, dict_len};
-pub use dict::{dict_place, set_dict_version};
 pub use frame::{Halted, frame_function, set_frame_line};
 pub use iterator::place_iterator;
-pub use scalar::{Units, big_int, bytes, cached_hash, float, hash_secret, overwrite_int, small_int, units};
+pub use scalar::{
+    SHARED_INTS, Units, big_int, bytes, cached_hash, float, hash_secret, overwrite_int, small_int, units,
+};
 pub use set::{fill_set, set_contains, set_finger, set_shape, set_slots};
 pub use verify::verify;
+pub use version::{dict_is_watched, dict_version, keep_version, set_dict_version};
 
 use pyo3::ffi::{self, PyObject};
 
@@ -33,6 +37,8 @@ pub fn routines() -> String {
     concat!(include_str!("routines.ll"), "\n", include_str!("borrowing.ll"))
         .replace("<SIGNED_DIGITS>", borrowing::DIGITS_ROUTINE)
         .replace("<VALUES>", instance::VALUES_ROUTINE)
+        .replace("<SIZE>", &std::mem::offset_of!(ffi::PyTypeObject, tp_basicsize).to_string())
+        .replace("<ITEMS>", &std::mem::offset_of!(ffi::PyTupleObject, ob_item).to_string())
         .replace("<NEW>", &std::mem::offset_of!(ffi::PyTypeObject, tp_new).to_string())
         .replace("<FLAGS>", &std::mem::offset_of!(ffi::PyTypeObject, tp_flags).to_string())
         .replace("<IMMORTAL>", &immortal.to_string())
@@ -65,14 +71,28 @@ pub fn symbol(name: &str) -> Option<usize> {
     Some(class.addr())
 }
 
-/// A number that changes whenever the dict does.
-///
-/// # Safety
-/// `dict` must be a live dict.
+/// Whether it stands for a module, or a name from one, that has not been imported yet.
 #[inline]
-pub unsafe fn dict_version(dict: *mut PyObject) -> u64 {
-    // SAFETY: the version follows the number of items.
-    unsafe { dict.add(1).cast::<u64>().add(1).read() }
+pub unsafe fn is_lazy_import(_object: *mut PyObject) -> bool {
+    #[cfg(Py_3_15)]
+    {
+        unsafe extern "C" {
+            static mut PyLazyImport_Type: ffi::PyTypeObject;
+        }
+        // SAFETY: the object is alive.
+        unsafe { ffi::Py_TYPE(_object) == &raw mut PyLazyImport_Type }
+    }
+    #[cfg(not(Py_3_15))]
+    false
+}
+
+/// Completes a tuple that has come zeroed from `tp_alloc`. From 3.14 it caches its hash, and -1 says that it has none.
+pub unsafe fn forget_tuple_hash(_tuple: *mut PyObject) {
+    #[cfg(Py_3_14)]
+    // SAFETY: the object is a tuple, whose structure is public.
+    unsafe {
+        (*_tuple.cast::<ffi::PyTupleObject>()).ob_hash = -1
+    };
 }
 
 /// Whether the object's count is never changed.

@@ -16,10 +16,10 @@ define internal i64 @host.length(ptr %object) alwaysinline {
 define internal ptr @host.item(i64 %head, ptr %object, i64 %position) alwaysinline {
   %tag = and i64 %head, 255
   %is_list = icmp eq i64 %tag, {LIST}
-  %inside = getelementptr i8, ptr %object, i64 24
+  %inside = getelementptr i8, ptr %object, i64 <ITEMS>
   br i1 %is_list, label %list, label %read
 list:
-  %apart = load ptr, ptr %inside
+  %apart = call ptr @pointer(ptr %object, i64 24)
   br label %read
 read:
   %items = phi ptr [%inside, %0], [%apart, %list]

@@ -7,6 +7,9 @@ use pyo3::ffi::{self, PyObject};
 
 const DIGIT_BITS: u32 = 30;
 
+/// CPython has one object for each of these.
+pub const SHARED_INTS: std::ops::RangeInclusive<i64> = -5..=if cfg!(Py_3_15) { 1024 } else { 256 };
+
 #[repr(C)]
 struct Int {
     base: PyObject,

@@ -13,7 +13,9 @@ import sys
 
 is_known = (
     sys.implementation.name == "cpython"
-    and (3, 11) <= sys.version_info < (3, 14)
+    and (3, 11) <= sys.version_info < (3, 16)
+    # It cannot be told of a new piece of stack.
+    and sys.version_info[:3] != (3, 14, 0)
     and sys.byteorder == "little"
     and sys.int_info.bits_per_digit == 30
     and [kind.__basicsize__ for kind in (object, int, float, list, dict, set)] == [16, 24, 24, 40, 48, 200]
@@ -38,7 +40,7 @@ pub fn verify(py: Python<'_>) -> PyResult<bool> {
     names.set_item("__name__", "augury")?;
     py.run(SAMPLES, Some(&names), None)?;
     let names = names.as_any();
-    if !names.get_item("is_known")?.is_truthy()? {
+    if !names.get_item("is_known")?.is_truthy()? || !super::version::start_counting(py) {
         return Ok(false);
     }
     for sample in names.get_item("samples")?.try_iter()? {

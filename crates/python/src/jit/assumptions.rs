@@ -24,6 +24,12 @@ pub fn words(value: &Value) -> Words {
     [value.head(), value.bits(), value.owner() as u64]
 }
 
+/// The address at which the version of a dict can be read from now on.
+fn address(dict: &Bound<'_, PyDict>) -> usize {
+    augury_objects::keep_version(dict);
+    dict.as_ptr() as usize
+}
+
 /// What a unit was compiled for. It never changes, and any thread may hold it.
 pub struct Assumptions {
     pub constants: PrimaryMap<ConstantId, Constant>,
@@ -62,8 +68,7 @@ impl Assumptions {
                 }
                 _ => Words::default(),
             });
-            let addresses =
-                |dicts: &[Bound<'_, PyDict>]| dicts.iter().map(|dict| dict.as_ptr() as usize).collect::<Vec<_>>();
+            let addresses = |dicts: &[Bound<'_, PyDict>]| dicts.iter().map(address).collect::<Vec<_>>();
             match origin {
                 Origin::Global(function, name) => {
                     let namespaces =
@@ -71,7 +76,11 @@ impl Assumptions {
                     in_dicts.push((id, PyString::intern(py, name).unbind(), addresses(&namespaces)));
                 }
                 Origin::Variable(_, name) => {
-                    in_dicts.push((id, PyString::intern(py, name).unbind(), vec![object.as_ptr() as usize]));
+                    in_dicts.push((
+                        id,
+                        PyString::intern(py, name).unbind(),
+                        vec![address(object.cast().expect("a variable is in a dict"))],
+                    ));
                 }
                 Origin::ModuleAttribute(module, name) => {
                     let namespace = origins::namespace(objects[*module].bind(py)).expect("it is a plain module");
@@ -191,7 +200,7 @@ impl Bindings {
                 let find = |&dict: &usize| unsafe {
                     Bound::from_borrowed_ptr_or_opt(py, ffi::PyDict_GetItem(dict as *mut ffi::PyObject, name.as_ptr()))
                 };
-                self.accept(*id, dicts.iter().find_map(find))?;
+                self.accept(*id, dicts.iter().find_map(find).filter(globals::is_loaded))?;
             }
             self.versions.iter().zip(&assumptions.dicts).for_each(|(known, dict)| known.set(version(dict)));
         }

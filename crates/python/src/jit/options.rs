@@ -34,7 +34,10 @@ pub fn verifies() -> bool {
 /// Whether code may run outside CPython now. A debugger or a coverage tool has to see every line.
 #[inline]
 pub fn may_compile(py: Python<'_>) -> bool {
-    ENABLED.load(Relaxed) && augury_objects::layouts_hold() && is_unwatched(py)
+    ENABLED.load(Relaxed)
+        && augury_objects::layouts_hold()
+        && is_unwatched(py)
+        && is_unmonitored(py, DEBUGGER_AND_COVERAGE)
 }
 
 #[inline]
@@ -52,6 +55,27 @@ fn is_unwatched(py: Python<'_>) -> bool {
         Bound::from_owned_ptr_or_err(py, function((*builtin).m_self, std::ptr::null_mut()))
     };
     trace.is_ok_and(|trace| trace.is_none())
+}
+
+/// The places that `sys.monitoring` has for these kinds of tool.
+const DEBUGGER_AND_COVERAGE: &[i32] = &[0, 1];
+pub const PROFILER: &[i32] = &[2];
+
+/// From 3.12, a tool may use `sys.monitoring` in place of a trace function.
+#[inline]
+pub fn is_unmonitored(py: Python<'_>, places: &[i32]) -> bool {
+    static GET_TOOL: PyOnceLock<Option<Py<PyAny>>> = PyOnceLock::new();
+    let find = || Some(py.import("sys").ok()?.getattr("monitoring").ok()?.getattr("get_tool").ok()?.unbind());
+    let Some(get) = GET_TOOL.get_or_init(py, find) else { return true };
+    // SAFETY: as in `is_unwatched`, with one argument.
+    let tool = |place: i32| unsafe {
+        let (builtin, place) = (get.as_ptr().cast::<ffi::PyCFunctionObject>(), pyo3::types::PyInt::new(py, place));
+        if ffi::PyCFunction_CheckExact(get.as_ptr()) == 0 || (*(*builtin).m_ml).ml_flags != ffi::METH_O {
+            return get.bind(py).call1((place,));
+        }
+        Bound::from_owned_ptr_or_err(py, ((*(*builtin).m_ml).ml_meth.PyCFunction)((*builtin).m_self, place.as_ptr()))
+    };
+    places.iter().all(|&place| tool(place).is_ok_and(|tool| tool.is_none()))
 }
 
 /// How many traced instructions make code hot.

@@ -65,6 +65,10 @@ fn clock(text: &[u8]) -> Outcome<Time> {
         rest = &fraction[width..];
     }
     let zone = zone(rest)?;
+    if hour == 24 {
+        // From 3.14, that can be the end of the day.
+        return Err(Failure::Decline);
+    }
     Ok(Time::new(Civil::from_clock(hour, minute.unwrap_or(0), second.unwrap_or(0), microsecond)?, zone))
 }
 

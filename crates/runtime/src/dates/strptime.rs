@@ -20,8 +20,14 @@ pub fn parse(text: &Str, format: &Str) -> Outcome<DateTime> {
     let mut found = Found::new();
     match found.matches(&format.steps, text.bytes())? {
         Some([]) => found.datetime(),
+        _ if format.seen.contains(&b'z') && is_offset_optional() => Err(Failure::Decline),
         _ => Err(Failure::ValueError),
     }
+}
+
+/// From 3.15, `%z` also matches nothing. Wherever that could matter, the matcher declines.
+fn is_offset_optional() -> bool {
+    host::get().minor_version >= 15
 }
 
 /// Whether all that is not ASCII is an ideograph or a Hangul syllable: no digit, no space, and without case.
@@ -272,6 +278,7 @@ impl Found {
             (Some(b'+' | b'-'), Some(_), Some((_, end))) if sixtieths(end).is_some() => return Err(Failure::Decline),
             (Some(b'+'), Some(hours), Some((minutes, end))) => (hours * 60 + minutes, end),
             (Some(b'-'), Some(hours), Some((minutes, end))) => (-hours * 60 - minutes, end),
+            _ if is_offset_optional() => return Err(Failure::Decline),
             _ => return Ok(None),
         };
         self.offset = Some(TimeDelta(minutes * MINUTE));

@@ -53,7 +53,9 @@ fn limited(data: &[u8]) -> Outcome<&[u8]> {
 }
 
 fn crc32(data: &Bytes, start: Maybe<i64>) -> Outcome<i64> {
-    let mut hasher = crc32fast::Hasher::new_with_initial(start.0.unwrap_or(0) as u32);
+    // From 3.15, a start that has more bits is deprecated.
+    let start = Some(start.0.unwrap_or(0)).filter(|start| (-1 << 31..1 << 32).contains(start));
+    let mut hasher = crc32fast::Hasher::new_with_initial(start.ok_or(Failure::Decline)? as u32);
     hasher.update(limited(data.bytes())?);
     Ok(hasher.finalize().into())
 }

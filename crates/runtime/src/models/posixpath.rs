@@ -7,11 +7,11 @@ use crate::{ALLOCATION_LIMIT, Failure, Outcome, Str, StrBuilder, Tag, Tuple, Val
 
 pub(super) fn declare(models: &mut Models) {
     models.add("os.fspath(path)", |path: &Str| path.clone());
-    models.add("posixpath.basename(p)", basename);
-    models.add("posixpath.dirname(p)", dirname);
-    models.add("posixpath.split(p)", |path: &Str| Tuple::from_iter([dirname(path), basename(path)]));
-    models.add("posixpath.splitext(p)", splitext);
-    models.add("posixpath.isabs(s)", |path: &Str| path.bytes().starts_with(b"/"));
+    models.add("posixpath.basename(p, /)", basename);
+    models.add("posixpath.dirname(p, /)", dirname);
+    models.add("posixpath.split(p, /)", |path: &Str| Tuple::from_iter([dirname(path), basename(path)]));
+    models.add("posixpath.splitext(p, /)", splitext);
+    models.add("posixpath.isabs(s, /)", |path: &Str| path.bytes().starts_with(b"/"));
     models.add("posixpath.join(a, /, *p)", join).takes(1, Tag::Str);
 }
 

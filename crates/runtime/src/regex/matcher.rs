@@ -390,7 +390,8 @@ fn holds(anchor: Anchor, text: &[u8], at: usize) -> bool {
             let is_word = |code: Option<u32>| code.is_some_and(|code| Category::Word.contains(code, is_ascii));
             let (before, after) = (CodePoints::new(&text[..at]).next_back(), CodePoints::new(&text[at..]).next());
             // Before Python 3.14, not even `\B` matches in an empty text.
-            !text.is_empty() && (is_word(before) != is_word(after)) == is_border
+            (!text.is_empty() || crate::host::get().minor_version >= 14)
+                && (is_word(before) != is_word(after)) == is_border
         }
     }
 }

@@ -189,6 +189,9 @@ impl Parser<'_> {
         if let Some(&(_, anchor)) = anchors.iter().find(|(letter, _)| self.reader.eat(letter)) {
             return Some(Node::Anchor(anchor));
         }
+        if crate::host::try_get().is_some_and(|host| host.minor_version >= 14) && self.reader.eat("z") {
+            return Some(Node::Anchor(Anchor::End));
+        }
         if let Some(group) = self.reader.group_number() {
             return self.reference(group);
         }

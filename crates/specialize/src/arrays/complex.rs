@@ -31,7 +31,18 @@ impl Specializer<'_, '_> {
         }
         let (part, a, b) = (element.part(), pairs[0], pairs[pairs.len() - 1]);
         let single = |element, real| Ok(Some(Number { class: Class { element, is_weak }, real, imag: None }));
+        // From 3.14, Python no longer makes a real operand complex first. That shows in the signs of zeros.
+        let is_real = |index: usize| {
+            is_weak && classes.len() == 2 && !classes[index].element.is_complex() && self.py.version_info().minor >= 14
+        };
+        let (is_left_real, is_right_real) = (is_real(0), is_real(1));
         let result = match ufunc {
+            Ufunc::Binary(operator @ (Binary::Add | Binary::Subtract | Binary::Multiply | Binary::Divide))
+                if IS_UNFUSED && (is_left_real || is_right_real) =>
+            {
+                self.mixed_arithmetic(operator, a, b, is_left_real)?
+            }
+            Ufunc::Binary(Binary::Add | Binary::Subtract) if is_left_real || is_right_real => return Ok(None),
             Ufunc::Binary(Binary::Add) => [0, 1].map(|half| self.step_in(part, FloatOp::Add, a[half], b[half])),
             Ufunc::Binary(Binary::Subtract) => {
                 [0, 1].map(|half| self.step_in(part, FloatOp::Subtract, a[half], b[half]))
@@ -63,6 +74,30 @@ impl Specializer<'_, '_> {
         };
         self.require_finite(&result)?;
         Ok(Some(Number { class: Class { element, is_weak }, real: result[0], imag: Some(result[1]) }))
+    }
+
+    /// An operator on a real number and a complex one. The real one's imaginary part is not looked at.
+    fn mixed_arithmetic(&mut self, operator: Binary, a: Pair, b: Pair, is_left_real: bool) -> Flow<Pair> {
+        use FloatOp::{Abs, Add, Divide, Multiply, Negate, Subtract};
+        let (real, complex) = if is_left_real { (a[0], b) } else { (b[0], a) };
+        Ok(match (operator, is_left_real) {
+            (Binary::Add, _) => [self.float_op(Add, &[a[0], b[0]]), complex[1]],
+            (Binary::Subtract, true) => [self.float_op(Subtract, &[a[0], b[0]]), self.float_op(Negate, &[b[1]])],
+            (Binary::Subtract, false) => [self.float_op(Subtract, &[a[0], b[0]]), a[1]],
+            (Binary::Multiply, _) => complex.map(|half| self.float_op(Multiply, &[half, real])),
+            (_, false) => complex.map(|half| self.float_op(Divide, &[half, real])),
+            (_, true) => {
+                let sizes = b.map(|half| self.float_op(Abs, &[half]));
+                let is_flat = self.compare(Comparison::GreaterOrEqual, sizes[0], sizes[1]);
+                let (large, small) = (self.select(is_flat, b[0], b[1]), self.select(is_flat, b[1], b[0]));
+                let ratio = self.float_op(Divide, &[small, large]);
+                let [less_small, less_real] = [small, real].map(|it| self.float_op(Multiply, &[it, ratio]));
+                let denominator = self.float_op(Add, &[large, less_small]);
+                self.require_finite(&[denominator])?;
+                let (first, second) = (self.select(is_flat, real, less_real), self.select(is_flat, less_real, real));
+                [first, self.float_op(Negate, &[second])].map(|half| self.float_op(Divide, &[half, denominator]))
+            }
+        })
     }
 
     fn require_finite(&mut self, parts: &[Value]) -> Flow {

@@ -44,6 +44,7 @@ impl<'py> Contents<'py> {
             Contents { objects: Vec::new(), bytes: Vec::new(), is_exposed: instances::has_weak_references(object) };
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             this.add_entries(dict);
+            augury_objects::keep_version(dict);
             // SAFETY: it is a live dict.
             this.bytes.extend(unsafe { augury_objects::dict_version(dict.as_ptr()) }.to_ne_bytes());
         } else if let Some(class) = classes::class_of(object) {

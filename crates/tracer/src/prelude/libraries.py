@@ -32,6 +32,7 @@ _PUBLIC_NAMES = {
     "numpy._core.numeric.ones": "numpy.ones",
     "pandas.core.dtypes.missing.isna": "pandas.isna",
     "pandas.core.dtypes.missing.notna": "pandas.notna",
+    "re.prefixmatch": "re.match",
 }
 
 
@@ -52,7 +53,7 @@ def public_name(callee):
     if name is None:
         return None
     module, dot, rest = name.partition(".")
-    name = _PUBLIC_MODULES.get(module, module) + dot + rest
+    name = (_PUBLIC_MODULES.get(module, module) + dot + rest).replace("math.integer.", "math.")
     return _PUBLIC_NAMES.get(name, name).removeprefix("builtins.").replace("hashlib.openssl_", "hashlib.")
 
 

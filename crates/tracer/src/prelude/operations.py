@@ -1,5 +1,6 @@
 """Operations that are rare, or whose errors differ between versions, so that CPython had better do them itself."""
 
+import sys
 from functools import cache
 from types import FunctionType
 
@@ -9,6 +10,40 @@ def _define(parameters, *lines, builtins=None):
     namespace = {"__builtins__": builtins or {}}
     exec(compile("\n ".join([f"def function({parameters}):", *lines]), "<augury>", "exec"), namespace)
     return namespace["function"]
+
+
+def _common_constants():
+    """Those of `LOAD_COMMON_CONSTANT`. They are asked of the instruction, since a program can replace a builtin."""
+    if sys.version_info < (3, 14):
+        return
+    import opcode
+
+    template = _define("value", "return value").__code__
+    for index in range(len(opcode._common_constants)):
+        code = template.co_code[:-4] + bytes([opcode.opmap["LOAD_COMMON_CONSTANT"], index]) + template.co_code[-2:]
+        yield FunctionType(template.replace(co_code=code), {})(None)
+
+
+IMPLIED_CONSTANTS = (*range(256), *_common_constants())
+
+
+def load_lazily(home, name):
+    """Performs the lazy import that a global stands for."""
+    return FunctionType(_define("", "return name").__code__.replace(co_names=(name,)), home.__globals__)()
+
+
+class _Taken:
+    """Gives an iterator without calling its own `__iter__`."""
+
+    def __init__(self, iterator):
+        self.iterator = iterator
+
+    def __iter__(self):
+        return self.iterator
+
+
+def start_expression(function, iterator):
+    return function(_Taken(iterator))
 
 
 @cache
@@ -70,7 +105,10 @@ def make_function(home, code, defaults, keyword_defaults, annotations, closure):
     function = FunctionType(code, home.__globals__, None, defaults, closure)
     if keyword_defaults is not None:
         function.__kwdefaults__ = keyword_defaults
-    if annotations is not None:
+    if callable(annotations):
+        annotations.__qualname__ = f"{function.__qualname__}.__annotate__"
+        function.__annotate__ = annotations
+    elif annotations is not None:
         function.__annotations__ = dict(zip(annotations[::2], annotations[1::2], strict=True))
     return function
 
@@ -132,6 +170,8 @@ def _special_method(instance, name):
 
 
 def ContextMethods(manager):
+    if sys.version_info >= (3, 14):
+        return (_special_method(manager, "__exit__") + _special_method(manager, "__enter__"))[::-1]
     return _special_method(manager, "__enter__") + _special_method(manager, "__exit__")
 
 

@@ -77,11 +77,9 @@ def home_in(namespace):
 
 
 def start_of(code, offset):
-    """Where a jump to an instruction goes. None if CPython's stack may have fillers at the start of a loop there."""
-    from opcode import EXTENDED_ARG, opmap
+    """Where a jump to an instruction goes."""
+    from opcode import EXTENDED_ARG
 
-    if opmap.get("LOAD_FAST_AND_CLEAR", -1) in list(code.co_code[::2]):
-        return None
     while code.co_code[offset - 2] == EXTENDED_ARG:
         offset -= 2
     return offset

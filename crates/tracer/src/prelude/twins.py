@@ -7,7 +7,7 @@ at the same moments. Where an error is due, it has the builtin raise it.
 import functools
 import math
 import sys
-from collections import Counter
+from collections import Counter, _count_elements
 
 TWINS = {}
 _MISSING = object()
@@ -101,7 +101,14 @@ def counter_twin(iterable=None, /):
     counts = Counter()
     try:
         for item in iterable:
-            counts[item] = counts.get(item, 0) + 1
+            try:
+                counts[item] = counts.get(item, 0) + 1
+            except _REWORDED:
+                pass
+            else:
+                del item
+                continue
+            _count_elements(counts, (item,))
             del item
     except BaseException as error:
         _real_counter(_raising(error))
@@ -110,6 +117,8 @@ def counter_twin(iterable=None, /):
 
 
 _real_counter = functools.partial(Counter)
+# From 3.14, a dict says more of a key that has no hash than `Counter` does.
+_REWORDED = TypeError if sys.version_info >= (3, 14) else ()
 
 
 @Twin("str.join", 1)
@@ -172,6 +181,14 @@ def all_twin(iterable, /):
     return True
 
 
+def _is_word(number):
+    return -(1 << 63) <= number <= (1 << 63) - 1
+
+
+def _compensated(total, error):
+    return total + error if error and math.isfinite(error) else total
+
+
 if sys.version_info < (3, 12):
 
     @Twin("sum", 0)
@@ -184,13 +201,7 @@ if sys.version_info < (3, 12):
             del item
         return start
 
-else:
-
-    def _is_word(number):
-        return -(1 << 63) <= number <= (1 << 63) - 1
-
-    def _compensated(total, error):
-        return total + error if error and math.isfinite(error) else total
+elif sys.version_info < (3, 14):
 
     @Twin("sum", 0)
     def sum_twin(iterable, /, start=0):
@@ -219,6 +230,59 @@ else:
                     in_ints = False
                     in_floats = type(start) is float
             del item
+        return _compensated(start, error) if in_floats else start
+
+else:
+
+    def _lost(total, term):
+        """What rounding takes from their sum."""
+        rounded = total + term
+        return (total - rounded) + term if abs(total) >= abs(term) else (term - rounded) + total
+
+    def _real(number):
+        return number if type(number) is float else _plain_float(number) if type(number) is not int else float(number)
+
+    def _plain_float(number):
+        return int.__float__(number) if issubclass(type(number), int) else float.__float__(number)
+
+    def _compensated_complex(total, error, imag_error):
+        return complex(_compensated(total.real, error), _compensated(total.imag, imag_error))
+
+    @Twin("sum", 0)
+    def sum_twin(iterable, /, start=0):
+        # Now ints of any size are compensated among floats, and complex numbers have a stage of their own.
+        iterator = iter(iterable)
+        if isinstance(start, (str, bytes, bytearray)):
+            sum([], start)
+        in_ints = type(start) is int and _is_word(start)
+        in_floats, in_complex = type(start) is float, type(start) is complex
+        error = imag_error = 0.0
+        for item in iterator:
+            if in_floats and (type(item) is float or issubclass(type(item), int)):
+                item = _real(item)
+                error += _lost(start, item)
+                start += item
+            elif in_floats:
+                start = _compensated(start, error) + item
+                in_floats, in_complex, error = False, type(start) is complex, 0.0
+            elif in_complex and type(item) is complex:
+                error += _lost(start.real, item.real)
+                imag_error += _lost(start.imag, item.imag)
+                start += item
+            elif in_complex and issubclass(type(item), (int, float)):
+                item = _real(item)
+                error += _lost(start.real, item)
+                start += item
+            elif in_complex:
+                start = _compensated_complex(start, error, imag_error) + item
+                in_complex = False
+            else:
+                start = start + item
+                if in_ints and not ((type(item) is int or type(item) is bool) and _is_word(item) and _is_word(start)):
+                    in_ints, in_floats, in_complex = False, type(start) is float, type(start) is complex
+            del item
+        if in_complex:
+            return _compensated_complex(start, error, imag_error)
         return _compensated(start, error) if in_floats else start
 
 

@@ -4,14 +4,13 @@ use std::cell::RefCell;
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use augury_ir::generic::{Op, Pc};
+use augury_ir::generic::{Graph, Op, Pc};
 use augury_objects::Halted;
 use augury_tracer::code::{self, Code, Refusal};
 use augury_tracer::profile::Profile;
 use augury_tracer::{Border, Crossing, Frame, Pause, Slot, Tracer, binding, depth, interruptions, prelude};
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyInt;
 
 use super::subject::{Subject, Way};
 use super::{Known, Mode, Program};
@@ -62,25 +61,28 @@ impl<'py> Visit<'py> {
     ) -> Option<Visit<'py>> {
         // SAFETY: as the caller promises.
         let frame = unsafe { Halted::new(frame, known.code.bind(py)) }?;
-        let (survey, offset) = (known.survey(py), frame.offset());
-        survey.loops.iter().find(|it| it.start == offset)?;
+        let survey = known.survey(py);
+        let offset = survey.loops.iter().find(|it| it.begins_at(frame.offset()))?.start;
         let depth = frame.size().checked_sub(survey.own_variables + survey.free_variables)? as u32;
         let (subject, door) = survey.loops.iter().filter(|it| it.holds(offset)).find_map(|outer| {
             let subject = subject_for(program, known, &frame, outer.start, (offset, depth))?;
             let door = subject.border()?.doors.iter().find(|door| door.offset == offset)?.pc;
             let is_at_home = binding::globals(subject.speculation.function.bind(py))?.is(frame.globals());
-            (is_at_home && subject.is_open(program.may_venture())).then_some((subject, door))
+            let graph = &subject.speculation.context.code.graph;
+            let fits = usize::from(graph[door].result) + fillers(graph, door).len() == frame.size()
+                && fillers(graph, door).iter().all(|&index| frame.is_filler(index));
+            (is_at_home && fits && subject.is_open(program.may_venture())).then_some((subject, door))
         })?;
-        let fits = usize::from(subject.speculation.context.code.graph[door].result) == frame.size();
-        (fits && super::may_compile(py)).then(|| Visit { frame, subject, known: known.clone(), door })
+        (super::may_compile(py) && frame.make_iterators()).then(|| Visit { frame, subject, known: known.clone(), door })
     }
 
     /// An error is one that CPython is to raise in the frame.
     pub fn run(self, py: Python<'py>, program: &Program) -> PyResult<()> {
         let (Visit { frame, subject, known, door }, survey) = (&self, self.known.survey(py));
         let free = survey.own_variables..survey.own_variables + survey.free_variables;
-        let mut registers = Vec::new();
-        for index in 0..frame.size() {
+        let (Speculation { context, function, .. }, mut registers) = (&subject.speculation, Vec::new());
+        let graph = &context.code.graph;
+        for index in (0..frame.size()).filter(|index| !fillers(graph, *door).contains(index)) {
             // SAFETY: a free variable keeps its cell, and the other slots are filled before the frame goes on.
             unsafe {
                 let held = frame.swap(index, None);
@@ -88,8 +90,7 @@ impl<'py> Visit<'py> {
                 registers.push(held.map(Bound::unbind));
             }
         }
-        let Speculation { context, function, .. } = &subject.speculation;
-        registers.resize_with(context.code.graph.registers, || None);
+        registers.resize_with(graph.registers, || None);
         let (context, home) = (context.clone(), function.clone_ref(py));
         let mut tracer = Tracer::new(py, Frame { context, home, pc: *door, registers, generator: None });
         augury_objects::refresh(py);
@@ -106,23 +107,23 @@ impl<'py> Visit<'py> {
             return self.abandon(py, border, error);
         }
         let left = tracer.frames.pop().expect("a loop ends at a door or an exit");
-        let size = usize::from(left.context.code.graph[left.pc].result);
-        let mut state: Vec<_> =
-            left.registers.into_iter().take(size).map(|it| it.map(|it| it.into_bound(py))).collect();
-        let crossing = border.doors.iter().chain(&border.exits).find(|crossing| crossing.pc == left.pc);
+        let pc = left.pc;
+        let mut state: Vec<_> = slots_of(left).into_iter().map(|it| it.map(|it| it.into_bound(py))).collect();
+        let crossing = border.doors.iter().chain(&border.exits).find(|crossing| crossing.pc == pc);
         let Some(&Crossing { offset, lacks_offset, .. }) = crossing else {
             let exception = state.pop().flatten().expect("the escape has an exception");
             // SAFETY: these are the frame's variables.
             unsafe { fill(frame, known, state) };
             return self.abandon(py, border, PyErr::from_value(exception));
         };
-        if lacks_offset {
-            state.insert(size - 1, Some(PyInt::new(py, frame.offset() / 2).into_any()));
-        }
+        let (size, failing) = (state.len(), frame.offset());
         // SAFETY: the graph has the variables and the stack that the code has at this offset.
         unsafe {
-            frame.jump(offset, state.len());
+            frame.jump(offset, size);
             fill(frame, known, state);
+            if lacks_offset {
+                frame.put_offset(size - 2, failing);
+            }
         }
         Ok(())
     }
@@ -131,12 +132,11 @@ impl<'py> Visit<'py> {
     fn abandon(&self, py: Python<'py>, border: &Border, error: PyErr) -> PyResult<()> {
         let (frame, survey) = (&self.frame, self.known.survey(py));
         if let Some(reraise) = border.reraise {
-            let (offset, variables) =
-                (PyInt::new(py, frame.offset() / 2), survey.own_variables + survey.free_variables);
+            let (offset, variables) = (frame.offset(), survey.own_variables + survey.free_variables);
             // SAFETY: that instruction takes these two, and code that has it has room for them.
             unsafe {
                 frame.jump(reraise, variables + 2);
-                frame.swap(variables, Some(offset.into_any()));
+                frame.put_offset(variables, offset);
                 frame.swap(variables + 1, Some(error.into_value(py).into_bound(py).into_any()));
             }
             return Ok(());
@@ -157,6 +157,17 @@ impl<'py> Visit<'py> {
         unsafe { ffi::PyException_SetTraceback(exception.as_ptr(), rest.as_ptr()) };
         Err(PyErr::from_value(exception.into_any()))
     }
+}
+
+fn fillers(graph: &Graph, pc: Pc) -> &[usize] {
+    graph.fillers.get(&pc).map_or(&[], Vec::as_slice)
+}
+
+/// What CPython's frame holds where the tracer's stands, which is at the start of a block.
+fn slots_of(Frame { context, pc, mut registers, .. }: Frame) -> Vec<Option<Py<PyAny>>> {
+    registers.truncate(usize::from(context.code.graph[pc].result));
+    fillers(&context.code.graph, pc).iter().for_each(|&index| registers.insert(index, None));
+    registers
 }
 
 /// Compiled code drops a variable that nothing reads, but CPython insists on a cell for each free one.
@@ -231,14 +242,13 @@ pub fn finish_in_cpython<'py>(py: Python<'py>, tracer: &mut Tracer<'py>) -> Opti
         return None;
     }
     let prepare = || {
-        let offset: Option<u32> = prelude::get(py, "start_of")?.call1((code, instruction.offset))?.extract()?;
+        let offset: u32 = prelude::get(py, "start_of")?.call1((code, instruction.offset))?.extract()?;
         let function = prelude::get(py, "empty_frame")?.call1((code, binding::globals(top.home.bind(py))))?;
         Ok((offset, function, code::survey(code)?))
     };
     let (offset, function, (_, own, free)) = interruptions::postponed(py, prepare).ok()?;
-    let (offset, size, code) = (offset?, usize::from(instruction.result), binding::code(&function)?.unbind());
-    let mut registers = tracer.frames.pop()?.registers;
-    registers.truncate(size);
+    let code = binding::code(&function)?.unbind();
+    let mut registers = slots_of(tracer.frames.pop()?);
     for cell in &mut registers[own..own + free] {
         cell.get_or_insert_with(|| {
             augury_tracer::operations::new_cell(py, None).map_or_else(|_| py.None(), Bound::unbind)

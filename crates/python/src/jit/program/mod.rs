@@ -305,5 +305,8 @@ fn report_program(py: Python<'_>) -> Vec<Finding> {
 /// Whether code may leave CPython now. A profiler has to see every call.
 fn may_compile(py: Python<'_>) -> bool {
     let profiler = || py.import("sys")?.call_method0("getprofile");
-    options::may_compile(py) && !frames::is_transplanting() && profiler().is_ok_and(|profiler| profiler.is_none())
+    options::may_compile(py)
+        && options::is_unmonitored(py, options::PROFILER)
+        && !frames::is_transplanting()
+        && profiler().is_ok_and(|profiler| profiler.is_none())
 }

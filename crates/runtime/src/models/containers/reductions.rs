@@ -4,7 +4,7 @@ use super::sequence::builder_for;
 use crate::compare::{NUMBERS, less, truth};
 use crate::model::{Maybe, Models};
 use crate::models::number::operators::add;
-use crate::number::NUMPY;
+use crate::number::{NUMPY, real};
 use crate::{Failure, Iterable, List, Outcome, Tag, Tags, Value, host};
 
 /// What a sum of numbers can be.
@@ -100,9 +100,16 @@ struct FloatSum {
 impl FloatSum {
     #[inline]
     fn add(&mut self, item: &Value) -> Option<()> {
-        let Some(term) = item.as_float() else {
-            self.total += item.as_int()? as f64;
-            return Some(());
+        let term = match item.as_float() {
+            Some(term) => term,
+            // From 3.14, ints of any size are compensated too.
+            None if host::get().minor_version >= 14 => {
+                Some(item).filter(|item| Tags::INTEGER.has(item.tag())).and_then(|item| real(item).ok())?
+            }
+            None => {
+                self.total += item.as_int()? as f64;
+                return Some(());
+            }
         };
         let sum = self.total + term;
         let (larger, smaller) = if self.total.abs() >= term.abs() { (self.total, term) } else { (term, self.total) };
