@@ -57,6 +57,16 @@ def test_reductions(name, dtype):
     check(f, *cases, (edges(dtype), edges(dtype)), native=name != "mean" or dtype == "f8")
 
 
+def test_a_sum_with_small_buffers():
+    f = function("return a.sum(), b.sum()")
+    cases = [tuple(pair) for pair in np.random.default_rng(0).normal(size=(5, 2, 1000))]
+    fast = check(f, *cases)
+    with np.errstate():
+        np.setbufsize(48)
+        compare(f, fast, cases * 2)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.3.0", reason="its long sums are left to NumPy")
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_a_sum_of_an_expression_is_taken_in_runs(dtype):
     f = function("return (a * b + 1).sum()")

@@ -21,6 +21,7 @@ struct Interface {
     descriptors: [*mut PyObject; Element::ALL.len()],
     /// The context variable that holds what `seterr` was told.
     error_settings: *mut PyObject,
+    longest_sum: Option<i64>,
 }
 
 // SAFETY: the pointers never change, and only threads with the GIL call through them.
@@ -57,6 +58,9 @@ pub(super) struct Descriptor {
     metadata: *mut PyObject,
 }
 
+/// The default of `setbufsize`, in items.
+const USUAL_BUFFER: i64 = 8192;
+
 const ALIGNED: c_int = 0x100;
 pub(super) const WRITABLE: c_int = 0x400;
 pub(super) const WARNS_ON_WRITE: c_int = c_int::MIN;
@@ -69,9 +73,14 @@ const EMPTY: usize = 184;
 const SET_BASE: usize = 282;
 
 pub(super) fn recognize(numpy: &Bound<'_, PyAny>) -> PyResult<()> {
-    if INTERFACE.get().is_some() || !numpy.getattr("__version__")?.extract::<String>()?.starts_with("2.") {
+    if INTERFACE.get().is_some() {
         return Ok(());
     }
+    let version: String = numpy.getattr("__version__")?.extract()?;
+    if !version.starts_with("2.") {
+        return Ok(());
+    }
+    let longest_sum = ["2.0.", "2.1.", "2.2."].iter().any(|old| version.starts_with(old)).then_some(USUAL_BUFFER);
     let core = numpy.py().import("numpy._core._multiarray_umath")?;
     let (mut scalars, mut descriptors) = ([ptr::null_mut(); Element::ALL.len()], [ptr::null_mut(); Element::ALL.len()]);
     for element in Element::ALL {
@@ -87,7 +96,7 @@ pub(super) fn recognize(numpy: &Bound<'_, PyAny>) -> PyResult<()> {
     let array = unsafe { *table.add(ARRAY_TYPE) }.cast_mut().cast();
     if array == core.getattr("ndarray")?.as_ptr().cast() {
         let record = core.call_method1("dtype", ("V",))?.getattr("type")?.into_ptr().cast();
-        INTERFACE.get_or_init(|| Interface { table, array, record, scalars, descriptors, error_settings });
+        INTERFACE.get_or_init(|| Interface { table, array, record, scalars, descriptors, error_settings, longest_sum });
     }
     Ok(())
 }
@@ -201,10 +210,15 @@ pub fn new_scalar<'py>(element: Element, parts: Bound<'py, PyTuple>) -> PyResult
     }
 }
 
+/// Before 2.3, NumPy adds in pairs only within each buffer of this many items.
+pub fn longest_sum() -> Option<i64> {
+    INTERFACE.get()?.longest_sum
+}
+
 /// Which floating-point events NumPy keeps silent about, as `seterr` and `errstate` have it now.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Silence {
-    /// Not even underflow. NumPy must do its own arithmetic then.
+    /// Not even underflow, or its sums are shorter than [`longest_sum`]. NumPy must do its own arithmetic then.
     Less,
     Underflow,
     All,
@@ -224,7 +238,9 @@ pub fn silence(py: Python<'_>) -> Option<Silence> {
     }
     let modes = py.import("numpy._core._multiarray_umath").ok()?.call_method0("_get_extobj_dict").ok()?;
     let ignores = |event| modes.get_item(event).and_then(|mode| mode.eq("ignore")).unwrap_or(false);
-    let silence = match (ignores("under"), ["over", "divide", "invalid"].into_iter().all(ignores)) {
+    let has_room =
+        longest_sum().is_none_or(|most| modes.get_item("bufsize").and_then(|it| it.ge(most)).unwrap_or(false));
+    let silence = match (has_room && ignores("under"), ["over", "divide", "invalid"].into_iter().all(ignores)) {
         (false, _) => Silence::Less,
         (true, false) => Silence::Underflow,
         (true, true) => Silence::All,

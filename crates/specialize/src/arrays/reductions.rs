@@ -3,6 +3,7 @@
 use augury_abi::{Element, Tag};
 use augury_ir::generic::{Binary, Comparison};
 use augury_ir::typed::{FloatOp, IntOp, Kind, Value};
+use augury_objects::species::numpy::longest_sum;
 
 use super::expressions::{Expression, Term};
 use super::numbers::Number;
@@ -81,6 +82,10 @@ impl Specializer<'_, '_> {
         let count = axis.map_or_else(|| self.product(&source.lengths), |axis| source.lengths[axis]);
         if matches!(reduction, Reduction::Mean | Reduction::Extreme(_)) {
             self.expect_between(count, 1, i64::MAX)?;
+        }
+        let is_in_pairs = self.adds_in_pairs(reduction, element) && axis.is_none_or(|axis| axis + 1 == rank as usize);
+        if let Some(most) = longest_sum().filter(|_| is_in_pairs && !self.is_standalone()) {
+            self.expect_between(count, 0, most)?;
         }
         if let Some(axis) = axis.filter(|_| reduction.rounds(element)) {
             self.require_plain_order(&source, axis)?;
