@@ -2,6 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 TESTS ?= tests
+TEST_GROUP ?= test
+# More for `maturin develop`, and requirements that narrow a group's.
+BUILD_OPTIONS ?=
+PINS ?=
 SEED ?= $(shell date +%s)
 FUZZ_SECONDS ?= 600
 
@@ -17,11 +21,11 @@ demo: build
 	"$(BIN)/python" examples/dirty_csv.py
 
 build: $(VENV)/.has-build
-	"$(BIN)/maturin" develop --release
+	"$(BIN)/maturin" develop --release $(BUILD_OPTIONS)
 
 test: test-python test-rust
 
-test-python: build $(VENV)/.has-test
+test-python: build $(VENV)/.has-$(TEST_GROUP)
 	"$(BIN)/python" -m pytest -q -n auto $(TESTS)
 
 test-rust: $(VENV)/.has-build
@@ -66,5 +70,5 @@ $(VENV)/.made:
 	touch $@
 
 $(VENV)/.has-%: pyproject.toml $(VENV)/.made
-	"$(BIN)/python" -m pip install --quiet --group $*
+	"$(BIN)/python" -m pip install --quiet --group $* $(PINS)
 	touch $@

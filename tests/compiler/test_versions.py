@@ -78,12 +78,12 @@ class Countdown:
 @pytest.mark.parametrize("use", ["sum(lazy)", "opaque(list)(lazy)", "None"])
 def test_an_expression_takes_its_iterator_at_once(use):
     source = f"""
-        def f(log, is_iterable):
-            lazy = (x for x in (Countdown(log) if is_iterable else 5))
+        def f(log, items):
+            lazy = (x for x in (Countdown(log) if items is None else items))
             log.append("made")
             return {use}
     """
-    check(define(source, Countdown=Countdown, opaque=opaque), ([], True), ([], False), native=False)
+    check(define(source, Countdown=Countdown, opaque=opaque), ([], [1, 2]), ([], None), ([], 5), native=False)
 
 
 def test_annotations_of_an_inner_function():

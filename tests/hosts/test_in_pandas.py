@@ -273,7 +273,7 @@ OTHER_USES = [
     lambda row: row.iloc[:2].tolist(),
     lambda row: row.missing,
     lambda row: "{[city]}".format(row),  # noqa: UP032
-    lambda row: (row if row["count"] else None).city,
+    lambda row: f"{(row if row.price else None).city}, at {row.price}",
     lambda row: (lambda: row)().city,
     lambda row: eval("row.city"),
     lambda row: total(row=row),

@@ -29,7 +29,7 @@ class Point(ctypes.Structure):
 
 
 class Path(ctypes.Structure):
-    _pack_ = 1
+    _pack_, _layout_ = 1, "ms"
     _fields_ = [("tag", ctypes.c_uint8), ("ends", Point * 2), ("name", ctypes.c_char * 4), ("bits", c_int, 3)]
 
 
