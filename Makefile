@@ -14,7 +14,7 @@ export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(BIN)/python
 unexport CONDA_PREFIX
 
-.PHONY: demo build test test-python test-rust lint fuzz bench docs wheel
+.PHONY: demo build test test-python test-rust lint fuzz valgrind bench docs wheel
 .SECONDARY:
 
 demo: build
@@ -43,6 +43,10 @@ fuzz: build $(VENV)/.has-test
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS)
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind arrays
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind structures
+	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind parsers
+
+valgrind: $(VENV)/.has-build
+	cargo test -p augury-runtime --config "target.'cfg(unix)'.runner = 'valgrind -q --error-exitcode=1 --leak-check=full --errors-for-leak-kinds=definite'"
 
 bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_kernels.py
@@ -59,6 +63,7 @@ bench: build $(VENV)/.has-bench
 
 docs: build
 	"$(BIN)/python" docs/make_native_table.py
+	"$(BIN)/python" docs/make_chart.py
 
 wheel: $(VENV)/.has-build
 	"$(BIN)/maturin" build --release --interpreter "$(BIN)/python" --out dist
