@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from fuzz import parsers
 from fuzz.campaign import Judge, run_campaign
 from fuzz.generate import BLOCKS, GRAMMAR, generate
 from fuzz.shrink import shrink
@@ -61,3 +62,22 @@ def test_seeded_loops_over_structures():
     campaign = run_campaign(range(8), seconds_to_shrink=20, kind="structures")
     assert not campaign.findings, campaign.findings[0]
     assert campaign.outcomes["native"] + campaign.outcomes["vectorized"] >= 3, campaign.summary()
+
+
+def test_seeded_input_for_the_parsers():
+    campaign = run_campaign(range(2 * len(parsers.CALLS)), seconds_to_shrink=20, kind="parsers")
+    assert not campaign.findings, campaign.findings[0]
+    assert campaign.outcomes["native"] >= len(parsers.CALLS), campaign.summary()
+
+
+PLANTED = {
+    "a wrong comparison": (r"(%v\d+ = icmp) slt", r"\1 sle"),
+    "a lost sign": (r"(%v\d+ =) sitofp", r"\1 uitofp"),
+    "a wrong value at an exit": (r"(leave\d+:\n  store i64) %v\d+,", r"\1 0,"),
+    "a missing reference": (r"  call void @retain\(.*", ""),
+}
+
+
+@pytest.mark.parametrize("bug", PLANTED)
+def test_a_planted_bug_is_found(bug):
+    assert run_campaign(range(100), seconds_to_shrink=0, planted=PLANTED[bug]).findings

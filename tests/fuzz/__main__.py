@@ -12,7 +12,7 @@ from fuzz.campaign import PASSES, WRITERS, Judge, run_campaign
 def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the first program; the next has the next number")
-    parser.add_argument("--kind", choices=WRITERS, default="programs", help="any Python, or loops over such data")
+    parser.add_argument("--kind", choices=WRITERS, default="programs", help="any Python, or programs about these")
     parser.add_argument("--seconds", type=float, default=60, help="start no program after this long")
     parser.add_argument("--shrink", type=float, default=60, metavar="SECONDS", help="the time for each finding")
     parser.add_argument("--findings", type=int, default=3, help="stop after this many")

@@ -10,10 +10,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fuzz import generate, kernels, structures
+from fuzz import generate, kernels, parsers, structures
 from fuzz.shrink import shrink
 
-WRITERS = {"programs": generate.generate, "arrays": kernels.generate, "structures": structures.generate}
+WRITERS = {
+    "programs": generate.generate,
+    "arrays": kernels.generate,
+    "structures": structures.generate,
+    "parsers": parsers.generate,
+}
 PASSES = "vectorized", "native", "mixed", "interpreted"
 SECONDS_TO_HANG = 120
 VARIABLES = {"PYTHONHASHSEED": "0", "AUGURY_STRICT_COMPILER": "1", "AUGURY_CACHE": "0"}
@@ -36,9 +41,10 @@ class Campaign:
         return self.outcomes.total() - self.outcomes["unfit"]
 
 
-def run_campaign(seeds, seconds_to_shrink=60, most_findings=1, kind="programs"):
+def run_campaign(seeds, seconds_to_shrink=60, most_findings=1, kind="programs", planted=()):
+    """`planted` is a pattern and its replacement, with which all LLVM IR is spoiled."""
     campaign = Campaign()
-    with Judge() as judge:
+    with Judge(*planted) as judge:
         for seed in seeds:
             source = WRITERS[kind](seed)
             outcome, details = judge(source) if source else ("unfit", "")
@@ -67,8 +73,8 @@ def shrunk(judge, source, outcome, details, seconds):
 class Judge:
     """Gives a program's outcome and its details. The child is replaced whenever it dies or hangs."""
 
-    def __init__(self):
-        self.child = None
+    def __init__(self, *planted):
+        self.child, self.planted = None, planted
 
     def __enter__(self):
         return self
@@ -103,7 +109,7 @@ class Judge:
         path = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
         self.errors = tempfile.TemporaryFile()
         self.child = subprocess.Popen(
-            [sys.executable, "-X", "faulthandler", "-m", "fuzz.trial"],
+            [sys.executable, "-X", "faulthandler", "-m", "fuzz.trial", *self.planted],
             env={**os.environ, **VARIABLES, "PYTHONPATH": path},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -6,13 +6,14 @@ import functools
 import gc
 import importlib
 import json
+import re
 import resource
 import sys
 import traceback
 import warnings
 
 import augury
-from augury import _native
+from augury import _backend, _native
 from fuzz.generate import VARIABLES
 from oracle import compare, heat, opaque, stress
 
@@ -41,6 +42,12 @@ def serve():
         if fit:
             print(json.dumps(judge(source)), flush=True)
         gc.collect()
+
+
+def plant(pattern, replacement):
+    """Gives the compiler a bug."""
+    compile_unit = _backend.compile_unit
+    _backend.compile_unit = lambda ir, thorough: compile_unit(re.sub(pattern, replacement, ir), thorough)
 
 
 def judge(source):
@@ -188,4 +195,6 @@ def with_ticks(source):
 
 
 if __name__ == "__main__":
+    if sys.argv[1:]:
+        plant(*sys.argv[1:])
     serve()
