@@ -12,9 +12,14 @@ import pytest
 
 import augury
 
-MODULES = ["test_grammar", "test_exceptions", "test_generators", "test_scope"]
+MODULES = """test_grammar test_exceptions test_generators test_scope test_yield_from test_long test_float test_math
+    test_list test_dict test_iter test_class test_re""".split()
+MODULES += ["test_unicode" if sys.version_info < (3, 13) else "test_str"]
 
-ALLOWED_DIFFERENCES = {}
+ALLOWED_DIFFERENCES = {
+    "test_unicode.UnicodeTest.test_replace_id": "the identity of equal strings",
+    "test_str.StrTest.test_replace_id": "the identity of equal strings",
+}
 """From "module.Class.method" to the documented difference from CPython that the method observes."""
 
 # The first run shows the types, the second is compiled, and the third follows any exit that the second took.

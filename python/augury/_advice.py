@@ -24,7 +24,7 @@ _CURES = {
         "returns a value": "Yield that value too, or store it",
         "coroutine": "Move the computing into a plain function, and compile that",
         "body of a module": "Move the hot code into a function",
-        "running frame": "Move that call to the caller, or the hot code into a function of its own",
+        "running frame|measures CPython": "Move that call to the caller, or the hot code into a function of its own",
         "value of a `yield from`": "Have the inner generator yield that value, or store it",
         "instruction .* is not supported": "Move that statement to the caller",
         "bytecode of Python": "Use a CPython from 3.11 to 3.15",

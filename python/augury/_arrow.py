@@ -149,6 +149,9 @@ class Buffers(NamedTuple):
 
 def joined(cells: Any) -> Any:
     """A copy of a chunked array in one piece. Its type is another if Arrow cannot merge the chunks' dictionaries."""
+    # An empty chunk may have an offset beyond its buffers, which Arrow refuses to copy.
+    if len(cells):
+        cells = pa.chunked_array([chunk for chunk in cells.chunks if len(chunk)])
     try:
         return pa.concat_arrays(cells.chunks)
     except pa.ArrowInvalid:

@@ -1,5 +1,6 @@
 """Builtins that take callbacks or iterators, and the modelled parts of the standard library."""
 
+import collections
 import importlib
 import itertools
 import random
@@ -94,3 +95,8 @@ def test_lazy_builtins_take_no_more_than_they_need(items):
 def test_random_is_in_step_with_the_interpreter(seed):
     random.seed(seed)
     return [random.random() + random.randint(1, 6) for _ in range(3)], random.choice("abc"), random.getstate()
+
+
+@agrees({}, {"a": 1}, collections.defaultdict(int), native=False)
+def test_a_class_method_is_not_given_the_instance(mapping):
+    return mapping.fromkeys("ab"), mapping.fromkeys(range(2), 5)

@@ -168,8 +168,8 @@ def test_a_delegate_is_closed_with_its_generator():
 
 def test_levels_let_go_of_their_variables_in_order():
     def levels(log, n):
-        own = Noisy(log, n)
-        if n:
+        own, other = Noisy(log, n), Noisy(log, -n)
+        for _ in [Noisy(log, "list")] if n else ():
             yield from levels(log, n - 1)
         log.append("back")
         yield n
@@ -220,3 +220,27 @@ def test_a_real_iterator_is_stepped_in_machine_code(items, skipped):
             box.append(box[-1])
             skipped -= 1
     return [item for item in box[-1]]
+
+
+class Countdown:
+    """Its iterator is not iterable."""
+
+    def __init__(self, left):
+        self.left = left
+
+    def __iter__(self):
+        return Ticks(self)
+
+
+class Ticks:
+    def __init__(self, countdown):
+        self.countdown = countdown
+
+    def __next__(self):
+        self.countdown.left -= 1
+        return next(iter(range(self.countdown.left, 0, -1)))
+
+
+@agrees(Countdown(4), native=False)
+def test_a_delegate_is_asked_for_its_iterator_once(source):
+    return list(pieces(1, source))

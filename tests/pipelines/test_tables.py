@@ -230,3 +230,9 @@ def test_an_index_that_is_a_column_too():
     assert augury.from_table(frame.set_index("a", drop=False).set_index("b", append=True)).collect() == rows
     with pytest.raises(ValueError, match="both named 'a'"):
         augury.from_table(frame.rename_axis("a"))
+
+
+def test_an_empty_chunk_in_the_middle():
+    numbers = pa.array(range(9000))
+    table = pa.table({"n": pa.chunked_array([numbers[:7001], numbers[7001:7001], numbers[7001:]])})
+    assert augury.from_table(table).collect() == table.to_pylist()

@@ -65,7 +65,8 @@ pub fn flatten(source: &Source, steps: &[Step], plain: &Lifted) -> Option<Graph>
         (0..graph.instructions.len() as Pc).find(is_it)
     };
     let sites = sites.iter().map(adoption).collect::<Option<_>>()?;
-    graph.nesting = Some(Nesting { variable: list as usize, width: writer.stowed().count() + 1, sites });
+    graph.nesting =
+        Some(Nesting { variable: list as usize, width: writer.stowed().count() + 1, own: writer.own().len(), sites });
     Some(graph)
 }
 
@@ -135,8 +136,9 @@ impl Writer<'_> {
         0..self.list - self.source.free_variables as u32
     }
 
+    /// A list lets go of its last item first, and a generator of the top of its stack and then of its first variable.
     fn stowed(&self) -> impl DoubleEndedIterator<Item = u32> + use<> {
-        self.own().chain(self.slot(0)..self.slot(self.slots as usize))
+        self.own().rev().chain(self.slot(0)..self.slot(self.slots as usize))
     }
 
     /// Adds a step after all others, and gives its start.

@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use augury_bytecode::{Border, Loop, Source};
-use augury_ir::generic::{Graph, Instruction, Intrinsic, Name, Op, Pc};
+use augury_ir::generic::{Graph, Name, Op, Pc};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyString, PyTuple};
@@ -32,53 +32,6 @@ pub struct Code {
 /// Why a function runs in CPython, in words for the user.
 pub type Refusal = Rc<str>;
 
-/// Builtins that read the variables of the frame that calls them.
-const READERS: &[&str] = &["locals", "vars", "dir", "eval", "exec", "breakpoint", "super"];
-/// Functions and methods of libraries that do, or that watch the frame.
-const LIBRARY_READERS: &[&str] = &["set_trace", "_getframe", "currentframe", "stack", "settrace", "setprofile"];
-
-/// A name that shows that the function, or something that it calls, looks at its frame.
-fn frame_reader(graph: &Graph) -> Option<&str> {
-    graph.instructions.iter().enumerate().find_map(|(pc, instruction)| {
-        let (Op::LoadGlobal(name) | Op::GetAttr(name) | Op::ImportFrom(name)) = instruction.op else { return None };
-        // Such a name is common for data too: `url.query`, `self.stack`.
-        let rest_of_block = graph.instructions[pc + 1..].split_inclusive(|later| later.op.ends_block()).next()?;
-        let is_kept = |later: &Instruction| {
-            later.variables.contains(&instruction.result)
-                || later.op.edges().any(|edge| edge.args.contains(&instruction.result))
-        };
-        let calls = |later: &Instruction| {
-            matches!(later.op, Op::Call { .. } | Op::CallUnpacked) && later.args[0] == instruction.result
-        };
-        let may_be_called = rest_of_block.iter().any(|later| calls(later) || is_kept(later));
-        let is_told = |later: &Instruction| {
-            matches!(later.op, Op::Intrinsic(Intrinsic::Super) | Op::Call { .. })
-                && later.args.len() == 3
-                && later.args[0] == instruction.result
-        };
-        if graph.name(name) == "super" && rest_of_block.iter().any(is_told) {
-            return None;
-        }
-        let is_attribute = matches!(instruction.op, Op::GetAttr(_));
-        let is_left_to_call = readers::DOUBTFUL.contains(&graph.name(name))
-            && !matches!(instruction.op, Op::ImportFrom(_))
-            && !rest_of_block.iter().any(is_kept);
-        let is_other_stack =
-            graph.name(name) == "stack" && is_attribute && !graph.names.iter().any(|it| it == "inspect");
-        if is_left_to_call || is_other_stack {
-            return None;
-        }
-        let (name, is_global) = (graph.name(name), matches!(instruction.op, Op::LoadGlobal(_)));
-        let is_reader = READERS.contains(&name) && (is_global || may_be_called)
-            || [LIBRARY_READERS, readers::DOUBTFUL].concat().contains(&name) && may_be_called;
-        (is_reader || name == "f_locals").then_some(name)
-    })
-}
-
-fn looks_at_frame(reader: &str) -> Refusal {
-    format!("it uses `{reader}`, which can look at the running frame").into()
-}
-
 /// A traced generator just ends, with no `StopIteration` to carry a value.
 fn returns_a_value(graph: &Graph, code: &Bound<'_, PyAny>) -> bool {
     let is_none = |index: u32| constants::find(code, index).is_some_and(|constant| constant.is_none());
@@ -101,11 +54,8 @@ impl Code {
         door: (u32, u32),
     ) -> PyResult<Result<(Code, Border), Refusal>> {
         let (excerpt, signature) = with_source(object, |source| {
-            let is_reader = |name: &String| {
-                [READERS, LIBRARY_READERS, readers::DOUBTFUL, &["f_locals"]].concat().contains(&name.as_str())
-            };
             let source = Source { arguments: 0, is_generator: false, ..source };
-            augury_bytecode::excerpt(&source, start, door, source.names.iter().any(is_reader))
+            augury_bytecode::excerpt(&source, start, door, source.names.iter().any(|name| readers::may_read(name)))
         })?;
         Ok(match excerpt {
             Ok((graph, border)) => Code::new(object, graph, signature)?.map(|code| (code, border)),
@@ -129,8 +79,8 @@ impl Code {
 
     fn new(object: &Bound<'_, PyAny>, mut graph: Graph, signature: Signature) -> PyResult<Result<Code, Refusal>> {
         let py = object.py();
-        if let Some(reader) = frame_reader(&graph) {
-            return Ok(Err(looks_at_frame(reader)));
+        if let Some(reader) = readers::frame_reader(&graph) {
+            return Ok(Err(readers::looks_at_frame(reader)));
         }
         if graph.is_generator && returns_a_value(&graph, object) {
             return Ok(Err("it is a generator that returns a value".into()));
@@ -165,7 +115,7 @@ impl Code {
 
     /// Why it has turned out that it had better run in CPython.
     pub fn late_refusal(&self) -> Option<Refusal> {
-        self.reader.get().map(|name| looks_at_frame(self.graph.name(name)))
+        self.reader.get().map(|name| readers::looks_at_frame(self.graph.name(name)))
     }
 
     pub fn line(&self, pc: Pc) -> i32 {

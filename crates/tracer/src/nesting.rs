@@ -29,7 +29,7 @@ pub(crate) fn perform<'py>(position: &Position<'_, 'py>, which: Intrinsic, args:
         (Intrinsic::Adopt, [Some(iterator), Some(list), cells @ ..]) => adopt(position, iterator, list.len()?, cells)?,
         // The others have no `close`.
         (Intrinsic::Delegate, [Some(iterator)]) if twins::laziness(iterator) == Laziness::None => {
-            Some(prelude::get(py, "delegate")?.call1((iterator,))?)
+            Some(prelude::get(py, "delegate")?.call1((prelude::get(py, "Opened")?.call1((iterator,))?,))?)
         }
         _ => args[0].clone(),
     })
@@ -87,10 +87,10 @@ pub(crate) fn add_to_traceback<'py>(
     position: &Position<'_, 'py>,
     list: &Bound<'py, PyList>,
 ) {
-    let Some(Nesting { width, sites, .. }) = &position.context.code.graph.nesting else { return };
+    let Some(Nesting { width, own, sites, .. }) = &position.context.code.graph.nesting else { return };
     for level in list.iter().collect::<Vec<_>>().chunks_exact(*width).rev() {
         let Some(&pc) = level[width - 1].extract::<usize>().ok().and_then(|place| sites.get(place)) else { continue };
-        let kept = level.iter().filter(|object| Tags::HOLDERS.has(tag_of(Some(object))));
+        let kept = level[..*own].iter().rev().filter(|object| Tags::HOLDERS.has(tag_of(Some(object))));
         exceptions::add_to_traceback(exception, &Position { pc, ..*position }, kept.cloned().collect());
     }
 }

@@ -1,19 +1,77 @@
-//! Calls of `query`, `evaluate` and the like. Those of pandas, NumExpr and DuckDB read their caller's variables, but
-//! users give their own functions these names too.
+//! Functions that read their caller's frame. A function that names one runs in CPython.
+//!
+//! But `query`, `evaluate` and the like are *doubtful*. Those of pandas, NumExpr and DuckDB read their caller's variables,
+//! and users give their own functions these names too.
 //!
 //! So it is left to the call. A function that can be traced is entered, as any other. For the rest, machine code is
 //! left, and the tracer makes the call from a frame that has the variables. From then on the caller runs in CPython.
 
 use std::rc::Rc;
 
-use augury_ir::generic::{Edge, Graph, Name, Op, Pc};
+use augury_ir::generic::{Edge, Graph, Instruction, Intrinsic, Name, Op, Pc};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use crate::code::Refusal;
 use crate::{Frame, Slot, binding, depth, exceptions, prelude};
 
-pub(crate) const DOUBTFUL: &[&str] =
-    &["query", "evaluate", "re_evaluate", "sql", "execute", "executemany", "from_query"];
+const DOUBTFUL: &[&str] = &["query", "evaluate", "re_evaluate", "sql", "execute", "executemany", "from_query"];
+
+/// Builtins that read the variables of the frame that calls them.
+const READERS: &[&str] = &["locals", "vars", "dir", "eval", "exec", "breakpoint", "super"];
+/// Functions and methods of libraries that do, or that watch the frame.
+const LIBRARY_READERS: &[&str] = &["set_trace", "_getframe", "currentframe", "stack", "settrace", "setprofile"];
+
+/// These tell how much room a container has spare, in which a native one differs.
+const MEASURERS: &[&str] = &["getsizeof", "__sizeof__"];
+
+/// A name that shows that the function, or something that it calls, looks at its frame.
+pub(crate) fn frame_reader(graph: &Graph) -> Option<&str> {
+    graph.instructions.iter().enumerate().find_map(|(pc, instruction)| {
+        let (Op::LoadGlobal(name) | Op::GetAttr(name) | Op::ImportFrom(name)) = instruction.op else { return None };
+        // Such a name is common for data too: `url.query`, `self.stack`.
+        let rest_of_block = graph.instructions[pc + 1..].split_inclusive(|later| later.op.ends_block()).next()?;
+        let is_kept = |later: &Instruction| {
+            later.variables.contains(&instruction.result)
+                || later.op.edges().any(|edge| edge.args.contains(&instruction.result))
+        };
+        let calls = |later: &Instruction| {
+            matches!(later.op, Op::Call { .. } | Op::CallUnpacked) && later.args[0] == instruction.result
+        };
+        let may_be_called = rest_of_block.iter().any(|later| calls(later) || is_kept(later));
+        let is_told = |later: &Instruction| {
+            matches!(later.op, Op::Intrinsic(Intrinsic::Super) | Op::Call { .. })
+                && later.args.len() == 3
+                && later.args[0] == instruction.result
+        };
+        if graph.name(name) == "super" && rest_of_block.iter().any(is_told) {
+            return None;
+        }
+        let is_attribute = matches!(instruction.op, Op::GetAttr(_));
+        let is_left_to_call = DOUBTFUL.contains(&graph.name(name))
+            && !matches!(instruction.op, Op::ImportFrom(_))
+            && !rest_of_block.iter().any(is_kept);
+        let is_other_stack =
+            graph.name(name) == "stack" && is_attribute && !graph.names.iter().any(|it| it == "inspect");
+        if is_left_to_call || is_other_stack {
+            return None;
+        }
+        let (name, is_global) = (graph.name(name), matches!(instruction.op, Op::LoadGlobal(_)));
+        let is_reader = READERS.contains(&name) && (is_global || may_be_called)
+            || [LIBRARY_READERS, DOUBTFUL].concat().contains(&name) && may_be_called;
+        (is_reader || name == "f_locals" || MEASURERS.contains(&name)).then_some(name)
+    })
+}
+
+pub(crate) fn looks_at_frame(reader: &str) -> Refusal {
+    let what =
+        if MEASURERS.contains(&reader) { "measures CPython's own objects" } else { "can look at the running frame" };
+    format!("it uses `{reader}`, which {what}").into()
+}
+
+pub(crate) fn may_read(name: &str) -> bool {
+    [READERS, LIBRARY_READERS, DOUBTFUL, &["f_locals"]].iter().any(|names| names.contains(&name))
+}
 
 /// Each call of a doubtful name, with that name. If there is any, no variable may be dropped for being unread.
 pub(crate) fn find(graph: &mut Graph) -> Vec<(Pc, Name)> {

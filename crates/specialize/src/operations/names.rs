@@ -4,7 +4,7 @@ use augury_abi::{Failure, Tag, Tags};
 use augury_ir::shape::{Form, View};
 use augury_ir::unit::{Cause, Origin};
 use augury_runtime::models;
-use augury_tracer::{callee, origins, twins};
+use augury_tracer::{binding, callee, origins, twins};
 use pyo3::prelude::*;
 
 use crate::state::Item;
@@ -82,12 +82,18 @@ impl Specializer<'_, '_> {
             Some(model) if model.params.first().is_some_and(|first| first.name == "self") => {
                 self.complete_with(Form::Method(name.into()), &[owner])
             }
-            _ if is_view || twins::exists(self.py, &full_name) => {
+            _ if is_view || twins::exists(self.py, &full_name) && self.takes_instance(tag, name) => {
                 self.complete_with(Form::Method(name.into()), &[owner])
             }
             _ if self.lacks_attribute(tag, name) => self.fail(Failure::AttributeError),
             _ => self.generic(&format!("{full_name} has no native form")),
         }
+    }
+
+    /// Whether a method is given the value that it is taken from, and not its class or nothing.
+    fn takes_instance(&mut self, tag: Tag, name: &str) -> bool {
+        let method = self.class_of_tag(tag).and_then(|class| self.constant(class)?.1.getattr(name).ok());
+        method.is_some_and(|it| binding::is_function(&it) || callee::has_type_named(&it, &["method_descriptor"]))
     }
 
     fn lacks_attribute(&mut self, tag: Tag, name: &str) -> bool {

@@ -147,8 +147,18 @@ def merge_keywords(target, mapping, callee):
     target.update(mapping)
 
 
-def delegate(iterator):
-    yield from iterator
+def delegate(iterable):
+    yield from iterable
+
+
+class Opened:
+    """An iterable for an iterator whose own `__iter__` must not be called."""
+
+    def __init__(self, iterator):
+        self.iterators = [iterator]
+
+    def __iter__(self):
+        return self.iterators.pop()
 
 
 def raise_exception(exception):

@@ -18,7 +18,7 @@ SEVERAL = range(8)
 UNDER_CURSORS = ("dict", "collections.Counter", "collections.defaultdict", "set", "frozenset", "collections.deque")
 """The types whose iterators can fail at any step, so that the compiler's own `zip` does not take them."""
 
-ONLY_ITERATING = "list tuple set sorted sum min max any all enumerate zip str.join list.extend".split()
+ONLY_ITERATING = "list tuple set sorted sum min max any all enumerate zip list.extend".split()
 """The builtins that ask nothing of an iterable but its iterator and its length."""
 
 # What the compiler answers when a twin asks for the type of an iterator or a view.
