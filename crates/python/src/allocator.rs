@@ -3,13 +3,15 @@
 //! Compiled code makes and frees the same few blocks for every row. mimalloc goes through a whole page before it gives
 //! a freed block out again, by when that has left the nearest cache. A stack gives back the one that was freed last.
 //!
-//! What a thread takes from mimalloc is also counted, so that work which may never be wanted can be held to a budget.
+//! What a thread takes from mimalloc is also counted, so that work which may never be wanted can be held to a budget,
+//! and so that [`augury_runtime::memory`] can look ahead.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use augury_runtime::memory;
 use libmimalloc_sys::{mi_free, mi_malloc, mi_malloc_aligned, mi_realloc_aligned, mi_zalloc_aligned};
 
 /// Small sizes are rounded up to a multiple of this, so that any block of a stack serves any request for it.
@@ -27,6 +29,20 @@ thread_local! {
     static STACKS: Stacks = const { Stacks([const { Cell::new(ptr::null_mut()) }; LARGEST_KEPT / STEP]) };
     /// The bytes that are left, and the flag to raise when none are. It is null outside of `with_budget`.
     static BUDGET: Cell<(isize, *const AtomicBool)> = const { Cell::new((0, ptr::null())) };
+    /// The bytes that this thread holds, and the least that it has held since the latest review of memory.
+    static HELD: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+/// Memory is reviewed when a thread has come to hold this much more.
+const GROWTH_BETWEEN_REVIEWS: usize = 16 << 20;
+
+/// Whether memory is short. If so, it is reviewed for the next time.
+pub fn is_short() -> bool {
+    let is_short = memory::is_short();
+    if is_short {
+        memory::review(HELD.get().0);
+    }
+    is_short
 }
 
 /// Does `work`, and raises `is_spent` if this thread comes to hold `bytes` more than before. No allocation is refused.
@@ -43,6 +59,13 @@ pub fn with_budget<T>(bytes: isize, is_spent: &AtomicBool, work: impl FnOnce() -
 
 #[inline(always)]
 fn spend(bytes: isize) {
+    let (held, least) = HELD.get();
+    let held = held.saturating_add_signed(bytes);
+    let is_due = held >= least + GROWTH_BETWEEN_REVIEWS;
+    HELD.set((held, if is_due { held } else { least.min(held) }));
+    if is_due {
+        memory::review(held);
+    }
     let (left, is_spent) = BUDGET.get();
     // SAFETY: `with_budget` borrows the flag for as long as it is there.
     if let Some(flag) = unsafe { is_spent.as_ref() } {

@@ -13,6 +13,7 @@ pub mod hash;
 pub mod heap;
 pub mod host;
 pub mod memo;
+pub mod memory;
 pub mod model;
 pub mod models;
 pub mod number;
@@ -25,11 +26,9 @@ pub mod value;
 pub use augury_abi::{Failure, Tag, Tags, flag};
 pub use big::Big;
 pub use containers::{Cursor, Deque, Dict, Iterable, List, ListBuilder, Mapping, Sequence, Set, Tuple};
+pub use memory::ALLOCATION_LIMIT;
 pub use text::{Bytes, Str, StrBuilder};
 pub use value::Value;
 
 /// What a model gives. After a failure, nothing has changed.
 pub type Outcome<T> = Result<T, Failure>;
-
-/// The most bytes that a model allocates at once. Beyond it, CPython decides whether there is a `MemoryError`.
-pub const ALLOCATION_LIMIT: usize = 1 << 30;

@@ -45,6 +45,7 @@ pub fn from_the_top<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
 pub fn with_stack<T>(call: impl FnOnce() -> T) -> T {
     const LEAST: usize = 192 << 10;
     const PIECE: usize = 8 << 20;
+    crate::finalizing::guard_thread();
     if stacker::remaining_stack().is_some_and(|room| room >= LEAST) {
         return call();
     }

@@ -81,6 +81,7 @@ impl<'py> Tracer<'py> {
     }
 
     pub fn without_frames(py: Python<'py>) -> Self {
+        crate::finalizing::guard_thread();
         Tracer {
             py,
             frames: Vec::new(),

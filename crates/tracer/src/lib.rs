@@ -14,6 +14,7 @@ mod constants;
 pub mod depth;
 mod effects;
 pub mod exceptions;
+pub mod finalizing;
 mod frame;
 pub mod frozen;
 mod interpreter;

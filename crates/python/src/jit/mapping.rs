@@ -215,6 +215,7 @@ impl Stretch<'_, '_> {
 
 impl<'py> Mapping<'_, 'py> {
     fn run(&mut self) -> PyResult<()> {
+        augury_tracer::finalizing::guard_thread();
         self.results.reserve(self.length().saturating_sub(self.results.len()));
         let mut last_offer = None;
         while self.results.len() < self.length() && self.price.is_none() {

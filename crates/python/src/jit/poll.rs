@@ -45,7 +45,7 @@ impl Run<'_> {
         drop(pyo3::types::PySet::empty(py));
         Tracer::poll(py, &mut last_offer)?;
         self.clock.last_offer.set(last_offer);
-        let holds = self.recheck(py, unit) && before == (outlines(), slots());
+        let holds = self.recheck(py, unit) && !crate::allocator::is_short() && before == (outlines(), slots());
         // Only NumPy refuses to resize an array that is in use.
         let are_fixed = before.0.iter().all(|it| it.as_ref().is_some_and(|it| it.0.container == Container::NumPy));
         let detaches = holds && may_detach && are_fixed && elapsed > Some(PATIENCE);

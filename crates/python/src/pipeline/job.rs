@@ -136,6 +136,7 @@ impl Job {
 
     /// Runs to the end, or with `is_stepwise` until one row is written. Gives whether it may have more.
     fn run(&mut self, py: Python<'_>, sink: &mut Sink, is_stepwise: bool) -> PyResult<bool> {
+        augury_tracer::finalizing::guard_thread();
         let written = self.ledger.written;
         while !is_stepwise || self.ledger.written == written {
             py.check_signals()?;

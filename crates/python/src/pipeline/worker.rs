@@ -140,6 +140,7 @@ struct Folding<'a> {
 
 /// Scans a part whose rows have `arity` cells. Without `orders`, every row is given back.
 pub(super) fn work(task: &mut Task, must_stop: &AtomicBool, arity: usize, orders: Option<&Orders>) -> PyResult<Batch> {
+    augury_tracer::finalizing::guard_thread();
     let Ok(part) = &mut task.part else { return Ok(Batch::default()) };
     part.load()?;
     if part.past_span().is_some() {

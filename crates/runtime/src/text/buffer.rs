@@ -9,7 +9,7 @@ use augury_abi::flag::{ASCII, COUNTED, HOSTED, PAYLOAD_SHIFT, WHOLE};
 use super::positions::LazyIndex;
 use super::{Str, copy};
 use crate::heap::{Header, Heap};
-use crate::{ALLOCATION_LIMIT, Failure, Outcome, Tag, Value};
+use crate::{Failure, Outcome, Tag, Value};
 
 /// How many bytes follow the capacity, so that a short copy can write more than it has to.
 pub(super) const SLACK: usize = 16;
@@ -53,7 +53,7 @@ impl Str {
             }));
         }
         let spare = length / 2 + 16;
-        if length + spare > ALLOCATION_LIMIT {
+        if !crate::memory::may_grow_to(length + spare) {
             return Err(Failure::Decline);
         }
         let (owner, start) = allocate(length + spare);

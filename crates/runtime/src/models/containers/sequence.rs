@@ -143,5 +143,6 @@ pub(super) fn repeat(sequence: &Sequence, times: i64) -> Outcome<Value> {
 }
 
 pub(super) fn builder_for(capacity: usize) -> Outcome<ListBuilder> {
-    if capacity <= Sequence::LIMIT { Ok(ListBuilder::with_capacity(capacity)) } else { Err(Failure::Decline) }
+    let may_allocate = crate::memory::may_allocate(capacity.saturating_mul(size_of::<Value>()));
+    if may_allocate { Ok(ListBuilder::with_capacity(capacity)) } else { Err(Failure::Decline) }
 }

@@ -22,7 +22,7 @@ use std::ops::Range;
 
 use crate::model::{Models, Returned};
 use crate::text::{CodePoints, byte_offset};
-use crate::{ALLOCATION_LIMIT, Bytes, Failure, Outcome, Str, StrBuilder, Value, unicode};
+use crate::{Bytes, Failure, Outcome, Str, StrBuilder, Value, unicode};
 
 pub(super) fn declare(models: &mut Models) {
     case::declare(models);
@@ -213,7 +213,7 @@ impl Text for Bytes {
 /// A builder for a result of about `size` bytes.
 #[inline(always)]
 fn builder_for(size: usize) -> Outcome<StrBuilder> {
-    if size > ALLOCATION_LIMIT { Err(Failure::Decline) } else { Ok(StrBuilder::with_capacity(size)) }
+    if crate::memory::may_allocate(size) { Ok(StrBuilder::with_capacity(size)) } else { Err(Failure::Decline) }
 }
 
 /// How often something may be done. A negative count means without end.
