@@ -15,7 +15,7 @@ RACES = [
     ("Built programs, against CPython", "program", "CPython", "built with `--train`"),
     ("Built programs, against PyPy", "program", "PyPy", "built with `--train`"),
     ("Exported code, against C", "algorithm", "C", "exported"),
-    ("Data compiled in, against its peers", "work", "peer", "Augury"),
+    ("Frozen data, against its peers", "work", "peer", "Augury"),
     ("Pipelines, against the plain loop", "pipeline", "plain Python", "Augury"),
     ("Pipelines, against Polars", "pipeline", "Polars", "Augury"),
     ("Queries, against Polars", "query", "Polars", "Augury"),
