@@ -97,6 +97,7 @@ def test_random_is_in_step_with_the_interpreter(seed):
     return [random.random() + random.randint(1, 6) for _ in range(3)], random.choice("abc"), random.getstate()
 
 
-@agrees({}, {"a": 1}, collections.defaultdict(int), native=False)
+# Each lookup makes a new method, and it takes some calls until the compiler stops betting on one.
+@agrees(*[{}, {"a": 1}, collections.defaultdict(int)] * 5, native=False)
 def test_a_class_method_is_not_given_the_instance(mapping):
     return mapping.fromkeys("ab"), mapping.fromkeys(range(2), 5)
