@@ -1,6 +1,7 @@
 """What holds for every test: a strict compiler, the same threads, repeatable examples and repeatable ids."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +13,8 @@ os.environ["AUGURY_CACHE"] = "0"
 # Each of these would follow the number of cores. That of OpenBLAS counts against the tests' limits on memory.
 for variable, threads in {"AUGURY_THREADS": "2", "POLARS_MAX_THREADS": "4", "OPENBLAS_NUM_THREADS": "1"}.items():
     os.environ.setdefault(variable, threads)
+# A shell has its background jobs ignore Ctrl-C, and every child would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

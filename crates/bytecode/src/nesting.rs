@@ -65,8 +65,8 @@ pub fn flatten(source: &Source, steps: &[Step], plain: &Lifted) -> Option<Graph>
         (0..graph.instructions.len() as Pc).find(is_it)
     };
     let sites = sites.iter().map(adoption).collect::<Option<_>>()?;
-    graph.nesting =
-        Some(Nesting { variable: list as usize, width: writer.stowed().count() + 1, own: writer.own().len(), sites });
+    let own = writer.own().filter_map(|variable| writer.stowed().position(|it| it == variable)).collect();
+    graph.nesting = Some(Nesting { variable: list as usize, width: writer.stowed().count() + 1, own, sites });
     Some(graph)
 }
 
@@ -136,9 +136,14 @@ impl Writer<'_> {
         0..self.list - self.source.free_variables as u32
     }
 
-    /// A list lets go of its last item first, and a generator of the top of its stack and then of its first variable.
+    /// A list lets go of its last item first, and a generator of the top of its stack. Before 3.14, it then goes on
+    /// with its first variable.
     fn stowed(&self) -> impl DoubleEndedIterator<Item = u32> + use<> {
-        self.own().rev().chain(self.slot(0)..self.slot(self.slots as usize))
+        let mut own: Vec<_> = self.own().collect();
+        if self.source.version < 14 {
+            own.reverse();
+        }
+        own.into_iter().chain(self.slot(0)..self.slot(self.slots as usize))
     }
 
     /// Adds a step after all others, and gives its start.

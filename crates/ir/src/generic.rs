@@ -41,8 +41,8 @@ pub struct Nesting {
     pub variable: usize,
     /// How many items a level takes in the list. The last is the position in `sites` of the place where it waits.
     pub width: usize,
-    /// The first so many of them are its variables, from the last to the first.
-    pub own: usize,
+    /// Which of those items each of its variables is.
+    pub own: Vec<usize>,
     pub sites: Vec<Pc>,
 }
 

@@ -90,7 +90,7 @@ pub(crate) fn add_to_traceback<'py>(
     let Some(Nesting { width, own, sites, .. }) = &position.context.code.graph.nesting else { return };
     for level in list.iter().collect::<Vec<_>>().chunks_exact(*width).rev() {
         let Some(&pc) = level[width - 1].extract::<usize>().ok().and_then(|place| sites.get(place)) else { continue };
-        let kept = level[..*own].iter().rev().filter(|object| Tags::HOLDERS.has(tag_of(Some(object))));
+        let kept = own.iter().map(|&at| &level[at]).filter(|object| Tags::HOLDERS.has(tag_of(Some(object))));
         exceptions::add_to_traceback(exception, &Position { pc, ..*position }, kept.cloned().collect());
     }
 }
