@@ -244,3 +244,17 @@ class Ticks:
 @agrees(Countdown(4), native=False)
 def test_a_delegate_is_asked_for_its_iterator_once(source):
     return list(pieces(1, source))
+
+
+def test_a_plain_generator_lets_go_of_its_variables_in_order():
+    def items(log):
+        first, second = Noisy(log, 1), Noisy(log, 2)
+        for _ in [Noisy(log, "list")]:
+            yield 0
+
+    def f(log):
+        for _ in items(log):
+            break
+        log.append("end")
+
+    check_under_stress(f, ([],), native=False)

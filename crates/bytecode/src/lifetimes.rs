@@ -23,6 +23,7 @@ pub fn annotate(graph: &mut Graph) {
 /// From 3.14, an instruction releases its last operand first, and a frame its last variable. A binary operator does
 /// that only from 3.15.
 pub fn order_releases(graph: &mut Graph, version: u8) {
+    graph.releases_last_first = version >= 14;
     for Instruction { op, args, dying, .. } in &mut graph.instructions {
         if version >= if matches!(op, Op::Binary { .. } | Op::GetItem) { 15 } else { 14 } {
             let operands = dying.iter().take_while(|register| args.contains(register)).count();

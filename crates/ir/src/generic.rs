@@ -31,6 +31,8 @@ pub struct Graph {
     /// For the start of each block, the slots of CPython's frame that hold no value there, and so have no register.
     pub fillers: BTreeMap<Pc, Vec<usize>>,
     pub is_generator: bool,
+    /// Whether a frame lets go of its last variable first.
+    pub releases_last_first: bool,
     pub nesting: Option<Nesting>,
 }
 
@@ -341,12 +343,6 @@ impl Op {
 }
 
 impl Instruction {
-    /// The first `count` registers, in the order in which a generator that is closed here lets go of them.
-    pub fn closing_order(&self, count: usize) -> impl Iterator<Item = Register> {
-        let stack = (0..count as Register).rev().filter(|register| !self.variables.contains(register));
-        stack.chain(self.variables.iter().copied().filter(move |&register| usize::from(register) < count))
-    }
-
     /// The arguments that a call hands over to its callee, so that the caller no longer keeps them alive.
     pub fn handed_over(&self) -> impl Iterator<Item = Register> {
         let is_needed = |register| {
@@ -357,6 +353,16 @@ impl Instruction {
 }
 
 impl Graph {
+    /// The first `count` registers, in the order in which a generator that is closed at `pc` lets go of them.
+    pub fn closing_order(&self, pc: Pc, count: usize) -> impl Iterator<Item = Register> {
+        let variables = &self[pc].variables;
+        let stack = (0..count as Register).rev().filter(|register| !variables.contains(register));
+        let own = self.nesting.as_ref().map_or(variables.len(), |nesting| nesting.variable);
+        let reversed = if self.releases_last_first { own.min(variables.len()) } else { 0 };
+        let in_order = variables[..reversed].iter().rev().chain(&variables[reversed..]);
+        stack.chain(in_order.copied().filter(move |&register| usize::from(register) < count))
+    }
+
     /// Whether a loop that starts earlier holds this instruction.
     pub fn is_in_inner_loop(&self, pc: Pc) -> bool {
         self.instructions[..pc as usize].iter().any(|earlier| matches!(earlier.op, Op::Poll { end } if end >= pc))

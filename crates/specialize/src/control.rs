@@ -107,7 +107,7 @@ impl Specializer<'_, '_> {
                 if matches!(object.form, Form::Tuple | Form::List | Form::Record { .. }) {
                     fields.reverse();
                 } else if let Form::Generator(Some(place)) = object.form {
-                    let order = self.out.contexts[place.context].code.graph[place.pc].closing_order(fields.len());
+                    let order = self.out.contexts[place.context].code.graph.closing_order(place.pc, fields.len());
                     fields = order.map(|register| fields[usize::from(register)]).collect();
                 }
                 self.holders(&fields)

@@ -90,7 +90,7 @@ impl Drop for Generator {
     fn drop(&mut self) {
         if let Some(mut frame) = self.frame.0.take() {
             let context = frame.context.clone();
-            frame.release(context.code.graph[frame.pc].closing_order(frame.registers.len()));
+            frame.release(context.code.graph.closing_order(frame.pc, frame.registers.len()));
         }
     }
 }
