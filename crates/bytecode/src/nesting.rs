@@ -136,14 +136,15 @@ impl Writer<'_> {
         0..self.list - self.source.free_variables as u32
     }
 
-    /// A list lets go of its last item first, and a generator of the top of its stack. Before 3.14, it then goes on
-    /// with its first variable.
+    /// Those, in the order in which a frame lets go of them.
+    fn released(&self) -> impl DoubleEndedIterator<Item = u32> + use<> {
+        let (own, is_last_first) = (self.own(), self.source.version >= 14);
+        own.clone().map(move |variable| if is_last_first { own.end - 1 - variable } else { variable })
+    }
+
+    /// A list lets go of its last item first, and a generator of the top of its stack and then of its variables.
     fn stowed(&self) -> impl DoubleEndedIterator<Item = u32> + use<> {
-        let mut own: Vec<_> = self.own().collect();
-        if self.source.version < 14 {
-            own.reverse();
-        }
-        own.into_iter().chain(self.slot(0)..self.slot(self.slots as usize))
+        self.released().rev().chain(self.slot(0)..self.slot(self.slots as usize))
     }
 
     /// Adds a step after all others, and gives its start.
@@ -201,7 +202,7 @@ impl Writer<'_> {
     fn ascend(&mut self) -> u32 {
         let take = |variable| [load(self.list), intrinsic(Intrinsic::Unstow, 1), Store(variable)];
         let taken = [self.place()].into_iter().chain(self.stowed().rev()).flat_map(take);
-        self.add(self.own().flat_map(clear).chain(taken).chain([Jump(DISPATCH)]).collect())
+        self.add(self.released().flat_map(clear).chain(taken).chain([Jump(DISPATCH)]).collect())
     }
 
     fn rewrite(&mut self, steps: &[Step], sites: &[Site], headers: &[u32]) -> Option<Vec<Step>> {
