@@ -46,7 +46,7 @@ fuzz: build $(VENV)/.has-test
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind parsers
 
 valgrind: $(VENV)/.has-build
-	cargo test -p augury-runtime --config "target.'cfg(unix)'.runner = 'valgrind -q --error-exitcode=1 --leak-check=full --errors-for-leak-kinds=definite'"
+	cargo test -p augury-runtime --config "target.'cfg(unix)'.runner = 'valgrind -q --error-exitcode=1 --leak-check=full --errors-for-leak-kinds=definite --show-leak-kinds=definite'"
 
 bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_kernels.py
