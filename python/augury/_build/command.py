@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("script", type=Path)
     parser.add_argument("-o", "--output", type=Path, help="by default, the script's name without .py")
     parser.add_argument("--train", metavar="ARGS", help='run the script once with these arguments, or with "" for none')
-    parser.add_argument("--standalone", action="store_true", help="make a folder that runs without a Python installation")
+    parser.add_argument("--standalone", action="store_true", help="make a folder that needs no installed Python")
     options = parser.parse_args(_joining_train(arguments))
     try:
         train = None if options.train is None else shlex.split(options.train)

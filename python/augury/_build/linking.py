@@ -92,6 +92,7 @@ def _linker_options(library: Path, is_standalone: bool) -> list[str]:
 def _installed(option: str) -> str:
     """A library that this process has loaded can be linked even where its files for developers are missing."""
     if option in ("-lz", "-lexpat"):
-        loaded = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text(errors="replace").splitlines()}
+        mappings = Path("/proc/self/maps").read_text(errors="replace").splitlines()
+        loaded = {line.split(maxsplit=5)[-1] for line in mappings}
         return next((path for path in sorted(loaded) if Path(path).name.startswith(f"lib{option[2:]}.so")), option)
     return option

@@ -87,6 +87,7 @@ def limit_time(work: float, time: float, exception: type[BaseException]) -> None
     def stop(number: int, frame: object) -> None:
         raise exception
 
-    for timer, number, seconds in (signal.ITIMER_PROF, signal.SIGPROF, work), (signal.ITIMER_REAL, signal.SIGALRM, time):
+    timers = (signal.ITIMER_PROF, signal.SIGPROF, work), (signal.ITIMER_REAL, signal.SIGALRM, time)
+    for timer, number, seconds in timers:
         signal.signal(number, stop if seconds else signal.SIG_IGN)
         signal.setitimer(timer, seconds, seconds / 8)

@@ -41,8 +41,10 @@ class Sources:
         return [self.script, *(module.path for module in self.modules.values())]
 
     def remarks(self, is_standalone: bool) -> list[str]:
-        beside = "is a C extension, which cannot go into the executable. Keep it beside that, as it is beside the script."
-        return self._remarks + [f"{path} {beside}" for path in sorted(self.extensions) if not is_standalone]
+        cause = "is a C extension, which cannot go into the executable."
+        cure = "Keep it beside that, as it is beside the script."
+        left_out = [] if is_standalone else sorted(self.extensions)
+        return self._remarks + [f"{path} {cause} {cure}" for path in left_out]
 
     def add(self, names: Iterable[str]) -> None:
         """Takes in these modules, their packages, and what they import."""
@@ -63,7 +65,8 @@ class Sources:
         if (stem / "__init__.py").is_file():
             self._carry(name, stem / "__init__.py", is_package=True)
             # Any of these may be imported by a name that is computed.
-            self.add(f"{name}.{path.name.partition('.')[0]}" for path in sorted(stem.iterdir()) if path.stem[:2] != "__")
+            members = [path.name.partition(".")[0] for path in sorted(stem.iterdir())]
+            self.add(f"{name}.{member}" for member in members if not member.startswith("__"))
         elif extensions:
             self.extensions.add(extensions[0])
         elif stem.with_suffix(".py").is_file():
@@ -78,11 +81,11 @@ class Sources:
         # It is known before its imports are followed, since they may lead back to it.
         self.modules[name] = Module(path, is_package, compile("", str(path), "exec"))
         try:
-            self.modules[name] = Module(path, is_package, self._read(name, name if is_package else name.rpartition(".")[0], path))
+            code = self._read(name, name if is_package else name.rpartition(".")[0], path)
         except (SyntaxError, ValueError) as error:
             self._remarks.append(f"{_describe(path, error)}. Importing it will raise that.")
-            failure = f"compile({path.read_bytes()!r}, {str(path)!r}, 'exec')"
-            self.modules[name] = Module(path, is_package, compile(failure, "<augury>", "exec"))
+            code = compile(f"compile({path.read_bytes()!r}, {str(path)!r}, 'exec')", "<augury>", "exec")
+        self.modules[name] = Module(path, is_package, code)
 
     def _read(self, name: str, package: str, path: Path) -> CodeType:
         tree = ast.parse(path.read_bytes(), str(path))
@@ -120,7 +123,10 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             case ast.ImportFrom(module, names, level):
                 base = package.split(".")[: package.count(".") + 2 - level] if level else []
                 yield from (".".join(filter(None, [*base, module, alias.name])) for alias in names)
-            case ast.Call(ast.Name("import_module" | "__import__") | ast.Attribute(_, "import_module"), [ast.Constant(str(name)), *_]):
+            case ast.Call(
+                ast.Name("import_module" | "__import__") | ast.Attribute(_, "import_module"),
+                [ast.Constant(str(name)), *_],
+            ):
                 yield name
 
 
@@ -148,7 +154,7 @@ def _stored(node: ast.AST) -> Iterator[str]:
             yield from _stored(child)
 
 
-PURE = {"abs", "chr", "float", "frozenset", "int", "len", "math", "max", "min", "ord", "pow", "range", "round", "sum", "tuple"}
+PURE = set("abs chr float frozenset int len math max min ord pow range round sum tuple".split())
 
 
 def _is_constant(expression: ast.expr, constants: set[str]) -> bool:

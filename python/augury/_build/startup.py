@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
-manifest: dict[str, Any]
-
 
 class Carried:
     """Imports the modules that are inside the executable, as if their files were in `folder`."""
@@ -45,7 +43,9 @@ class Carried:
 
 
 # Its frame then counts as one of the import system's.
-Carried.exec_module.__code__ = Carried.exec_module.__code__.replace(co_filename="<frozen importlib._bootstrap_external>")
+Carried.exec_module.__code__ = Carried.exec_module.__code__.replace(
+    co_filename="<frozen importlib._bootstrap_external>"
+)
 
 
 class Extension(ExtensionFileLoader):
@@ -66,13 +66,14 @@ class Extension(ExtensionFileLoader):
             return _imp.create_dynamic(spec)
 
 
-def main() -> None:
+def main(manifest: dict[str, Any]) -> None:
     payload, folder = vars(sys).pop("_augury_payload"), os.path.dirname(vars(sys).pop("_augury_executable"))
     sys.path[: 0 if sys.flags.safe_path else 1] = [folder]
     if manifest["packages"]:
         sys.path.append(os.path.join(folder, manifest["packages"]))
     finders: Any = sys.meta_path
-    finders[:0] = Carried(manifest["runtime"], os.path.join(folder, "<augury>")), Extension(payload[-manifest["native"] :])
+    runtime = Carried(manifest["runtime"], os.path.join(folder, "<augury>"))
+    finders[:0] = runtime, Extension(payload[-manifest["native"] :])
     from augury import _native, _program
 
     finders.insert(finders.index(PathFinder), Carried(manifest["modules"], folder))
@@ -85,4 +86,4 @@ def main() -> None:
 
 
 if __name__ == "augury.startup":
-    main()
+    main(globals()["manifest"])
