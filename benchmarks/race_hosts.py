@@ -22,7 +22,7 @@ from pyspark.sql import Row, SparkSession
 from pyspark.sql import functions as sql
 
 import augury
-from racing import finish, parse_options, timed
+from racing import finish, named_cases, parse_options, timed
 from workloads import udfs
 
 SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
@@ -31,9 +31,7 @@ TOLERANCE_SECONDS, TOLERANCE = 0.02, 0.1
 
 
 def main():
-    names = {id(value): name for name, value in vars(udfs).items()}
-    entries = {names[id(function)]: (function, cases) for function, cases in udfs.CASES}
-    entries = {name: entry for name, entry in entries.items() if type(entry[1][0][0]) in (str, dict)}
+    entries = {name: entry for name, entry in named_cases(udfs).items() if type(entry[1][0][0]) in (str, dict)}
     options = parse_options(__doc__, [*HOSTS, *entries], rows=1_000_000, rounds=1)
     warnings.simplefilter("ignore")
     augury.configure(cache=False)
@@ -120,15 +118,13 @@ def in_polars(function, cases, rows):
     table, is_row = table_of(cases), isinstance(cases[0][0], dict)
     cells = table.to_pylist() if is_row else table["text"].to_pylist()
     table, kind = drawn(table, cells, lambda cell: None if cell is None else function(cell), rows)
+    if kind not in DTYPES:
+        return None
     frame, expr = pl.from_arrow(table), pl.struct(pl.all()) if is_row else pl.col("text")
     return (
-        kind in DTYPES
-        and (
-            lambda f: frame.select(expr.map_elements(f, DTYPES[kind])),
-            lambda f: frame.select(augury.polars.map_elements(expr, f, DTYPES[kind])),
-            pl.DataFrame.equals,
-        )
-        or None
+        lambda f: frame.select(expr.map_elements(f, DTYPES[kind])),
+        lambda f: frame.select(augury.polars.map_elements(expr, f, DTYPES[kind])),
+        pl.DataFrame.equals,
     )
 
 

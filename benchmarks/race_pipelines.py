@@ -5,15 +5,13 @@ Each run has a fresh process. Its time includes planning and compiling, but not 
 
 import csv
 import importlib
-import multiprocessing
 import tempfile
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from racing import finish, parse_options, timed
+from racing import best_of_fresh_processes, finish, parse_options, timed
 from workloads.pipelines import PIPELINES, polars_rewrite
 
 
@@ -26,22 +24,17 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             source, expected, written = (Path(folder, f"{it}.csv") for it in ("source", "expected", "written"))
             PIPELINES[name][0](source, options.rows)
-            plain = best_time(1, "csv", with_loop, name, source, expected)
-            polars = best_time(options.rounds, "polars", with_polars, name, source, written)
+            plain = best_of_fresh_processes(1, time_once, "csv", with_loop, name, source, expected)
+            polars = best_of_fresh_processes(options.rounds, time_once, "polars", with_polars, name, source, written)
             remark = "" if same_rows(expected, written) else "  (Polars writes other rows)"
             written.unlink()
-            ours = best_time(options.rounds, "augury", with_augury, name, source, written)
+            ours = best_of_fresh_processes(options.rounds, time_once, "augury", with_augury, name, source, written)
             if not same_rows(expected, written):
                 wrong.append(name)
             print(f"{name:12}{source.stat().st_size / 1e6:6.0f}{plain:10.2f}{polars:10.2f}{ours:10.2f}{remark}")
         leads["plain Python"].append(plain / ours)
         leads["Polars"].append(polars / ours)
     finish(leads, wrong)
-
-
-def best_time(rounds, *job):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        return min(pool.submit(time_once, *job).result() for _ in range(rounds))
 
 
 def time_once(library, run, *args):

@@ -7,12 +7,10 @@ compiling, but not importing the library. pandas runs once, and the others have 
 import hashlib
 import importlib
 import math
-import multiprocessing
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from racing import finish, parse_options, timed
+from racing import best_of_fresh_processes, finish, parse_options, timed
 from workloads.queries import QUERIES
 
 TITLES = {"pandas": "pandas apply", "polars": "Polars", "duckdb": "DuckDB", "augury": "Augury"}
@@ -30,7 +28,7 @@ def main():
             times, answers = {}, {}
             for library in TITLES:
                 rounds = 1 if library == "pandas" else options.rounds
-                times[library], answers[library] = best_run(rounds, library, name, folder)
+                times[library], answers[library] = best_of_fresh_processes(rounds, run_once, library, name, folder)
         # pandas has run the functions in CPython, so its answer is the one to match.
         others = [library for library in TITLES if not is_same(answers[library], answers["pandas"])]
         wrong += [name] * ("augury" in others)
@@ -39,11 +37,6 @@ def main():
         for library in "pandas", "polars", "duckdb":
             leads.setdefault(TITLES[library], []).append(times[library] / times["augury"])
     finish(leads, wrong)
-
-
-def best_run(rounds, *job):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        return min(pool.submit(run_once, *job).result() for _ in range(rounds))
 
 
 def run_once(library, name, folder):

@@ -6,13 +6,12 @@ Python objects go in and come out. Rows on which a function raises are left out,
 import warnings
 
 import augury
-from racing import finish, parse_options, timed
+from racing import finish, named_cases, parse_options, timed
 from workloads import udfs
 
 
 def main():
-    names = {id(value): name for name, value in vars(udfs).items()}
-    entries = {names[id(function)]: (function, cases) for function, cases in udfs.CASES}
+    entries = named_cases(udfs)
     options = parse_options(__doc__, entries, rounds=5, repeats=50)
     warnings.simplefilter("ignore")
     augury.configure(threads=1, cache=False)

@@ -1,9 +1,11 @@
 """What the races share: choosing entries, timing, and the verdict."""
 
 import argparse
+import multiprocessing
 import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 
 def parse_options(description, names, default=None, **numbers):
@@ -22,6 +24,18 @@ def timed(function, *args):
     start = time.perf_counter()
     result = function(*args)
     return time.perf_counter() - start, result
+
+
+def best_of_fresh_processes(rounds, function, *args):
+    """The least result of a function that gives seconds first. Each round has a process of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        return min(pool.submit(function, *args).result() for _ in range(rounds))
+
+
+def named_cases(module):
+    """From the name of each function in the module's CASES to that function and its cases."""
+    names = {id(value): name for name, value in vars(module).items()}
+    return {names[id(function)]: (function, cases) for function, cases in module.CASES}
 
 
 def finish(leads, wrong):
