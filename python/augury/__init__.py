@@ -7,19 +7,19 @@ from augury._settings import configure
 TYPE_CHECKING = False
 
 # These wait for their first use. `typing` alone takes longer to import than all of the above.
-_LATE = {"Dataset": "_dataset", "from_items": "_dataset", "read_csv": "_dataset", "read_text": "_dataset"}
-_LATE |= {"from_table": "_dataset", "read_jsonl": "_dataset", "read_parquet": "_dataset"}
-_LATE |= {"Failure": "_report", "Run": "_report"}
+_LATE = dict.fromkeys(["read_csv", "read_jsonl", "read_parquet", "read_text", "from_items", "from_table"], "_readers")
+_LATE |= {"Dataset": "_dataset", "Failure": "_report", "Run": "_report"}
 _LATE |= {"Builder": "_for_c.builder", "cfunc": "_for_c.cfunc", "export": "_for_c.export"}
 _LATE |= {"Jit": "_jit", "Stats": "_jit", "jit": "_jit", "specialize": "_specialize"}
 _HOSTS = ("duckdb", "pandas", "polars", "spark")
 
 if TYPE_CHECKING:
-    from augury._dataset import Dataset, from_items, from_table, read_csv, read_jsonl, read_parquet, read_text
+    from augury._dataset import Dataset
     from augury._for_c.builder import Builder
     from augury._for_c.cfunc import cfunc
     from augury._for_c.export import export
     from augury._jit import Jit, Stats, jit
+    from augury._readers import from_items, from_table, read_csv, read_jsonl, read_parquet, read_text
     from augury._report import Failure, Run
     from augury._specialize import specialize
 else:
@@ -35,6 +35,8 @@ else:
     def __dir__() -> list[str]:
         return __all__
 
+
+del TYPE_CHECKING
 
 __all__ = [
     "Builder",

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from augury import _native, _sources
+from augury import _arguments, _native, _sources
 
 try:
     import pyarrow as pa
@@ -65,8 +65,8 @@ class Parquet:
 
     def extent(self) -> _sources.Extent:
         paths = _sources.matches(self.patterns)
-        is_packed = any(path.lower().endswith((".gz", ".zst")) for path in paths)
-        return None if is_packed else sum(_open(path).metadata.num_rows for path in paths), "rows"
+        is_compressed = any(map(_sources.is_compressed, paths))
+        return None if is_compressed else sum(_open(path).metadata.num_rows for path in paths), "rows"
 
     def open(self) -> _native.Source:
         paths = _sources.matches(self.patterns)
@@ -212,7 +212,7 @@ _PLAIN |= {kind.id: ("unsigned", kind.byte_width) for kind in (pa.uint8(), pa.ui
 
 
 def _slices(column: Callable[[int], Any], length: int, path: str | None, first_row: int) -> Iterator[Slice]:
-    size = 4 * _sources.PART_SIZE
+    size = _sources.slice_size()
     return (Slice(column, range(start, min(start + size, length)), path, first_row) for start in range(0, length, size))
 
 
@@ -239,7 +239,7 @@ def _from_pandas(series: Any) -> Any:
 
 
 def _names(place: str, names: Any) -> tuple[str, ...]:
-    return _sources.column_names(place, list(names))
+    return _arguments.column_names(place, list(names))
 
 
 def _open(path: str) -> Any:

@@ -5,7 +5,7 @@ import linecache
 import sys
 import textwrap
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from augury import _advice, _settings
 from augury._jit import Stats
@@ -42,12 +42,6 @@ class Explanation(str):
     """A report as text, which a prompt shows unquoted and a notebook as a table."""
 
     _html: str
-
-    @classmethod
-    def of(cls, summary: list[str], sections: dict[str, list[Line]]) -> Self:
-        self = cls(_as_text(summary, sections))
-        self._html = _as_html(summary, sections)
-        return self
 
     def __repr__(self) -> str:
         return str(self)
@@ -89,7 +83,9 @@ def annotate(summary: list[str], notes: Iterable[Note]) -> Explanation:
             advice = "cure", f"what to change: {cure}."
             remarks[:] = [*(earlier for earlier in remarks if earlier != advice), advice]
     sections = {f"{function} in {file}": _lines(file, remarks) for (file, function), remarks in functions.items()}
-    return Explanation.of(summary, sections)
+    explanation = Explanation(_as_text(summary, sections))
+    explanation._html = _as_html(summary, sections)
+    return explanation
 
 
 def _lines(filename: str, remarks: dict[int, list[tuple[str, str]]]) -> list[Line]:

@@ -96,7 +96,7 @@ class Jit(_native.Dispatcher, Generic[Params, Result]):
     _options: tuple[bool, bool, bool]
     _array_mapper: ArrayMapper | None = None
     _adapters: dict[object, Jit[..., Any]]
-    """The functions that `_batch` has wrapped this one in."""
+    """The functions that `_adapters` has wrapped this one in."""
     _retired_counts: tuple[int, ...] = (0, 0, 0, 0)
     _host_refusal: str | None = None
     _plain_seconds = 0.0

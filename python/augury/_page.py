@@ -3,10 +3,10 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from augury import _native, _report
-from augury._report import Failure, Run
+from augury._output import output_file
+from augury._report import Failure, Run, origin, row_text
 from augury._show import visible
-from augury._sources import Path, file_name
+from augury._sources import Path
 
 LONGEST_TEXT = 10_000
 """A message may quote a whole row, and there are up to a thousand of them."""
@@ -51,12 +51,8 @@ HEAD = f"""<!doctype html>
 def write_page(run: Run, path: Path) -> None:
     """Until the new page is whole, the old one stays."""
     page = "\n".join([HEAD, *_summary(run), *_steps(run), *_stages(run), *_failures(run), "</html>\n"])
-    file = _native.OutputFile(file_name(path))
-    try:
+    with output_file(path) as file:
         file.write(page.encode())
-        file.commit()
-    finally:
-        file.discard()
 
 
 def _summary(run: Run) -> list[str]:
@@ -76,17 +72,8 @@ def _summary(run: Run) -> list[str]:
 def _steps(run: Run) -> list[str]:
     names = "step", "stage", "rows in", "rows out", "filtered", "ignored", "resolved", "failed"
     rows = (
-        (
-            step.name,
-            step.stage + 1,
-            step.rows_in,
-            step.rows_out,
-            step.filtered,
-            step.ignored,
-            step.resolved,
-            step.failed,
-        )
-        for step in run.steps
+        (it.name, it.stage + 1, it.rows_in, it.rows_out, it.filtered, it.ignored, it.resolved, it.failed)
+        for it in run.steps
     )
     return ["<h2>Steps</h2>", _table(names, rows)]
 
@@ -118,14 +105,13 @@ def _failures(run: Run) -> list[str]:
 
 
 def _failure(failure: Failure, is_open: bool) -> str:
-    where = f"item {failure.line}" if failure.source is None else f"{failure.source}, line {failure.line}"
     title = f"<b>{_text(type(failure.error).__name__)}</b> in <code>{_text(failure.step)}</code>"
     try:
-        row = _report._shown(failure.row)
+        row = row_text(failure.row)
     except Exception:
         row = f"<{type(failure.row).__name__}>"
     return (
-        f'<details{" open" * is_open}><summary>{title} <span class="muted">{_text(where)}</span></summary>'
+        f'<details{" open" * is_open}><summary>{title} <span class="muted">{_text(origin(failure))}</span></summary>'
         f"<pre>{_text(row)}</pre><pre>{_text(failure.traceback.rstrip())}</pre></details>"
     )
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from augury import _batch
-from augury._batch import Column
+from augury import _columns
+from augury._columns import Column
 from augury._native import Results
 
 _OBJECT = np.dtype(object)
@@ -24,9 +24,9 @@ def as_objects(series: Any) -> Column:
     """The cells of `series.astype(object)`."""
     dtype, array = series.dtype, series.array
     if isinstance(dtype, np.dtype) and dtype.kind in "biufO":
-        return _batch.from_numpy(series.to_numpy(), as_scalars=False)
+        return _columns.from_numpy(series.to_numpy(), as_scalars=False)
     if _is_arrow_text(dtype) or str(dtype) in _PLAIN_ARROW:
-        return _batch.from_arrow(array.__arrow_array__(), dtype.na_value)
+        return _columns.from_arrow(array.__arrow_array__(), dtype.na_value)
     return np.asarray(array.astype(object)).tolist()  # type: ignore[no-any-return]
 
 
@@ -73,7 +73,7 @@ class Rows:
         if isinstance(dtype, np.dtype) and dtype.kind in "biufc":
             if all(isinstance(other, np.dtype) for other in self._frame.dtypes):
                 array = series.to_numpy().astype(dtype, copy=False)
-                return _batch.from_numpy(array, as_scalars=isinstance(first, np.generic))
+                return _columns.from_numpy(array, as_scalars=isinstance(first, np.generic))
             return None
         if series.dtype == dtype and isinstance(dtype, pd.StringDtype):
             return as_objects(series)
@@ -89,7 +89,7 @@ class Rows:
     def labels(self) -> Column:
         index = self._frame.index
         if isinstance(index, pd.RangeIndex):
-            return _batch.from_numpy(index.to_numpy(), as_scalars=False)
+            return _columns.from_numpy(index.to_numpy(), as_scalars=False)
         return list(index) if isinstance(self._dtype, np.dtype) else [index[row] for row in range(len(index))]
 
     def __call__(self, row: int) -> Any:
@@ -115,8 +115,8 @@ def assembled(results: Results, by_pandas: Callable[[list[Any]], Any]) -> Any:
     if dtype == _OBJECT:
         array = np.fromiter(cells := results.take_list(), object, len(cells))
     elif isinstance(dtype, np.dtype) and dtype.name in _NUMPY_KINDS:
-        array = _batch.to_numpy(results, _NUMPY_KINDS[dtype.name])
-    elif _is_arrow_text(dtype) and (texts := _batch.to_arrow(results, str, nan_is_null=True)) is not None:
+        array = _columns.to_numpy(results, _NUMPY_KINDS[dtype.name])
+    elif _is_arrow_text(dtype) and (texts := _columns.to_arrow(results, str, nan_is_null=True)) is not None:
         array = dtype.__from_arrow__(texts)
     return by_pandas(results.take_list()) if array is None else pd.Series(array, dtype=dtype, copy=False)
 

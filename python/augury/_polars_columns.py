@@ -9,7 +9,7 @@ try:
 except ImportError as error:
     raise ImportError("this needs Polars and pyarrow: pip install 'augury[polars]'") from error
 
-from augury import _batch
+from augury import _columns
 from augury._native import Results
 
 __all__ = ["cells", "has_python_times", "is_alike_in_arrow", "pl", "series_of", "to_arrow"]
@@ -50,8 +50,8 @@ def to_arrow(series: Any) -> Any:
     return series.to_arrow(compat_level=pl.CompatLevel.newest())
 
 
-def cells(series: Any) -> _batch.Column:
-    return _batch.from_arrow(to_arrow(series), is_trusted=True)
+def cells(series: Any) -> _columns.Column:
+    return _columns.from_arrow(to_arrow(series), is_trusted=True)
 
 
 def series_of(results: Results, kind: type, dtype: Any) -> Any:
@@ -59,5 +59,5 @@ def series_of(results: Results, kind: type, dtype: Any) -> Any:
     own = pl.Datetime("us") if kind is datetime.datetime else _DTYPES.get(kind)
     if own is None or dtype is not None and pl.Series(dtype=dtype).dtype != own:
         return None
-    array = _batch.to_arrow(results, kind)
+    array = _columns.to_arrow(results, kind)
     return None if array is None else pl.Series(array)

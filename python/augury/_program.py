@@ -1,6 +1,6 @@
 """Runs a program as `python` would, with its hot code compiled.
 
-Every program waits for this module, so it imports nothing that the interpreter has not loaded already.
+Every program waits for this module, so it imports as little as it can, and nothing that is slow to load.
 """
 
 from __future__ import annotations

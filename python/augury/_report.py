@@ -112,15 +112,18 @@ def warn_of_failures(run: Run, stacklevel: int) -> None:
 
 
 def note(failure: Failure) -> str:
-    return f"{_place(failure)}\nrow: {_shown(failure.row)}"
+    return f"{_place(failure)}\nrow: {row_text(failure.row)}"
+
+
+def origin(failure: Failure) -> str:
+    return f"item {failure.line}" if failure.source is None else f"{failure.source}, line {failure.line}"
 
 
 def _place(failure: Failure) -> str:
-    where = f"item {failure.line}" if failure.source is None else f"{failure.source}, line {failure.line}"
-    return f"in step {failure.step}, at {where}"
+    return f"in step {failure.step}, at {origin(failure)}"
 
 
-def _shown(row: Any) -> str:
+def row_text(row: Any) -> str:
     if type(row) is dict:
         # reprlib would sort the columns, and show only four.
         cells = [f"{_brief.repr(name)}: {_brief.repr(value)}" for name, value in list(row.items())[:50]]
@@ -144,4 +147,4 @@ def json_line(failure: Failure) -> bytes:
         return dumped(failure.row)
     except (TypeError, ValueError, RecursionError):
         # JSON has no NaN, no tuple as a key and no cycle.
-        return dumped(_shown(failure.row))
+        return dumped(row_text(failure.row))

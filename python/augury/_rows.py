@@ -1,8 +1,8 @@
-"""What stage functions call, mostly for rows whose keys are not known beforehand."""
+"""What stage functions and actions do with single rows, mostly those whose keys are not known beforehand."""
 
 import datetime
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from augury._errors import MalformedRow
@@ -90,6 +90,16 @@ def while_there_is_room(items: Iterable[Any], room: dict[int, int], limits: list
         yield item
         if not all(room[limit] for limit in limits):
             return
+
+
+def as_dict(row: Any) -> dict[Any, Any]:
+    """The cells of any row, by the names that they have in a table."""
+    if isinstance(row, Mapping):
+        return dict(row)
+    if isinstance(row, (tuple, list)):
+        names = getattr(row, "_fields", None) or [f"column_{number}" for number in range(1, len(row) + 1)]
+        return dict(zip(names, row))
+    return {"value": row}
 
 
 def json_line(row: Any) -> str:

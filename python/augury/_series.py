@@ -7,7 +7,7 @@ from itertools import islice
 from types import NoneType
 from typing import Any
 
-from augury import _batch
+from augury import _batch, _columns
 from augury._native import Results
 
 _CLASSES = [("pandas", "Series"), ("polars", "Series"), ("pyarrow", "Array"), ("pyarrow", "ChunkedArray")]
@@ -25,11 +25,11 @@ def map_series(function: _batch.Compiled, columns: Sequence[Any], null_errors: b
     return _MAKERS[library_of(first) or ""](results, first)
 
 
-def _cells(column: Any, length: int) -> _batch.Column:
+def _cells(column: Any, length: int) -> _columns.Column:
     """Those that iterating gives, but for Arrow those of `to_pylist`."""
     library, numpy = library_of(column), sys.modules.get("numpy")
     if library == "pyarrow":
-        return _batch.from_arrow(column)
+        return _columns.from_arrow(column)
     if library == "pandas":
         from augury._pandas_columns import as_iterated
 
@@ -40,7 +40,7 @@ def _cells(column: Any, length: int) -> _batch.Column:
         if _polars_columns.is_alike_in_arrow(column.dtype) and _polars_columns.has_python_times(column):
             return _polars_columns.cells(column)
     if numpy and type(column) is numpy.ndarray and column.ndim == 1:
-        return _batch.from_numpy(column, as_scalars=True)
+        return _columns.from_numpy(column, as_scalars=True)
     return list(islice(column, length))
 
 
@@ -86,7 +86,7 @@ def _array_or_list(results: Results) -> Any:
     kinds = set(map(type, results.examples())) - {NoneType}
     kind = float if kinds == {int, float} else kinds.pop() if len(kinds) == 1 else None
     is_plain = kind in (bool, int, float, str, datetime.date, datetime.datetime)
-    if kind and is_plain and (array := _batch.to_arrow(results, kind)) is not None:
+    if kind and is_plain and (array := _columns.to_arrow(results, kind)) is not None:
         return array
     cells = results.take_list()
     try:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from wcwidth import wcswidth
 
+from augury._rows import as_dict
+
 WIDEST_CELL = 40
 NARROWEST_CUT = 12
 """To fit the terminal, no cell is cut to less than this."""
@@ -45,7 +47,7 @@ class _Column(NamedTuple):
 
 def table_text(rows: Iterable[Any], width: int | None = None) -> str:
     """A table that fits `width`, or the terminal. Columns for which there is no room go on in a table below."""
-    records = [_record(row) for row in rows]
+    records = list(map(as_dict, rows))
     names = dict.fromkeys(name for record in records for name in record)
     if not names:
         return f"({len(records):,} empty row{'s' * (len(records) > 1)})" if records else "(no rows)"
@@ -70,15 +72,6 @@ def visible(text: str, keep: str = "") -> str:
         ascii(char)[1:-1] if unicodedata.category(char) in _HIDDEN_CATEGORIES and char not in keep + _JOINERS else char
         for char in text
     )
-
-
-def _record(row: Any) -> dict[Any, Any]:
-    """The cells by name. A row that is no dict has the columns that `to_arrow` would give it."""
-    if isinstance(row, dict):
-        return row
-    if isinstance(row, (tuple, list)):
-        return {f"column_{number}": cell for number, cell in enumerate(row, 1)}
-    return {"value": row}
 
 
 def _column(name: Any, values: list[Any]) -> _Column:

@@ -4,11 +4,12 @@ import codecs
 import errno
 import glob
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 from augury import _native
+from augury._arguments import whole_number
 
 Path = str | os.PathLike[str]
 
@@ -53,7 +54,7 @@ class Files:
 
     def extent(self) -> Extent:
         paths = matches(self.patterns)
-        is_known = all(os.path.isfile(path) and not path.lower().endswith((".gz", ".zst")) for path in paths)
+        is_known = all(os.path.isfile(path) and not is_compressed(path) for path in paths)
         return sum(map(os.path.getsize, paths)) if is_known else None, "bytes"
 
     def open(self) -> _native.Source:
@@ -99,54 +100,21 @@ def matches(patterns: tuple[str, ...]) -> list[str]:
     return [path for pattern in patterns for path in _matches(pattern)]
 
 
+def is_compressed(path: str) -> bool:
+    return path.lower().endswith((".gz", ".zst"))
+
+
+def slice_size() -> int:
+    """How many rows of a table a worker takes at a time."""
+    return 4 * PART_SIZE
+
+
 def call(name: str, patterns: tuple[str, ...]) -> str:
     return f"{name}({patterns[0] if len(patterns) == 1 else list(patterns)!r})"
 
 
 def file_name(path: Path) -> str:
     return os.path.expanduser(os.fsdecode(path))
-
-
-def character(option: str, value: str) -> str:
-    if not isinstance(value, str) or len(value) != 1 or not value.isascii() or value.isalnum() or value in "\r\n":
-        raise ValueError(f"{option} must be one ASCII character that is no letter, digit or line end, not {value!r}")
-    return value
-
-
-def whole_number(option: str, value: int, least: int = 0) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{option} must be an int, not {value!r}")
-    if value < least:
-        raise ValueError(f"{option} must be at least {least}, not {value}")
-    return min(value.__index__(), 1 << 62)
-
-
-def switch(option: str, value: bool | None) -> bool | None:
-    if value is not None and not isinstance(value, bool):
-        raise TypeError(f"{option} must be True or False, not {value!r}")
-    return value
-
-
-def column_names(place: str, names: Iterable[str]) -> tuple[str, ...]:
-    if isinstance(names, str):
-        raise TypeError(f"{place} takes a list of names, not {names!r}")
-    seen: dict[str, None] = {}
-    for name in names:
-        if not isinstance(name, str):
-            raise TypeError(f"{place}: a column's name must be a str, not {name!r}")
-        if name in seen:
-            raise ValueError(f"{place} names {name!r} twice")
-        seen[name] = None
-    return tuple(seen)
-
-
-def column_types(types: Mapping[str, type]) -> list[tuple[str, str]]:
-    if not isinstance(types, Mapping):
-        raise TypeError(f"types must be a dict such as {{'zip': str}}, not {types!r}")
-    for name in column_names("types", types):
-        if types[name] not in (int, float, bool, str):
-            raise ValueError(f"the type of {name!r} must be int, float, bool or str, not {types[name]!r}")
-    return [(name, kind.__name__) for name, kind in types.items()]
 
 
 def _matches(pattern: str) -> list[str]:

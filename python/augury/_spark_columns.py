@@ -12,8 +12,9 @@ from pyspark.sql.conversion import ArrowTableToRowsConversion, LocalDataToArrowC
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import Row, StructType
 
-from augury import _batch
-from augury._batch import Column, Compiled
+from augury import _adapters, _batch, _columns
+from augury._batch import Compiled
+from augury._columns import Column
 from augury._dict_rows import POSITION, ROWS, NeedsRow, Rewriter
 
 # PySpark 4.1 lacks this parameter, and takes UTC by itself.
@@ -28,7 +29,7 @@ def arguments(function: Compiled, arrays: Sequence[Any], named: dict[str, Any]) 
     """A function that does for a row of these columns what `function` does for a row of the arrays."""
     if named:
         count, names = len(arrays), tuple(named)
-        adapter = _batch.adapted(function, (count, names), lambda: _batch.taking_keywords(function, count, names))
+        adapter = _adapters.adapted(function, (count, names), lambda: _adapters.taking_keywords(function, count, names))
         return adapter, list(map(_cells, [*arrays, *named.values()]))
     if len(arrays) == 1 and isinstance(_spark_type(arrays[0].type), StructType) and not arrays[0].null_count:
         try:
@@ -42,8 +43,8 @@ def mapped(function: Compiled, columns: list[Column], return_type: Any) -> Any:
     """The results, as an array of Spark's type."""
     is_large = _is_set("arrow.useLargeVarTypes", False)
     arrow_type = to_arrow_type(return_type, prefers_large_types=is_large, **_IN_UTC)
-    results = _batch.run(function, columns, are_boxed=_batch.python_type(arrow_type) is None)
-    cells = _batch.fitted(results, arrow_type)
+    results = _batch.run(function, columns, are_boxed=_columns.python_type(arrow_type) is None)
+    cells = _columns.fitted(results, arrow_type)
     if not isinstance(cells, list):
         return cells
     coerces = _is_set("pythonUDF.pandas.intToDecimalCoercionEnabled", False)
@@ -63,19 +64,19 @@ def _without_rows(function: Compiled, struct: Any) -> tuple[Compiled, list[Colum
 
     def adapt() -> Callable[..., Any]:
         rewritten, keys = _rewritten(function, kind)
-        adapter = _batch.taking_cells(rewritten, keys)
+        adapter = _adapters.taking_cells(rewritten, keys)
         vars(adapter)["keys"] = keys
         return adapter
 
     def column(key: str) -> Column:
         if key == POSITION:
-            return _batch.from_numpy(np.arange(len(struct)), as_scalars=False)
+            return _columns.from_numpy(np.arange(len(struct)), as_scalars=False)
         if key == ROWS:
             return [lambda row: _cells(struct[row : row + 1])[0]] * len(struct)  # type: ignore[index]
         return _cells(fields[kind.get_field_index(key)])
 
     # The function lasts for one task, and the new code notices if a name that it calls is rebound.
-    adapter = _batch.adapted(function, kind, adapt)
+    adapter = _adapters.adapted(function, kind, adapt)
     return adapter, list(map(column, adapter.keys))
 
 
@@ -100,7 +101,7 @@ def _cells(array: Any) -> Column:
         _spark_type(array.type), none_on_identity=True, binary_as_bytes=is_bytes
     )
     # A string of Spark may hold any bytes, so it is not trusted.
-    return list(map(convert, array.to_pylist())) if convert else _batch.from_arrow(array)
+    return list(map(convert, array.to_pylist())) if convert else _columns.from_arrow(array)
 
 
 def _spark_type(arrow_type: Any) -> Any:

@@ -5,11 +5,11 @@ import io
 import numbers
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from augury import _native
+from augury import _native, _rows
 from augury._arrow import pa
 
 Batch = dict[str, Any]
@@ -95,18 +95,9 @@ def _gather(run: Run, take: Callable[[int, Batch], None]) -> None:
     def emit(length: int, batch: Batch) -> None:
         take(length, {name: part if isinstance(part, list) else array(length, *part) for name, part in batch.items()})
 
-    sink = _native.Sink.columns(emit, _as_dict)
+    sink = _native.Sink.columns(emit, _rows.as_dict)
     run(sink)
     sink.finish()
-
-
-def _as_dict(row: Any) -> dict[Any, Any]:
-    if isinstance(row, Mapping):
-        return dict(row)
-    if isinstance(row, (tuple, list)):
-        names = getattr(row, "_fields", None) or [f"column_{number}" for number in range(1, len(row) + 1)]
-        return dict(zip(names, row))
-    return {"value": row}
 
 
 class _Schema:

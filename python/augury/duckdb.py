@@ -16,7 +16,7 @@ try:
 except ImportError as error:
     raise ImportError("augury.duckdb needs DuckDB and pyarrow: pip install 'augury[duckdb]'") from error
 
-from augury import _batch
+from augury import _adapters, _batch, _columns
 
 __all__ = ["create_function"]
 
@@ -59,7 +59,9 @@ def create_function(
     is_plain_result = str(return_type) != "JSON" and (return_type.id in _SCALARS | _TIMES or _as_list(return_type))
     if parameters and is_plain_result and all(kind.id in _TIMES or _is_alike_in_arrow(kind) for kind in parameters):
         if exception_handling == "return_null":
-            compiled = _batch.adapted(compiled, exception_handling, functools.partial(_or_null, compiled.__wrapped__))
+            compiled = _adapters.adapted(
+                compiled, exception_handling, functools.partial(_or_null, compiled.__wrapped__)
+            )
         vectors = _Vectors(compiled, parameters, return_type, null_handling)
         return register(function=_with_arity(vectors, len(parameters)), type="arrow", null_handling="special")
     rows = _with_arity(compiled, len(parameters))
@@ -74,11 +76,11 @@ class _Vectors:
         self._of_fields = None
         if [kind.id for kind in parameters] == ["struct"]:
             names = tuple(name for name, _ in parameters[0].children)
-            self._of_fields = _batch.adapted(function, names, lambda: _batch.taking_cells(function, names))
+            self._of_fields = _adapters.adapted(function, names, lambda: _adapters.taking_cells(function, names))
         self._function, self._return_type, self._null_handling = function, return_type, null_handling
         self._list_type = _as_list(return_type)
         self._arrow_type = self._list_type or (_SCALARS | _TIMES)[return_type.id]
-        self._kind = _batch.python_type(self._arrow_type)
+        self._kind = _columns.python_type(self._arrow_type)
         # To DuckDB, NaN is NULL in any column.
         self._plain = {self._kind, NoneType, float, *([int] if self._kind is float else [])}
         if self._kind is float:
@@ -88,7 +90,7 @@ class _Vectors:
 
     def __call__(self, *arrays: Any) -> Any:
         skips = self._null_handling == "default"
-        skipped = _batch.nulls_among(arrays) if skips else b""
+        skipped = _columns.nulls_among(arrays) if skips else b""
         if self._of_fields and (skips or not arrays[0].null_count):
             function, columns = self._of_fields, list(map(_cells, arrays[0].flatten()))
         else:
@@ -98,7 +100,7 @@ class _Vectors:
         if skips and NoneType in kinds and results.count_none() > skipped.count(1):
             return self._by_duckdb([None], "default")
         if self._kind is not None and kinds <= self._plain:
-            cells = _batch.cast_or_list(results, self._kind, self._arrow_type, nan_is_null=True)
+            cells = _columns.cast_or_list(results, self._kind, self._arrow_type, nan_is_null=True)
         else:
             cells = results.take_list()
         if self._list_type and kinds <= {list, tuple, NoneType}:
@@ -115,11 +117,11 @@ class _Vectors:
             return table.column(0)
 
 
-def _cells(array: Any) -> _batch.Column:
-    return _batch.from_arrow(array, is_trusted=True)
+def _cells(array: Any) -> _columns.Column:
+    return _columns.from_arrow(array, is_trusted=True)
 
 
-def _times(array: Any) -> _batch.Column:
+def _times(array: Any) -> _columns.Column:
     try:
         pyarrow.compute.min_max(array).as_py()
     except OverflowError:

@@ -10,7 +10,7 @@ try:
 except ImportError as error:
     raise ImportError("augury.pandas needs pandas: pip install 'augury[pandas]'") from error
 
-from augury import _batch, _pandas_columns
+from augury import _adapters, _batch, _columns, _pandas_columns
 from augury._jit import jit
 
 __all__ = ["apply"]
@@ -77,8 +77,8 @@ def _map(
             return series.apply(plain, args=args, **kwargs)
         return series.map(functools.partial(plain, **kwargs), na_action="ignore" if skips_gaps else None)
     if args or kwargs:
-        key = None, _batch.identities(args, kwargs)
-        function = _batch.adapted(function, key, lambda: _batch.taking_cells(function, None, args, kwargs))
+        key = None, _adapters.identities(args, kwargs)
+        function = _adapters.adapted(function, key, lambda: _adapters.taking_cells(function, None, args, kwargs))
     skipped = _pandas_columns.gaps_of(series).tobytes() if skips_gaps else b""
     results = _batch.run(function, [cells], skipped=skipped, blame=functools.partial(_blame, series.index))
     return _as_from(series, results, method)
@@ -142,7 +142,7 @@ def _apply_to_frame(
 
 def _without_series(
     frame: Any, function: _batch.Compiled, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[_batch.Compiled, list[_batch.Column]]:
+) -> tuple[_batch.Compiled, list[_columns.Column]]:
     """A function of cells that does what `function` does with a row, and the columns for it."""
     from augury._dict_rows import LABEL, POSITION, ROWS, NeedsRow, Rewriter
 
@@ -157,9 +157,9 @@ def _without_series(
     rewriter, rows = Rewriter(labels, is_column_attribute, is_series=True), _pandas_columns.Rows(frame)
     rewritten = rewriter.rewritten(function)
 
-    def column(key: str | int) -> _batch.Column:
+    def column(key: str | int) -> _columns.Column:
         if key == POSITION:
-            return _batch.from_numpy(np.arange(len(frame)), as_scalars=False)
+            return _columns.from_numpy(np.arange(len(frame)), as_scalars=False)
         if key == ROWS:
             return [rows] * len(frame)
         cells = rows.labels() if key == LABEL else rows.cells(labels.index(key))
@@ -169,8 +169,10 @@ def _without_series(
 
     keys = list(rewriter.keys) or [POSITION]
     columns = list(map(column, keys))
-    key = tuple(labels), _batch.identities(args, kwargs), *rewriter.originals
-    return _batch.adapted(function, key, lambda: _batch.taking_cells(rewritten, keys, args, kwargs, _kept)), columns
+    key = tuple(labels), _adapters.identities(args, kwargs), *rewriter.originals
+    return _adapters.adapted(
+        function, key, lambda: _adapters.taking_cells(rewritten, keys, args, kwargs, _kept)
+    ), columns
 
 
 def _from_rows(frame: Any, results: Any, result_type: str | None) -> Any:

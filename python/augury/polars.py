@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import NoneType
 from typing import Any
 
-from augury import _batch, _polars_columns
+from augury import _adapters, _batch, _columns, _polars_columns
 from augury._polars_columns import pl
 
 __all__ = ["map_elements"]
@@ -46,11 +46,11 @@ class _Mapper:
         if not _polars_columns.has_python_times(series):
             return self._by_polars(series, dtype)
         skips = self._skips_nulls and series.null_count()
-        skipped = _batch.nulls_among([_polars_columns.to_arrow(series)]) if skips else b""
+        skipped = _columns.nulls_among([_polars_columns.to_arrow(series)]) if skips else b""
         columns = [series]
         if series.dtype == pl.Struct and series.dtype.fields and (skips or not series.null_count()):
             columns, names = series.struct.unnest().get_columns(), tuple(series.struct.fields)
-            function = _batch.adapted(function, names, lambda: _batch.taking_cells(self._function, names))
+            function = _adapters.adapted(function, names, lambda: _adapters.taking_cells(self._function, names))
         results = _batch.run(function, list(map(_polars_columns.cells, columns)), skipped=skipped)
 
         kinds = set(map(type, results.examples())) - {NoneType}

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import augury
-from augury import _backend, _batch
+from augury import _backend, _batch, _columns
 
 WORDS = ["", "a", "twelve bytes", "thirteen byte", "Größe und Maß", "東京", "x" * 200, None]
 
@@ -21,8 +21,8 @@ def words(count):
 
 
 def map_arrow(function, arrays, arrow_type, skip_nulls=False):
-    skipped = _batch.nulls_among(arrays) if skip_nulls else b""
-    return _batch.fitted(_batch.run(function, list(map(_batch.from_arrow, arrays)), skipped=skipped), arrow_type)
+    skipped = _columns.nulls_among(arrays) if skip_nulls else b""
+    return _columns.fitted(_batch.run(function, list(map(_columns.from_arrow, arrays)), skipped=skipped), arrow_type)
 
 
 def shout(text):
@@ -81,14 +81,14 @@ def test_results_that_do_not_fit_come_back_unchanged(values, arrow_type, is_arra
 @pytest.mark.parametrize("as_scalars", [False, True])
 def test_cells_of_numpy(dtype, as_scalars):
     array = np.arange(-100, 100).astype(dtype)[::2]
-    results = _batch.run(augury.jit(lambda cell: cell, eager=True), [_batch.from_numpy(array, as_scalars=as_scalars)])
+    results = _batch.run(augury.jit(lambda cell: cell, eager=True), [_columns.from_numpy(array, as_scalars=as_scalars)])
     assert repr(results.take_list()) == repr(list(array) if as_scalars else array.tolist())
 
 
 def test_the_first_failing_row_is_blamed():
     fast = augury.jit(lambda number: str(7 // (number % 40_000 - 39_999)), eager=True)
     with pytest.raises(ZeroDivisionError) as raised:
-        _batch.run(fast, [_batch.from_arrow(pa.array(range(100_000)))], blame=str)
+        _batch.run(fast, [_columns.from_arrow(pa.array(range(100_000)))], blame=str)
     assert raised.value.__notes__ == ["39999"]
     assert fast.stats().native
 

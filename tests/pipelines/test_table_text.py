@@ -1,7 +1,9 @@
 """Rows as a table of text."""
 
+import collections
 import datetime
 import textwrap
+import types
 
 import pytest
 from wcwidth import wcswidth
@@ -35,6 +37,11 @@ def test_text_that_could_be_taken_for_something_else_has_quotes():
               7
     """
     check(rows, expected)
+
+
+def test_named_tuples_and_mappings_have_the_columns_that_a_table_would():
+    rows = [collections.namedtuple("Point", "x y")(1, 2), types.MappingProxyType({"y": 3})]
+    assert table_text(rows) == table_text([{"x": 1, "y": 2}, {"y": 3}])
 
 
 def test_rows_that_are_not_dicts():

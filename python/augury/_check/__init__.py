@@ -10,6 +10,7 @@ every member of the set, so a change is safe as long as sets err on the large si
     values        what an expression may be
     frame         the variables of one run of one scope; `expressions` and `statements` interpret on it
     trials        lets CPython itself judge an operation on builtin types, by trying it on specimens
+    unpacking     assignment to several targets
     classes       the user's classes, and attributes
     calls         calls, with `signatures` for their arguments
     handlers      whether an error is expected where it happens

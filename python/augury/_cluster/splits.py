@@ -110,7 +110,7 @@ def cut(source: Source, columns: tuple[str, ...], workers: int) -> Iterator[Spli
     assert isinstance(source, Table)
     return (
         Sent(Table(columns, tuple(_copy(cells[start:stop]) for cells in source.columns), stop - start), start)
-        for start, stop in _ranges(source.length, _slice_size(), source.length, workers, MOST_SENT_PARTS)
+        for start, stop in _ranges(source.length, _sources.slice_size(), source.length, workers, MOST_SENT_PARTS)
     )
 
 
@@ -123,7 +123,7 @@ def _spans(source: Files, workers: int) -> Iterator[Span]:
     has_types = isinstance(source.form, str)
     for name in names:
         file = File.of(name)
-        length = 0 if name.lower().endswith((".gz", ".zst")) else file.fingerprint[0]
+        length = 0 if _sources.is_compressed(name) else file.fingerprint[0]
         for start, stop in list(_ranges(length, size, total, workers, MOST_PARTS)) or [(0, 0)]:
             yield Span(reader, file, earlier, start, stop if stop < length else _END)
         if not has_types:
@@ -152,10 +152,6 @@ def _ranges(length: int, part_size: int, total: int, workers: int, most_parts: i
 
 def _parts_per_split(parts: int, workers: int, most: int) -> int:
     return max(1, min(parts // (SPLITS_PER_WORKER * workers), most))
-
-
-def _slice_size() -> int:
-    return 4 * _sources.PART_SIZE
 
 
 def _copy(cells: Any) -> Any:

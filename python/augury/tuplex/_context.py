@@ -5,7 +5,7 @@ import typing
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from augury import _dataset
+from augury import _readers
 from augury._sources import Path
 from augury.tuplex import _files
 from augury.tuplex._dataset import DataSet
@@ -45,7 +45,7 @@ class Context:
             items = [item[0] if type(item) is tuple and len(item) == 1 else item for item in items]
         elif not columns and not auto_unpack and any(map(is_record, items)):
             columns = [""]
-        values = _dataset.from_items(items)
+        values = _readers.from_items(items)
         return DataSet(self.metrics, from_tuples(values, columns) if columns else values)
 
     def csv(
@@ -62,20 +62,20 @@ class Context:
         paths = _files.patterns(pattern)
         options: dict[str, Any] = {"header": header, "delimiter": delimiter, "quote": quotechar}
         options |= {"columns": columns or None, "null_values": null_values}
-        data = _dataset.read_csv(paths, **options)
+        data = _readers.read_csv(paths, **options)
         keys = data._plan.outline(opens_sources=True)[1] or ()
         is_named = bool(header or columns) or keys != tuple(f"column_{n + 1}" for n in range(len(keys)))
         table = Table(data, tuple(Column(key if is_named else "", key) for key in keys))
         if type_hints:
             types = {table.column(column).key: _without_none(hint) for column, hint in type_hints.items()}
-            data = _dataset.read_csv(paths, **options, types=types)
+            data = _readers.read_csv(paths, **options, types=types)
         for key in () if null_values else keys:
             data = data.map_column(key, _empty_for_none)
         return DataSet(self.metrics, Table(data, table.columns))
 
     def text(self, pattern: Path, null_values: Sequence[str] | None = None) -> DataSet:
         """The lines of text files. Those in `null_values` are None."""
-        lines = _dataset.read_text(_files.patterns(pattern))
+        lines = _readers.read_text(_files.patterns(pattern))
         nulls = (null_values,) if isinstance(null_values, str) else tuple(null_values or ())
         return DataSet(self.metrics, lines.map(lambda line: None if line in nulls else line) if nulls else lines)
 
@@ -85,7 +85,7 @@ class Context:
         if columns and len(columns) != table.num_columns:
             raise ValueError(f"columns has {len(columns)} names, but the files have {table.num_columns} columns")
         named = new_columns(columns or table.column_names)
-        data = _dataset.from_table(table.rename_columns([column.key for column in named]))
+        data = _readers.from_table(table.rename_columns([column.key for column in named]))
         return DataSet(self.metrics, Table(data, named))
 
     def ls(self, pattern: Path) -> list[str]:

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, Literal
 
-from augury._dataset import Dataset, from_items
+from augury._arguments import whole_number
+from augury._dataset import Dataset
+from augury._readers import from_items
 from augury._report import Run
-from augury._sources import Path, whole_number
+from augury._sources import Path
 from augury.tuplex import _files, _udf
 from augury.tuplex._metrics import Metrics
 from augury.tuplex._table import Table, from_tuples, from_values, new_columns, quietly, sample, type_of

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from augury import _sources
-from augury._dataset import _output
+from augury._output import output_file
 from augury._sources import Path
 
 
@@ -66,7 +66,7 @@ def write_orc(table: Any, path: str) -> None:
     fields = [field.with_type(pa.string()) if field.type == pa.null() else field for field in table.schema]
     content = pa.BufferOutputStream()
     pa.orc.write_table(table.cast(pa.schema(fields)), content)
-    with _output(path) as file:
+    with output_file(path) as file:
         file.write(content.getvalue().to_pybytes())
 
 
