@@ -5,6 +5,7 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PRINTING = re.compile(r"^( *)print\((.*)\)  # (.*)$", re.MULTILINE)
 
 
@@ -23,4 +24,10 @@ def run_examples(page, skipped=0, **names):
 def as_script(page):
     """The Python blocks of a page, with each `print` that has a comment made into a check of that comment."""
     script = "\n".join(map(textwrap.dedent, blocks(page, "python")))
-    return PRINTING.sub(lambda it: f"{it[1]}shown = str({it[2]}); assert {it[3]!r}.startswith(shown), shown", script)
+    checks = PRINTING.sub(lambda it: f"{it[1]}check_printed({it[2]}, {it[3]!r})", script)
+    return f"from manual import check_printed\n{checks}"
+
+
+def check_printed(value, comment):
+    """A remark may follow the value, after a comma or a colon."""
+    assert re.fullmatch(rf"{re.escape(str(value))}([,:] .*)?", comment), f"{value} is printed, not {comment}"

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import augury
-from manual import run_examples
 
 EXAMPLES = [("trees", "tree", 0), ("trees", "forest", 0), ("intervals", "bisection", 0)]
 # These peers add in another order.
@@ -25,7 +24,3 @@ def test_an_example(module, maker, tolerance, monkeypatch):
         assert np.allclose(ours(*args), theirs(*args), rtol=0, atol=tolerance)
     report = made[0].explain()
     assert made[0].stats().native and "compiled in" in report and "read from memory" not in report, report
-
-
-def test_the_page_of_the_manual():
-    assert run_examples("specialize.md") == 2

@@ -8,7 +8,7 @@ import pytest
 
 import augury
 from child import run_python
-from manual import ROOT, as_script, blocks
+from manual import PAGES, ROOT, as_script, blocks, run_examples
 
 
 def run_page(page, folder, epilogue=""):
@@ -38,6 +38,15 @@ def test_the_page_on_pipelines(tmp_path):
     assert (tmp_path / "totals.csv").read_text().split() == ["id,city,total", "1,Ely,5.0", "3,Ely,2.0"]
 
 
+def test_the_page_on_native_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples("native-code.md") == 4
+
+
+def test_the_page_on_specializing():
+    assert run_examples("specialize.md") == 2
+
+
 def test_the_stages_that_the_architecture_shows():
     @augury.jit(eager=True)
     def twice(x):
@@ -63,13 +72,26 @@ def test_the_page_on_models_quotes_the_source(language, path):
     assert [quote for quote in quotes if quote.strip() not in source] == []
 
 
-def test_the_chart_shows_the_figures_of_its_page():
-    chart = runpy.run_path(str(ROOT / "docs" / "make_chart.py"))
-    assert chart["CHART"].read_text(encoding="utf-8") == chart["current_chart"](), "run `make docs`"
+@pytest.mark.parametrize(
+    ("script", "file", "current"),
+    [("make_chart", "CHART", "current_chart"), ("make_native_table", "PAGE", "current_page")],
+)
+def test_what_is_generated_is_current(script, file, current):
+    names = runpy.run_path(str(ROOT / "docs" / f"{script}.py"))
+    assert names[file].read_text(encoding="utf-8") == names[current](), "run `make docs`"
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-        for path in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
-            assert (page.parent / path).exists(), f"{page.name} links to {path}"
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {path}#{anchor}"
+
+
+def prose(page):
+    return re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
