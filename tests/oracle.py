@@ -22,13 +22,18 @@ opaque = functools.lru_cache(maxsize=0)
 def check(function, *cases, native=True):
     """Compares each tuple of arguments, twice over so that recompiled code is compared too. Gives the `jit`.
 
-    Fails unless a call finished in machine code, and under `native`, with no generic CPython operation.
+    One call that finishes in machine code is enough for it to pass. To prove that of each case, check each by itself.
     """
     fast = augury.jit(function, eager=True)
     compare(function, fast, cases * 2)
+    assert_compiled(fast, native)
+    return fast
+
+
+def assert_compiled(fast, native=True):
+    """Some call or row has finished in machine code, and under `native`, with no generic CPython operation."""
     stats = fast.stats()
     assert stats.native or (stats.mixed and not native), f"not compiled as expected\n{fast.explain()}"
-    return fast
 
 
 def check_under_stress(function, *cases, native=True):

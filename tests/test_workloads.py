@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-import augury
-from oracle import check_under_stress, compare, stress
+from oracle import check, check_under_stress, stress
 
 FOLDER = Path(__file__).parents[1] / "benchmarks" / "workloads"
 
@@ -20,21 +19,11 @@ def functions_of(name):
     return [pytest.param(function, cases, id=names[id(function)]) for function, cases in module.CASES]
 
 
-@pytest.mark.parametrize(("function", "cases"), functions_of("loops"))
-def test_loops(function, cases):
+@pytest.mark.parametrize(("function", "cases"), functions_of("loops") + functions_of("pitfalls"))
+def test_loops_and_pitfalls(function, cases):
     check_under_stress(function, *cases, native=False)
-
-
-@pytest.mark.parametrize(("function", "cases"), functions_of("pitfalls"))
-def test_pitfalls(function, cases):
-    fast = augury.jit(function, eager=True)
-    compare(function, fast, cases * 2)
-    stress(function, fast, cases)
 
 
 @pytest.mark.parametrize(("function", "cases"), functions_of("udfs"))
 def test_udfs(function, cases):
-    fast = augury.jit(function, eager=True)
-    compare(function, fast, cases * 2)
-    assert fast.stats().native + fast.stats().mixed, fast.explain()
-    stress(function, fast, cases[:5])
+    stress(function, check(function, *cases, native=False), cases[:5])

@@ -173,7 +173,8 @@ def test_a_function_of_large_arrays_gets_hot_in_a_few_calls():
 def test_overlaps_for_which_numpy_makes_no_copy(statement, dtype):
     a = np.array([1, 0, 0, 2, 0, 0, 3, 0, 0, 0], dtype)
     f = function(statement)
-    compare(f, augury.jit(f, eager=True), [(a, None)] * 12)
+    compare(f, fast := augury.jit(f, eager=True), [(a, None)] * 12)
+    assert fast.llvm_ir(), fast.explain()
 
 
 @agrees(5, 2**32)

@@ -11,7 +11,7 @@ import augury
 from array_support import assert_vectorized, sample, with_item
 from augury import prange
 from fingerprint import fingerprint
-from oracle import check, compare, define, heat
+from oracle import assert_compiled, check, compare, define, heat
 
 GRID = sample("i8", (400, 3000))
 
@@ -130,17 +130,19 @@ def test_map_on_arrays(body):
 @pytest.mark.parametrize("odd", [2**70, 0.5, None, "text"])
 def test_map_changes_no_result_to_fit_the_array(odd):
     calls = []
-    fast = augury.jit(lambda x: calls.append(x) or (odd if x == 9000 else int(x)))
+    fast = augury.jit(lambda x: calls.append(x) or (odd if x == 9000 else int(x)), eager=True)
     assert fast.map(np.arange(10_000)).tolist() == [odd if x == 9000 else x for x in range(10_000)]
     assert calls == list(range(10_000))
+    assert_compiled(fast, native=False)
 
 
 def test_map_keeps_the_types_of_the_results_before_a_misfit():
     def mixed(x):
         return None if x == 900 else [x, float(x), int(x)][int(x) % 3]
 
-    column = np.arange(1000.0)
-    assert fingerprint(augury.jit(mixed).map(column).tolist()) == fingerprint(list(map(mixed, column)))
+    column, fast = np.arange(1000.0), augury.jit(mixed, eager=True)
+    assert fingerprint(fast.map(column).tolist()) == fingerprint(list(map(mixed, column)))
+    assert_compiled(fast, native=False)
 
 
 def test_map_on_other_arrays():

@@ -6,7 +6,7 @@ import types
 import pytest
 
 import augury
-from oracle import agrees, check, check_under_stress, compare, define, opaque
+from oracle import agrees, assert_compiled, check, check_under_stress, compare, define, opaque
 
 
 def everything(a, /, b=2, *rest, c=3, **named):
@@ -154,6 +154,7 @@ def test_a_closure_that_escapes_shares_its_cell():
         bump, read = fast(start)
         bump()
         assert read() == start + 1 and type(read) is types.FunctionType
+    assert_compiled(fast, native=False)
 
 
 ASSUMING = """
@@ -219,6 +220,7 @@ def test_a_global_is_written_once_a_call():
     for step in [1, 1, 1, 2**63, 0.5]:
         fast(step)
     assert function.__globals__["COUNT"] == 3 + 2**63 + 0.5
+    assert_compiled(fast, native=False)
 
 
 class Shape:

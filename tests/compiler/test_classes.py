@@ -367,6 +367,7 @@ def test_an_error_in_a_property_names_the_attribute():
     # Once CPython 3.13 has specialized the instruction, it leaves the name out. So only its first answer counts.
     expected, fast = ask(Shy()), augury.jit(ask, eager=True)
     assert [fast(Shy()) for _ in range(3)] == [expected] * 3 == ["secret"] * 3
+    assert fast.llvm_ir()
 
 
 def test_attributes_end_when_they_do_in_cpython():

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import augury
-from oracle import agrees, check, check_under_stress, compare, heat
+from oracle import agrees, check, check_under_stress, compare, heat, stress
 
 
 class Node:
@@ -211,15 +211,29 @@ def test_a_coroutine_is_refused(is_coroutine):
         is_coroutine and inner.close()
 
 
-@agrees(([1, 2, 3], 1), ([], 0))
-def test_a_real_iterator_is_stepped_in_machine_code(items, skipped):
-    box = [iter(items)]
-    # From 3.14, a `while` has no test of its own before the loop.
-    if skipped:
-        while skipped:
-            box.append(box[-1])
-            skipped -= 1
-    return [item for item in box[-1]]
+@pytest.mark.parametrize("items", [[1, 2, 3], [], (0.5, "a"), "ab", range(3)])
+def test_a_real_iterator_is_stepped_in_machine_code(items):
+    def collect(iterator):
+        return [item for item in iterator]
+
+    cases = [(iter(items),)]
+    fast = check(collect, *cases * 2, native=False)
+    assert (fast.stats().interpreted, fast.stats().deopts) == (1, 0)
+    stress(collect, fast, cases)
+
+
+@pytest.mark.parametrize(("copies", "native"), [(0, True), (2, False)])
+def test_an_iterator_that_is_kept_in_a_list(copies, native):
+    def collect(items, copies):
+        box = [iter(items)]
+        # From 3.14, a `while` has no test of its own before the loop.
+        if copies:
+            while copies:
+                box.append(box[-1])
+                copies -= 1
+        return [item for item in box[-1]]
+
+    check_under_stress(collect, ([1, 2, 3], copies), native=native)
 
 
 class Countdown:

@@ -10,7 +10,7 @@ import pytest
 import augury
 from augury import _native
 from child import run_python
-from oracle import agrees, check, define, opaque
+from oracle import agrees, assert_compiled, check, define, opaque
 
 
 @opaque
@@ -81,8 +81,9 @@ def test_print(capsys):
     cases = [2, 2, 2, 2**40, 0.5]
     list(map(function, cases))
     expected = capsys.readouterr().out
-    list(map(augury.jit(function, eager=True), cases))
+    list(map(fast := augury.jit(function, eager=True), cases))
     assert capsys.readouterr().out == expected
+    assert_compiled(fast, native=False)
 
 
 class Mortal:

@@ -8,7 +8,7 @@ import pytest
 import augury
 from augury import _settings
 from fingerprint import fingerprint
-from oracle import define, opaque
+from oracle import assert_compiled, define, opaque
 
 ROWS = 20_000
 
@@ -55,13 +55,17 @@ def test_rows_run_in_machine_code():
 def test_the_first_failing_row_raises():
     parts = [1] * ROWS
     parts[9000], parts[15_000] = 0, None
+    fast = augury.jit(share, eager=True)
     with pytest.raises(ZeroDivisionError) as caught:
-        augury.jit(share, eager=True).map(range(ROWS), parts)
+        fast.map(range(ROWS), parts)
     assert traceback.extract_tb(caught.tb)[-1].line == "return total // parts"
+    assert_compiled(fast)
 
 
 def test_errors_null():
-    assert augury.jit(share, eager=True).map([6] * 3000, [2, 0, None] * 1000, errors="null") == [3, None, None] * 1000
+    fast = augury.jit(share, eager=True)
+    assert fast.map([6] * 3000, [2, 0, None] * 1000, errors="null") == [3, None, None] * 1000
+    assert_compiled(fast)
 
 
 def test_an_endless_column_stops_at_an_error():
@@ -84,26 +88,33 @@ def test_a_failing_column_fails_after_the_rows_before_it(last, error):
 def test_effects_are_in_order_and_stop_at_an_error(effect):
     log = []
     function = define(f"def f(x):\n {effect}\n return 1 // (x - 9000)", LOG=log, hidden=opaque(list.append))
+    fast = augury.jit(function, eager=True)
     with pytest.raises(ZeroDivisionError):
-        augury.jit(function, eager=True).map(list(range(ROWS)))
+        fast.map(list(range(ROWS)))
     assert log == list(range(9001))
+    assert_compiled(fast, native=False)
 
 
 def test_a_row_sees_what_earlier_rows_wrote():
     function = define("def f(x):\n global TOTAL\n TOTAL += x\n return TOTAL", TOTAL=0)
-    assert augury.jit(function, eager=True).map(range(ROWS)) == list(itertools.accumulate(range(ROWS)))
+    fast = augury.jit(function, eager=True)
+    assert fast.map(range(ROWS)) == list(itertools.accumulate(range(ROWS)))
+    assert_compiled(fast, native=False)
 
 
 def test_arguments_are_changed_in_place():
-    shared = []
-    lengths = augury.jit(lambda items, x: items.append(x) or len(items), eager=True).map([shared] * ROWS, range(ROWS))
+    shared, fast = [], augury.jit(lambda items, x: items.append(x) or len(items), eager=True)
+    lengths = fast.map([shared] * ROWS, range(ROWS))
     assert shared == list(range(ROWS)) and lengths == list(range(1, ROWS + 1))
+    assert_compiled(fast)
 
 
 def test_results_keep_their_identity():
     default, rows = [], [[n] * (n % 2) for n in range(ROWS)]
-    results = augury.jit(lambda row: row or default, eager=True).map(rows)
+    fast = augury.jit(lambda row: row or default, eager=True)
+    results = fast.map(rows)
     assert all(result is (row or default) for result, row in zip(results, rows, strict=True))
+    assert_compiled(fast)
 
 
 def test_bad_calls():

@@ -195,6 +195,7 @@ def test_builtins_use_up_no_recursion_depth(step, depth):
             return 1 + {step} if n else 0
         fast = augury.jit(f, eager=True)
         assert [fast({depth}) for _ in range(3)] == [f({depth})] * 3
+        assert fast.llvm_ir(), fast.explain()
     """
     run_python(script)
 

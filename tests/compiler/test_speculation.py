@@ -115,7 +115,7 @@ def test_recompilation_has_a_cap():
         number = type(f"Number{round}", (int,), {})
         function.__globals__["K"] = number(round)
         assert [fast(number(1)) for _ in range(200)] == [1 + round] * 200
-    assert len(fast._ir()) < 30
+    assert 1 < len(fast._ir()) < 30
 
 
 def test_any_value_at_all():

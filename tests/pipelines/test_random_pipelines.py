@@ -125,6 +125,7 @@ def test_a_random_pipeline(seed, tuned, saved, tmp_path):
     tuned(*TUNINGS[seed % 3])
     assert repr(data.collect(errors="collect")) == repr(rows)
     check_report(data.last_run, records, rows, failures)
+    assert data.last_run.native > len(records) / 2
 
     tuned(*TUNINGS[(seed + 1) % 3])
     data.to_csv(tmp_path / "out.csv", errors="collect")
