@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::chunk::{Chunk, Origin, Spare};
 use crate::input::Input;
-use crate::{Error, Result, csv, lines};
+use crate::{Error, Result, Watch, csv, lines};
 
 /// A line this long is refused even where rows have a lower limit, under which a longer one is only a failing row.
 const LONGEST_LINE: usize = 64 << 20;
@@ -30,6 +30,7 @@ pub struct Reading {
     pub max_row_size: usize,
     /// About how many bytes a worker takes at a time.
     pub chunk_size: usize,
+    pub watch: Watch,
 }
 
 /// The chunks of one file that start from about `start` and before `stop`.
@@ -129,7 +130,7 @@ impl Files {
     }
 
     fn open_file(&mut self, path: &Path) -> Result<Option<OpenFile>> {
-        let mut input = Input::open(path, self.reading.encoding.as_deref())?;
+        let mut input = Input::open(path, self.reading.encoding.as_deref(), &self.reading.watch)?;
         let (mut layout, mut first_line) = (None, 1);
         if let Format::Csv(options) = &self.reading.format {
             let Some(found) = csv::detect(path, &mut input, options, self.reading.max_row_size, &mut self.table)?

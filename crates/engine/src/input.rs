@@ -10,6 +10,7 @@ use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use crate::encoding::{Encoding, Transcoder};
+use crate::watched::{Watch, Watched};
 use crate::{Error, Result};
 
 /// How much of a file's start decides how it is read. It depends on no setting, so that the answer does not.
@@ -38,11 +39,12 @@ pub(crate) enum Piece {
 }
 
 impl Input {
-    pub(crate) fn open(path: &Path, encoding: Option<&str>) -> Result<Input> {
+    pub(crate) fn open(path: &Path, encoding: Option<&str>, watch: &Watch) -> Result<Input> {
         let failed = Error::io(path);
-        let file = Arc::new(File::open(path).map_err(&failed)?);
+        let reader = Watched::open(path, File::options().read(true), watch).map_err(&failed)?;
+        let file = reader.file.clone();
         let metadata = file.metadata().map_err(&failed)?;
-        let mut stream = Stream::new(file.clone());
+        let mut stream = Stream::new(reader);
         let mut is_plain = metadata.is_file();
 
         stream.fill(8).map_err(&failed)?;

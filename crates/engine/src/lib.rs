@@ -17,9 +17,11 @@ mod input;
 mod lines;
 mod output;
 mod pool;
+mod watched;
 
 pub use chunk::{Chunk, Decoded, Scanned, Splicer};
 pub use error::{Error, Result};
 pub use files::{Files, Format, Reading, Span};
 pub use output::Output;
 pub use pool::{Next, Pool};
+pub use watched::Watch;

@@ -5,8 +5,6 @@
 use augury_runtime::dates::{Civil, Date, DateTime};
 use augury_runtime::{Str, Tag, Tags, Value};
 
-use super::read::EPOCH_DAY;
-
 /// Longer text is left to the caller, so that a batch's offsets fit 32 bits.
 const LONGEST_TEXT: usize = 1 << 28;
 const MOST_RESERVED: usize = 1 << 27;
@@ -87,7 +85,7 @@ impl<'a> Cell<'a> {
         } else if let Some(text) = Str::of(value).filter(is_fit) {
             return Cell { tag: Tag::Str, word: text.bytes().len() as u64, text: text.bytes() };
         } else if let Some(date) = Date::of(value) {
-            (Tag::Date, (date.civil.ordinal() - EPOCH_DAY) as u64)
+            (Tag::Date, (date.civil.ordinal() - Civil::EPOCH_ORDINAL) as u64)
         } else if let Some(moment) = DateTime::of(value).filter(|moment| moment.zone.is_none()) {
             (Tag::DateTime, moment.instant() as u64)
         } else {
@@ -123,7 +121,7 @@ impl<'a> Cell<'a> {
             Tag::Object => return None,
             Tag::Str => Str::new(self.text).into(),
             Tag::Float => f64::from_bits(self.word).into(),
-            Tag::Date => Date::new(Civil::from_ordinal(self.word as i64 + EPOCH_DAY)?, None).into(),
+            Tag::Date => Date::new(Civil::from_ordinal(self.word as i64 + Civil::EPOCH_ORDINAL)?, None).into(),
             Tag::DateTime => DateTime::new(Civil::from_epoch(self.word as i64)?, None).into(),
             tag => Value::immediate(tag, 0, self.word),
         })

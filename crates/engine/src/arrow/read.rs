@@ -7,10 +7,8 @@ use augury_runtime::dates::{Civil, Date, DateTime, TimeDelta};
 use augury_runtime::flag::{ASCII, PAYLOAD_SHIFT};
 use augury_runtime::{Big, Bytes, Dict, ListBuilder, Str, Tag, Value};
 
-/// The ordinal of the first day of 1970.
-pub(super) const EPOCH_DAY: i64 = 719_163;
-
-/// An array that is valid but perhaps for its text, whose buffers are in Arrow's order. The first is empty if no cell is null.
+/// An array that is valid but perhaps for its text, whose buffers are in Arrow's order. The first is empty if
+/// no cell is null.
 pub struct Array<'a> {
     pub layout: Layout,
     pub offset: usize,
@@ -137,7 +135,7 @@ impl Array<'_> {
                 Layout::Float { .. } => f64::from(f32::from_le_bytes(self.word(at))).into(),
                 &Layout::Signed { width } => self.signed(at, width).into(),
                 &Layout::Bytes { width } => Bytes::new(&self.buffers[2][self.span(at, width)]).into(),
-                Layout::Date => Date::new(Civil::from_ordinal(self.signed(at, 4) + EPOCH_DAY)?, None).into(),
+                Layout::Date => Date::new(Civil::from_ordinal(self.signed(at, 4) + Civil::EPOCH_ORDINAL)?, None).into(),
                 &Layout::Timestamp { unit } => {
                     DateTime::new(Civil::from_epoch(self.signed(at, 8).checked_mul(unit)?)?, None).into()
                 }

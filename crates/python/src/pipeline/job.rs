@@ -1,6 +1,8 @@
 //! The thread that called the action: it accepts the workers' batches in order, and runs the rows that they gave back.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use augury_engine::{Next, Pool, Splicer};
@@ -24,6 +26,8 @@ const FIRST_WAIT: Duration = Duration::from_millis(250);
 pub struct Job {
     /// None once the job is closed.
     pool: Option<Pool<Task, PyResult<Batch>>>,
+    /// That of the source which the pool reads.
+    is_abandoned: Arc<AtomicBool>,
     threads: usize,
     arity: usize,
     is_plural: bool,
@@ -98,6 +102,7 @@ impl Job {
                 stage.may_run_ahead && source.suits_workers,
             )?,
             pool: None,
+            is_abandoned: Arc::default(),
             threads,
             arity: 0,
             is_plural: stage.is_plural,
@@ -124,8 +129,7 @@ impl Job {
         report: Option<Py<PyAny>>,
         limits: Vec<(usize, u64)>,
     ) -> PyResult<()> {
-        let pool = self.pool.take();
-        py.detach(|| drop(pool));
+        self.stop_workers(py);
         self.ledger.clear(py);
         (self.ledger.report, self.ledger.limits) = (report, limits);
         (self.splicer, self.current, self.read, self.end) = Default::default();
@@ -153,8 +157,8 @@ impl Job {
         Ok(true)
     }
 
-    /// The rows so far that were native, mixed, interpreted, malformed, written, blank and vectorized; how often each event came;
-    /// and the failures by step and class.
+    /// The rows so far that were native, mixed, interpreted, malformed, written, blank and vectorized; how often each
+    /// event came; and the failures by step and class.
     fn counts(&self, py: Python<'_>) -> ([u64; 7], Vec<u64>, Py<PyDict>) {
         let Ledger { paths: [native, mixed, interpreted], written, malformed, blank, vectorized, .. } = self.ledger;
         let rows = [native, mixed, interpreted, malformed, written, blank, vectorized];
@@ -165,9 +169,7 @@ impl Job {
     fn close(&mut self, py: Python<'_>) {
         self.strategy.cancel();
         (self.current, self.ledger.report, self.advance) = (None, None, None);
-        // A worker may be waiting for the GIL.
-        let pool = self.pool.take();
-        py.detach(|| drop(pool));
+        self.stop_workers(py);
     }
 }
 
@@ -192,8 +194,15 @@ impl Job {
         if self.strategy.orders().is_some() {
             pool.widen();
         }
-        self.pool = Some(pool);
+        (self.pool, self.is_abandoned) = (Some(pool), source.is_abandoned.clone());
         Ok(())
+    }
+
+    fn stop_workers(&mut self, py: Python<'_>) {
+        // A worker may be waiting for a pipe, or for the GIL.
+        self.is_abandoned.store(true, Ordering::Relaxed);
+        let pool = self.pool.take();
+        py.detach(|| drop(pool));
     }
 
     /// The next batch whose part starts where a row does.

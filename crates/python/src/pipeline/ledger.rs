@@ -88,7 +88,8 @@ impl Ledger {
         }
     }
 
-    /// Counts and reports a failure, of which only the class is needed once there is no `report`. `place` gives the file, the line and the row.
+    /// Counts and reports a failure, of which only the class is needed once there is no `report`. `place` gives the
+    /// file, the line and the row.
     pub(super) fn fail<'py>(
         &mut self,
         step: usize,

@@ -8,6 +8,7 @@
 mod columns;
 mod job;
 mod ledger;
+mod output;
 mod sifting;
 mod sink;
 mod source;
@@ -26,7 +27,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<columns::Buffer>()?;
     module.add_class::<job::Job>()?;
     module.add_class::<sink::Sink>()?;
-    module.add_class::<text::OutputFile>()?;
+    module.add_class::<output::OutputFile>()?;
     module.add_class::<source::Source>()
 }
 
@@ -44,4 +45,14 @@ fn exception(error: Error) -> PyErr {
         },
         Error::Unreadable { .. } => PyValueError::new_err(error.to_string()),
     }
+}
+
+/// A [`Watch`](augury_engine::Watch) that runs the handlers of signals. What they raise stays set, for [`raised`].
+fn is_interrupted() -> bool {
+    Python::attach(|py| PyErr::occurred(py) || py.check_signals().map_err(|error| error.restore(py)).is_err())
+}
+
+/// The exception for an error of work that [`is_interrupted`] has watched.
+fn raised(py: Python<'_>, error: Error) -> PyErr {
+    PyErr::take(py).unwrap_or_else(|| exception(error))
 }

@@ -10,7 +10,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
 
 use super::columns::ColumnSink;
-use super::text::{OutputFile, Target, TextForm, TextSink};
+use super::output::OutputFile;
+use super::text::{Target, TextForm, TextSink};
 use super::worker::{Batch, Finished};
 
 #[pyclass(module = "augury._native")]

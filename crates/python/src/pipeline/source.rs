@@ -2,7 +2,9 @@
 
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::thread;
 
 use augury_engine::csv::{Kind, Options};
 use augury_engine::{Chunk, Decoded, Files, Format, Reading, Scanned, Span, Splicer};
@@ -12,8 +14,8 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyTuple};
 
-use super::exception;
 use super::table::Slice;
+use super::{exception, is_interrupted, raised};
 
 /// What workers can read while other threads run Python: the values that cannot change and hold no others.
 const SCALARS: Tags = Tags::of(&[
@@ -50,6 +52,8 @@ pub struct Source {
     #[pyo3(get)]
     start: Option<usize>,
     pub(super) suits_workers: bool,
+    /// Set when no more rows are wanted, so that a worker stops waiting for a pipe.
+    pub(super) is_abandoned: Arc<AtomicBool>,
 }
 
 /// The options of `read_csv`, which Python has checked. What is `None` is detected.
@@ -84,16 +88,20 @@ impl Source {
         span: Option<(usize, bool, usize)>,
     ) -> PyResult<Source> {
         let format = csv.map_or(Format::Text { skips_blank_lines }, |options| Format::Csv(options.into()));
-        let reading = Reading { format, encoding, max_row_size, chunk_size };
+        let is_abandoned = Arc::<AtomicBool>::default();
+        let (caller, flag) = (thread::current().id(), is_abandoned.clone());
+        let watch =
+            move || if thread::current().id() == caller { is_interrupted() } else { flag.load(Ordering::Relaxed) };
+        let reading = Reading { format, encoding, max_row_size, chunk_size, watch: Arc::new(watch) };
         let open = || match span {
             Some((start, is_exact, stop)) => Files::open_span(&paths, reading, Span { start, is_exact, stop }),
             None => Files::open(paths, reading),
         };
-        let files = py.detach(open).map_err(exception)?;
+        let files = py.detach(open).map_err(|error| raised(py, error))?;
         let (columns, start) = (files.columns().map(<[_]>::to_vec), files.position());
         let facts = files.describe().into_iter().map(|(option, value)| (option.to_owned(), value)).collect();
         let parts = Box::new(files.map(|chunk| chunk.map(Part::Chunk).map_err(exception)));
-        Ok(Source { parts: Mutex::new(Some(parts)), columns, facts, start, suits_workers: true })
+        Ok(Source { parts: Mutex::new(Some(parts)), columns, facts, start, suits_workers: true, is_abandoned })
     }
 
     /// `slices` gives an `augury._arrow.Slice` for each part.
@@ -104,7 +112,14 @@ impl Source {
             Python::attach(|py| Some(slices.bind(py).clone().next()?.and_then(|slice| Slice::new(slice, width))))
         };
         let parts = Box::new(std::iter::from_fn(next).map(|slice| slice.map(Part::Table)));
-        Source { parts: Mutex::new(Some(parts)), columns: Some(columns), facts, start: None, suits_workers: true }
+        Source {
+            parts: Mutex::new(Some(parts)),
+            columns: Some(columns),
+            facts,
+            start: None,
+            suits_workers: true,
+            is_abandoned: Arc::default(),
+        }
     }
 
     /// With `columns`, each item is a tuple of cells.
@@ -124,6 +139,7 @@ impl Source {
             facts: Vec::new(),
             start: None,
             suits_workers: others * 10 <= count.min(ITEM_SAMPLE_SIZE),
+            is_abandoned: Arc::default(),
         }
     }
 }

@@ -1,17 +1,15 @@
 //! Sinks that write a file of text: CSV, or plain lines.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use augury_engine::Output;
 use augury_engine::csv::Writer;
 use augury_runtime::{Dict, Sequence, Str, Tag, Tuple, Value};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-use super::exception;
+use super::output::OutputFile;
 
 /// How a stage's results become lines.
 #[derive(Clone, PartialEq)]
@@ -150,7 +148,7 @@ impl TextSink {
     pub(super) fn write(&self, py: Python<'_>, text: &[u8]) -> PyResult<()> {
         match &self.target {
             _ if text.is_empty() => Ok(()),
-            Target::File(file) => file.try_borrow_mut(py)?.write(text),
+            Target::File(file) => file.try_borrow_mut(py)?.write(py, text),
             Target::Relay(relay) => relay.bind(py).append(text),
         }
     }
@@ -250,28 +248,4 @@ fn format_cell(writer: Writer, line: &mut Vec<u8>, cell: &Bound<'_, PyAny>) -> P
         Writer { escapes_formulas, ..writer }.write_text(line, text.to_str()?.as_bytes());
     }
     Ok(())
-}
-
-/// A file that replaces its target on `commit`, and otherwise leaves no trace.
-#[pyclass(module = "augury._native")]
-pub struct OutputFile(Option<Output>);
-
-#[pymethods]
-impl OutputFile {
-    #[new]
-    fn new(py: Python<'_>, path: PathBuf) -> PyResult<OutputFile> {
-        py.detach(|| Output::create(&path)).map(|output| OutputFile(Some(output))).map_err(exception)
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> PyResult<()> {
-        self.0.as_mut().ok_or_else(|| PyValueError::new_err("the file is closed"))?.write(bytes).map_err(exception)
-    }
-
-    fn commit(&mut self, py: Python<'_>) -> PyResult<()> {
-        self.0.take().map_or(Ok(()), |output| py.detach(|| output.commit()).map_err(exception))
-    }
-
-    fn discard(&mut self) {
-        self.0 = None;
-    }
 }
