@@ -80,6 +80,64 @@ def test_ctrl_c_in_a_pipeline():
     assert run_python(WARMED, script) == "[6, 6]\n"
 
 
+STALLED_PIPES = {
+    "no writer": "augury.read_csv(path).count()",
+    "no first rows": "os.open(path, os.O_RDWR), augury.read_csv(path).count()",
+    "no further rows": "feed(b'1,2\\n' * 1_000_000), augury.read_csv(path).count()",
+    "half a gzip file": "feed(gzip.compress(b'1,2\\n' * 99)[:-9]), augury.read_text(path).count()",
+    "no reader": "augury.from_items(range(10**6)).to_csv(path)",
+    "full": "os.open(path, os.O_RDWR), augury.from_items(range(10**6)).to_csv(path)",
+}
+
+
+@pytest.mark.parametrize("name", STALLED_PIPES)
+def test_ctrl_c_while_a_pipe_stalls(name, tmp_path):
+    script = f"""
+        import gzip
+        os.mkfifo(path := {str(tmp_path / "pipe")!r})
+        def feed(data):
+            threading.Thread(target=os.write, args=(os.open(path, os.O_RDWR), data), daemon=True).start()
+        augury.from_items([1]).count()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.4)
+            {STALLED_PIPES[name]}
+        except KeyboardInterrupt:
+            print("answered")
+    """
+    assert run_python(WARMED, script) == "answered\n"
+
+
+@pytest.mark.parametrize("name", ["pipe", "pipe.gz"])
+def test_a_pipe_between_two_threads(name, tmp_path):
+    script = f"""
+        os.mkfifo(path := {str(tmp_path)!r} + "/{name}")
+        rows = [{{"n": n, "text": f"row {{n * 7919}}"}} for n in range(100_000)]
+        threading.Thread(target=augury.from_items(rows).to_csv, args=(path,)).start()
+        assert augury.read_csv(path).collect() == rows
+    """
+    run_python(WARMED, script)
+
+
+def test_a_deep_nest_of_frozen_sets():
+    script = """
+        def nest(depth):
+            inner = frozenset()
+            for level in range(depth):
+                inner = frozenset([(inner, level) if level % 3 else inner])
+            return inner
+        make, measure = warmed(nest, 3), warmed(lambda depth: len(nest(depth)), 3)
+        are_equal, deep = warmed(lambda a, b: a == b, nest(3), nest(3)), make(200_000)
+        assert measure(200_000) == 1 and hash(deep) == hash(nest(200_000))
+        assert make.stats().interpreted == measure.stats().interpreted == 1
+        try:
+            are_equal(deep, make(200_000))
+        except RecursionError:
+            print("too deep")
+    """
+    assert run_python(WARMED, script) == "too deep\n"
+
+
 def test_fork_after_a_pipeline():
     script = """
         rows = augury.from_items(range(20_000)).map(lambda n: spin(n % 9))

@@ -8,7 +8,7 @@
 use std::ptr::{self, NonNull};
 
 use augury_abi::flag::COUNTED;
-use augury_runtime::containers::nesting::{DEPTH_LIMIT, for_each_native_item, is_native_link};
+use augury_runtime::containers::nesting::{DEPTH_LIMIT, for_each_native_item, is_native_nest};
 use augury_runtime::containers::{CursorState, View};
 use augury_runtime::{Big, Bytes, Cursor, Deque, List, Mapping, Sequence, Set, Str, Tag, Tags, Value};
 use pyo3::ffi::{self, PyObject};
@@ -133,7 +133,7 @@ fn is_only_reference(value: &Value) -> bool {
 unsafe fn box_other(value: &Value, depth: u32, must_remember: bool) -> Option<Owned> {
     // SAFETY: the caller holds the GIL. A container is vacated only once its header names its object.
     unsafe {
-        if depth > DEPTH_LIMIT && is_native_link(value) {
+        if depth > DEPTH_LIMIT && is_native_nest(value) {
             box_from_below(value)?;
             return Owned::new(to_object(value));
         }
@@ -175,7 +175,7 @@ unsafe fn box_from_below(root: &Value) -> Option<()> {
         }
         pending.push((value.clone(), true));
         let visited = for_each_native_item(&value, |item| {
-            pending.extend(is_native_link(item).then(|| (item.clone(), false)));
+            pending.extend(is_native_nest(item).then(|| (item.clone(), false)));
             Ok(())
         });
         visited.expect("this visit cannot fail");

@@ -260,7 +260,7 @@ unsafe fn list_splice(list: Object, range: Range<usize>, items: &[Value]) -> Out
 /// The dict may be the globals of a module.
 #[inline]
 fn note_assignment(key: &Value) {
-    if key.tag() == augury_runtime::Tag::Str {
+    if key.tag() == Tag::Str {
         crate::advance_epoch();
     }
 }

@@ -25,8 +25,9 @@ use augury_runtime::host::{self, Hashing, Host, Object};
 pub use boxing::{to_object, to_python, without_collecting};
 pub use copy::native_copies;
 pub use forms::{refresh, set_ask};
-pub use layout::{Halted, dict_version, frame_function, place_iterator, routines, set_frame_line, symbol};
-pub use layout::{borrowing, keep_version};
+pub use layout::{
+    Halted, borrowing, dict_version, frame_function, keep_version, place_iterator, routines, set_frame_line, symbol,
+};
 use pyo3::ffi;
 use pyo3::prelude::*;
 pub use snapshot::Snapshot;

@@ -51,11 +51,7 @@ fn copies_of_thread(py: Python<'_>) -> Option<*mut Copies> {
             return None;
         }
         // Making the dict could start a collection, and with it a finalizer.
-        let was_collecting = ffi::PyGC_Disable() != 0;
-        let dict = ffi::PyThreadState_GetDict();
-        if was_collecting {
-            ffi::PyGC_Enable();
-        }
+        let dict = crate::without_collecting(py, || ffi::PyThreadState_GetDict());
         if dict.is_null() {
             return None;
         }

@@ -1,12 +1,13 @@
 //! Identity, equality, order and truth of any values. Whatever could run Python declines.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
 use num_bigint::BigInt;
 use num_traits::FromPrimitive;
 
 use crate::containers::nesting::DEPTH_LIMIT;
-use crate::number::{NUMPY, numpy};
+use crate::number::{NUMBER, NUMPY, numpy};
 use crate::{Big, Bytes, Deque, Failure, Mapping, Outcome, Sequence, Set, Str, Tag, Tags, Value};
 
 /// How the types of one library compare, as items of containers and wherever no model of their own applies.
@@ -27,13 +28,11 @@ pub(crate) fn family(tags: Tags) -> Outcome<&'static Family> {
     FAMILIES.iter().find(|family| tags.is_within(family.tags)).ok_or(Failure::Decline)
 }
 
-pub const NUMBERS: Tags = Tags::INTEGER.union(Tags::of(&[Tag::Float]));
-
 /// The types that answer a comparison with a value of any other type, and not always with a `bool`.
 pub const MEDDLERS: Tags = Tags::of(&[Tag::Object, Tag::Float64, Tag::Int64, Tag::NumpyBool]);
 
 const BUILT_IN: Tags =
-    NUMBERS.union(Tags::MUTABLE).union(Tags::of(&[Tag::None, Tag::Str, Tag::Bytes, Tag::Tuple, Tag::FrozenSet]));
+    NUMBER.union(Tags::MUTABLE).union(Tags::of(&[Tag::None, Tag::Str, Tag::Bytes, Tag::Tuple, Tag::FrozenSet]));
 
 /// Whether both are known to be one object. Equal immutable values may be one without it.
 #[inline]
@@ -76,7 +75,7 @@ fn equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
     if depth > DEPTH_LIMIT {
         return Err(Failure::Decline);
     }
-    if tags.is_within(NUMBERS) {
+    if tags.is_within(NUMBER) {
         return Ok(order_numbers(left, right) == Some(Ordering::Equal));
     }
     if let Some((left, right)) = of_one_kind(left, right) {
@@ -98,7 +97,7 @@ fn equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
         };
     }
     if let (Some(left), Some(right)) = (Set::of(left), Set::of(right)) {
-        return Ok(left.len() == right.len() && left.is_subset(right)?);
+        return equal_sets(left, right);
     }
     if let (Some(left), Some(right)) = (Deque::of(left), Deque::of(right)) {
         let listed = |deque: &Deque| Value::from(crate::Tuple::from_iter(deque.items()));
@@ -120,6 +119,20 @@ fn equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
     (family(tags)?.equal)(left, right)
 }
 
+/// A search in a table starts its comparisons from no depth, so the sets that are being compared are counted apart.
+fn equal_sets(left: &Set, right: &Set) -> Outcome<bool> {
+    const MOST_OPEN: u32 = 10;
+    thread_local!(static OPEN: Cell<u32> = const { Cell::new(0) });
+    let open = OPEN.get();
+    if open == MOST_OPEN {
+        return Err(Failure::Decline);
+    }
+    OPEN.set(open + 1);
+    let is_equal = if left.len() == right.len() { left.is_subset(right) } else { Ok(false) };
+    OPEN.set(open);
+    is_equal
+}
+
 fn equal_mappings(left: &Mapping, right: &Mapping, depth: u32) -> Outcome<bool> {
     if left.len() != right.len() {
         return Ok(false);
@@ -137,7 +150,7 @@ fn equal_counters(left: &Mapping, right: &Mapping) -> Outcome<bool> {
     for (one, other) in [(left, right), (right, left)] {
         for (key, count) in one.iter() {
             let other_count = other.get(&key)?.unwrap_or(0.into());
-            if !(count.tag() | other_count.tag()).is_within(NUMBERS) {
+            if !(count.tag() | other_count.tag()).is_within(NUMBER) {
                 return Err(Failure::Decline);
             }
             if !equal(&count, &other_count)? {
@@ -202,7 +215,7 @@ fn order_others(left: &Value, right: &Value, depth: u32) -> Outcome<Option<Order
     if let Some((left, right)) = of_one_kind(left, right) {
         return order_sequences(left, right, depth);
     }
-    if tags.is_within(NUMBERS) {
+    if tags.is_within(NUMBER) {
         return Ok(order_numbers(left, right));
     }
     if let (Some(left), Some(right)) = (Bytes::of(left), Bytes::of(right)) {

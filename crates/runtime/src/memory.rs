@@ -7,7 +7,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The most bytes that a model allocates at once.
+/// The most bytes that a model adds at once. A system that overcommits has room for any size, and kills who uses it.
 pub const ALLOCATION_LIMIT: usize = 1 << 30;
 /// More than a loop allocates in small values from one poll to the next.
 const HEADROOM: usize = 128 << 20;
@@ -23,10 +23,11 @@ pub fn may_allocate(bytes: usize) -> bool {
     bytes <= SMALL || bytes <= ALLOCATION_LIMIT && !is_short() && (bytes < LARGE || has_room_beside(bytes))
 }
 
-/// The same for a string that is appended to. CPython would copy it each time, so this goes as far as it can.
+/// The same for a string that gets `added` more bytes, and a buffer of `capacity`. Declining has the string copied in
+/// each round of a loop, so this goes as far as it can, and [`ALLOCATION_LIMIT`] holds only for what is added.
 #[inline]
-pub fn may_grow_to(bytes: usize) -> bool {
-    bytes <= SMALL || bytes < LARGE && !is_short() || has_room(bytes + LARGE)
+pub fn may_grow(added: usize, capacity: usize) -> bool {
+    capacity <= SMALL || capacity < LARGE && !is_short() || added <= ALLOCATION_LIMIT && has_room(capacity + LARGE)
 }
 
 #[inline]

@@ -32,6 +32,7 @@ impl Token {
 /// What CPython has from 3.12 on. Before, it is an address.
 const HASH_OF_NONE: i64 = 0xFCA8_6420;
 
+/// Makes this the host, for a version of Python 3, unless there already is one.
 pub fn install(minor_version: u8) {
     host::install(Host {
         minor_version,

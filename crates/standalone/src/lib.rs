@@ -13,6 +13,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use augury_runtime::{Value, models};
+pub use host::install as install_host;
 use serde::{Deserialize, Serialize};
 pub use unicode::Unicode;
 pub use values::{Freezer, Frozen};
@@ -63,7 +64,7 @@ pub unsafe extern "C" fn augury_start_runtime(
     let Ok(manifest) = postcard::from_bytes::<Manifest>(unsafe { std::slice::from_raw_parts(manifest, size) }) else {
         return false;
     };
-    host::install(manifest.minor_version);
+    install_host(manifest.minor_version);
     if augury_runtime::host::get().minor_version != manifest.minor_version || checksum() != manifest.checksum {
         return false;
     }

@@ -141,17 +141,20 @@ pub(crate) unsafe fn to_object(value: &Value) -> *mut PyObject {
 /// A model can give a value of a type whose module nothing has imported yet.
 #[cold]
 unsafe fn to_object_of_new_class(value: &Value) -> *mut PyObject {
+    // SAFETY: the caller holds the GIL, the class is the form's, and the reference is new.
+    unsafe {
+        made(|py| {
+            let form = FORMS.get(INDICES[value.tag() as usize]);
+            let form = form.ok_or_else(|| PySystemError::new_err(format!("{:?} has no Python form", value.tag())))?;
+            let class = class_in(py.import(form.module)?.as_any(), form)?;
+            Bound::from_owned_ptr_or_err(py, (form.to_object)(value, class.as_ptr()))
+        })
+    }
+}
+
+/// A new reference to what `make` gives, or null with its exception set.
+unsafe fn made(make: impl FnOnce(Python<'_>) -> PyResult<Bound<'_, PyAny>>) -> *mut PyObject {
     // SAFETY: the caller holds the GIL.
     let py = unsafe { Python::assume_attached() };
-    let made = || {
-        let form = FORMS.get(INDICES[value.tag() as usize]);
-        let form = form.ok_or_else(|| PySystemError::new_err(format!("{:?} has no Python form", value.tag())))?;
-        let class = class_in(py.import(form.module)?.as_any(), form)?;
-        // SAFETY: the caller holds the GIL, and the class is the form's.
-        Ok(unsafe { (form.to_object)(value, class.as_ptr()) })
-    };
-    made().unwrap_or_else(|error: PyErr| {
-        error.restore(py);
-        ptr::null_mut()
-    })
+    make(py).map_err(|error| error.restore(py)).map_or(ptr::null_mut(), Bound::into_ptr)
 }

@@ -12,7 +12,7 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyType};
 
-use super::Form;
+use super::{Form, made};
 use crate::layout::{self, Units};
 use crate::{to_python, unbox};
 
@@ -139,11 +139,4 @@ fn real_match<'py>(py: Python<'py>, found: &Found) -> PyResult<Bound<'py, PyAny>
         (*fields).pos = found.position(found.window.start) as isize;
     }
     Ok(real)
-}
-
-/// A new reference to what `make` gives, or null with its exception set.
-unsafe fn made(make: impl FnOnce(Python<'_>) -> PyResult<Bound<'_, PyAny>>) -> *mut PyObject {
-    // SAFETY: the caller holds the GIL.
-    let py = unsafe { Python::assume_attached() };
-    make(py).map_err(|error| error.restore(py)).map_or(ptr::null_mut(), Bound::into_ptr)
 }

@@ -9,7 +9,7 @@ use pyo3::types::{PyDict, PyModule, PyTuple, PyType};
 use pyo3::{ffi, intern};
 
 use crate::boxing::Owned;
-use crate::{to_object, unbox};
+use crate::{to_object, unbox, without_collecting};
 
 /// What the class `name` makes of `fields`, without its constructor, which is Python.
 ///
@@ -20,11 +20,8 @@ pub(crate) unsafe fn record(name: &CStr, fields: &[Str]) -> Option<Value> {
     unsafe {
         let class = class_named(Python::assume_attached(), name)?;
         // As in boxing, a collection must not run finalizers here.
-        let was_collecting = ffi::PyGC_Disable() != 0;
-        let record = Owned::new(ffi::PyType_GenericAlloc(class.as_type_ptr(), fields.len() as isize));
-        if was_collecting {
-            ffi::PyGC_Enable();
-        }
+        let allocate = || ffi::PyType_GenericAlloc(class.as_type_ptr(), fields.len() as isize);
+        let record = Owned::new(without_collecting(class.py(), allocate));
         let filled = record.and_then(|record| {
             crate::layout::forget_tuple_hash(record.get());
             for (index, field) in (0..).zip(fields) {

@@ -18,8 +18,7 @@ mod verify;
 mod version;
 
 pub use deque::{deque_changes, deque_item, deque_items, deque_shape};
-pub use dict::dict_place;
-pub use dict::{default_factory, dict_at, dict_end, dict_entry, dict_find, dict_has_few_strings, dict_len};
+pub use dict::{default_factory, dict_at, dict_end, dict_entry, dict_find, dict_has_few_strings, dict_len, dict_place};
 pub use frame::{Halted, frame_function, set_frame_line};
 pub use iterator::place_iterator;
 pub use scalar::{

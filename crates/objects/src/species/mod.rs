@@ -1,6 +1,6 @@
 //! Reads and makes the objects that have a [`Species`].
 //!
-//! Reading calls nothing and writes nothing, so threads without the GIL may do it.
+//! What machine code reads through here runs no Python and changes no object, so threads without the GIL may do it.
 //!
 //! # Safety
 //! Every function takes a live object.

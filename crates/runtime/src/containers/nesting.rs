@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use augury_abi::flag::{COUNTED, HOSTED, PINNED};
 
-use super::{Deque, Mapping, Sequence, home};
+use super::{Deque, Mapping, Sequence, Set, home};
 use crate::{Failure, Outcome, Tag, Tags, Value};
 
 /// The containers that can lead to a mutable one. A set cannot, since its items are hashable.
@@ -16,16 +16,21 @@ const SEARCH_LIMIT: usize = 1024;
 /// How deep a recursion over nested values may go.
 pub const DEPTH_LIMIT: u32 = 100;
 
-/// Whether `value` is a container with native items, among which there may be further containers.
+/// Whether `value` is a container with native items, which may be part of a nest of any depth.
 #[inline]
-pub fn is_native_link(value: &Value) -> bool {
-    LINKS.has(value.tag()) && value.head() & (HOSTED | PINNED) == 0
+pub fn is_native_nest(value: &Value) -> bool {
+    is_native(value, LINKS | Tag::FrozenSet)
+}
+
+#[inline]
+fn is_native(value: &Value, tags: Tags) -> bool {
+    tags.has(value.tag()) && value.head() & (HOSTED | PINNED) == 0
 }
 
 /// Declines if storing `item` in the native `container` might close a cycle, which would never be freed.
 #[inline]
 pub fn admit(container: &Value, item: &Value) -> Outcome<()> {
-    if !is_native_link(item) {
+    if !is_native(item, LINKS) {
         return Ok(());
     }
     // SAFETY: the container is native.
@@ -42,18 +47,20 @@ fn search(from: &Value, target: &Value, budget: &mut usize, depth: u32) -> Outco
     }
     for_each_native_item(from, |item| {
         *budget = budget.checked_sub(1).ok_or(Failure::Decline)?;
-        if is_native_link(item) { search(item, target, budget, depth + 1) } else { Ok(()) }
+        if is_native(item, LINKS) { search(item, target, budget, depth + 1) } else { Ok(()) }
     })
 }
 
-/// Visits the items of a native link, but not its keys.
-pub fn for_each_native_item(link: &Value, mut visit: impl FnMut(&Value) -> Outcome<()>) -> Outcome<()> {
-    if let Some(sequence) = Sequence::of(link) {
+/// Visits the items of a native container, but not a dict's keys.
+pub fn for_each_native_item(container: &Value, mut visit: impl FnMut(&Value) -> Outcome<()>) -> Outcome<()> {
+    if let Some(sequence) = Sequence::of(container) {
         sequence.native_items().iter().try_for_each(visit)
-    } else if let Some(mapping) = Mapping::of(link).filter(|_| home(link).is_none()) {
+    } else if let Some(mapping) = Mapping::of(container).filter(|_| home(container).is_none()) {
         mapping.try_for_each(|_, value| visit(value))
-    } else if let Some(items) = Deque::of(link).and_then(Deque::native_items) {
+    } else if let Some(items) = Deque::of(container).and_then(Deque::native_items) {
         items.iter().try_for_each(visit)
+    } else if let Some(table) = Set::of(container).and_then(Set::native_table) {
+        table.live_slots().try_for_each(|slot| visit(&slot.key))
     } else {
         Ok(())
     }
@@ -69,7 +76,7 @@ thread_local! {
 #[inline(always)]
 pub(super) fn dispose(item: Value) {
     // SAFETY: a counted value has an owner, and every owner starts with its count.
-    if item.has(COUNTED) && unsafe { *item.owner().cast::<isize>() } == 1 && is_native_link(&item) {
+    if item.has(COUNTED) && unsafe { *item.owner().cast::<isize>() } == 1 && is_native_nest(&item) {
         free_nested(item);
     }
 }

@@ -4,6 +4,7 @@
 //! probes, the moments of growth and the marks that removals leave. So this table is CPython's slot for slot, and
 //! boxing copies it as it is. Any change here that is not invisible in `list(a_set)` is a wrong answer.
 
+use super::nesting::dispose;
 use crate::compare::same_or_equal;
 use crate::text::scan::for_each_mark;
 use crate::{Outcome, Tag, Value};
@@ -90,7 +91,7 @@ impl Slots {
 
 impl Drop for Slots {
     fn drop(&mut self) {
-        self.drain(drop);
+        self.drain(|slot| dispose(slot.key));
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::Param;
 use crate::{Big, Failure, Outcome, Tags, Value};
 
 /// The largest operand of anything slower than linear. CPython can be interrupted in such work, and a model cannot.
-pub const BIT_LIMIT: u64 = 1 << 21;
+const BIT_LIMIT: u64 = 1 << 21;
 
 /// A bool or an int.
 #[derive(Clone, Copy)]
@@ -102,7 +102,7 @@ pub fn scaled_float(number: &BigInt, exponent: i64) -> Outcome<f64> {
     Ok(if number.is_negative() { -size } else { size })
 }
 
-/// Declines work on numbers of more than [`BIT_LIMIT`] bits.
+/// Declines work on numbers of more than `BIT_LIMIT` bits.
 #[inline]
 pub fn limit(bits: u64) -> Outcome<()> {
     if bits > BIT_LIMIT { Err(Failure::Decline) } else { Ok(()) }
@@ -236,7 +236,7 @@ pub fn modular_power(base: Int, exponent: Int, modulus: Int) -> Outcome<Value> {
         return Ok((result as i64).into());
     }
     // The work grows with the cube of the size.
-    limit(base.bit_length().max(exponent.bit_length().max(modulus.bit_length()) * 256))?;
+    limit(base.bit_length().max(exponent.bit_length().max(modulus.bit_length()) * 512))?;
     let size = modulus.big().abs();
     let mut base = base.big().mod_floor(&size);
     if exponent.is_negative() {

@@ -53,7 +53,7 @@ impl Str {
             }));
         }
         let spare = length / 2 + 16;
-        if !crate::memory::may_grow_to(length + spare) {
+        if !crate::memory::may_grow(more.len(), length + spare) {
             return Err(Failure::Decline);
         }
         let (owner, start) = allocate(length + spare);

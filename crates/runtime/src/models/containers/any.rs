@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
-use crate::compare::{MEDDLERS, NUMBERS, equal, is_same, order, truth};
+use crate::compare::{MEDDLERS, equal, is_same, order, truth};
 use crate::model::{Model, Models};
+use crate::number::NUMBER;
 use crate::{Deque, Failure, Mapping, Outcome, Sequence, Set, Tag, Tags, Value, containers, hash};
 
 pub(super) fn declare(models: &mut Models) {
@@ -21,11 +22,11 @@ pub(super) fn declare(models: &mut Models) {
     models.add("hash(obj, /)", hash::hash).takes(0, Tags::ANY - Tags::MUTABLE - Tag::Object);
 
     let sized = Sequence::TAGS | Mapping::TAGS | Set::TAGS | Deque::TAGS;
-    models.add("len(obj, /)", len).takes(0, sized | NUMBERS | Tag::None);
+    models.add("len(obj, /)", len).takes(0, sized | NUMBER | Tag::None);
     // Dirty data has None and numbers in the place of containers, and a caught error should stay native.
     let refuse = |_: &Value, _: &Value| Err::<bool, _>(Failure::TypeError);
-    models.add("operator.getitem(a, b, /)", refuse).takes(0, NUMBERS | Tag::None).internal();
-    models.add("operator.contains(a, b, /)", refuse).takes(0, NUMBERS | Tag::None).internal();
+    models.add("operator.getitem(a, b, /)", refuse).takes(0, NUMBER | Tag::None).internal();
+    models.add("operator.contains(a, b, /)", refuse).takes(0, NUMBER | Tag::None).internal();
 }
 
 #[inline]

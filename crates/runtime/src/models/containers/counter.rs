@@ -3,9 +3,10 @@
 use super::dict::insert_all;
 use super::reductions::{SUMS, sum};
 use super::sorting::sorted_positions;
-use crate::compare::{NUMBERS, less};
+use crate::compare::less;
 use crate::model::{Maybe, Models};
 use crate::models::number::operators::{add, subtract};
+use crate::number::NUMBER;
 use crate::{Failure, Iterable, List, Mapping, Outcome, Tag, Tuple, Value, containers};
 
 pub(super) fn declare(models: &mut Models) {
@@ -94,7 +95,7 @@ fn combine(
     only_right: fn(&Value) -> Outcome<Value>,
 ) -> Outcome<Mapping> {
     for counter in [a, b] {
-        counter.try_for_each(|_, count| if NUMBERS.has(count.tag()) { Ok(()) } else { Err(Failure::Decline) })?;
+        counter.try_for_each(|_, count| if NUMBER.has(count.tag()) { Ok(()) } else { Err(Failure::Decline) })?;
     }
     let result = Mapping::new(Tag::Counter, Value::NONE, a.len());
     let keep = |key: &Value, count: Value| if less(&0.into(), &count)? { result.insert(key, count) } else { Ok(()) };

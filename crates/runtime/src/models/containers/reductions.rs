@@ -1,10 +1,10 @@
 //! `sum`, `min`, `max`, `any` and `all`.
 
 use super::sequence::builder_for;
-use crate::compare::{NUMBERS, less, truth};
+use crate::compare::{less, truth};
 use crate::model::{Maybe, Models};
 use crate::models::number::operators::add;
-use crate::number::{NUMPY, real};
+use crate::number::{NUMBER, NUMPY, real};
 use crate::{Failure, Iterable, List, Outcome, Tag, Tags, Value, host};
 
 /// What a sum of numbers can be.
@@ -26,7 +26,7 @@ pub(super) fn declare(models: &mut Models) {
                 items.try_fold(first, |best, item| Ok(if $beats(&item, &best)? { item } else { best }))
             });
             let [int, float, text] = [Tag::Int, Tag::Float, Tag::Str].map(Tags::from);
-            for tags in [int, float, text, int | float, NUMBERS, NUMBERS | NUMPY, Tags::ANY - Tag::Object] {
+            for tags in [int, float, text, int | float, NUMBER, NUMBER | NUMPY, Tags::ANY - Tag::Object] {
                 models
                     .add(concat!($name, "(first, second, /, *others)"), |first, second, others| {
                         extreme(first, second, others, $beats)
@@ -85,8 +85,8 @@ pub(super) fn sum(mut items: impl Iterator<Item = Value>, mut total: Value) -> O
 
 fn add_item(total: &Value, item: &Value) -> Outcome<Value> {
     match item.tag() {
-        tag if (NUMBERS | NUMPY).has(tag) => add(total, item),
-        Tag::None | Tag::Str if NUMBERS.has(total.tag()) => Err(Failure::TypeError),
+        tag if (NUMBER | NUMPY).has(tag) => add(total, item),
+        Tag::None | Tag::Str if NUMBER.has(total.tag()) => Err(Failure::TypeError),
         _ => Err(Failure::Decline),
     }
 }

@@ -3,10 +3,11 @@
 //! The order of a result depends on which operand is walked, and on when the table grows. Each operation here takes
 //! the same way as CPython's, also where another would be shorter.
 
-use crate::compare::{NUMBERS, is_same};
+use crate::compare::is_same;
 use crate::containers::{SetTable, Slot};
 use crate::hash::hash;
 use crate::model::{Maybe, Model, Models};
+use crate::number::NUMBER;
 use crate::{Dict, Failure, Iterable, Outcome, Sequence, Set, Tag, Value};
 
 pub(super) fn declare(models: &mut Models) {
@@ -230,7 +231,7 @@ fn check_comparable(set: &Set, other: Iterable) -> Outcome<()> {
     let mut fellows = SetTable::default();
     let mut has_only_scalars = true;
     for_each(other, |key, hash| {
-        has_only_scalars &= (NUMBERS | Tag::Str | Tag::None).has(key.tag());
+        has_only_scalars &= (NUMBER | Tag::Str | Tag::None).has(key.tag());
         set.contains_hashed(key, hash).map(drop)
     })?;
     if has_only_scalars { Ok(()) } else { for_each(other, |key, hash| fellows.add(key, hash)) }

@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use super::loads::{DIGIT_LIMIT, plain_length};
+use super::loads::plain_length;
 use crate::containers::nesting::DEPTH_LIMIT;
 use crate::containers::{Mapping, Sequence};
 use crate::model::{Maybe, Models};
+use crate::number::DIGIT_LIMIT;
 use crate::numeral::Numeral;
 use crate::text::CodePoints;
 use crate::{Big, Failure, Outcome, Str, StrBuilder, Tag, Value};

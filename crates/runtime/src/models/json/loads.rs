@@ -10,13 +10,12 @@ use smallvec::SmallVec;
 use crate::containers::nesting::DEPTH_LIMIT;
 use crate::containers::{Dict, ListBuilder};
 use crate::model::{Maybe, Models};
+use crate::number::DIGIT_LIMIT;
 use crate::{Big, Bytes, Failure, Outcome, Str, StrBuilder, Tag, Tags, Value, host, numeral};
 
 const MALFORMED: Failure = Failure::JsonDecodeError;
 /// A document may take this many times its size as values.
 const SIZE_LIMIT: usize = crate::ALLOCATION_LIMIT / 16;
-/// `sys.set_int_max_str_digits` allows no lower limit than this.
-pub(super) const DIGIT_LIMIT: usize = 640;
 
 pub(super) fn declare(models: &mut Models) {
     let results = Tag::None | Tags::INTEGER | Tag::Float | Tag::Str | Tag::List | Tag::Dict;

@@ -3,12 +3,9 @@
 use std::ops::Range;
 
 use super::{Text, builder_for, limit};
+use crate::Outcome;
 use crate::model::{Maybe, Models};
 use crate::text::{scan, search, utf8};
-use crate::{Failure, Outcome};
-
-/// Stripping compares each item with each of the characters. Beyond this many comparisons it could delay Ctrl-C.
-const STRIP_WORK_LIMIT: usize = 1 << 34;
 
 pub(super) fn declare(models: &mut Models) {
     method_of_both!(models, "strip(self, chars=None, /)", strip);
@@ -20,26 +17,25 @@ pub(super) fn declare(models: &mut Models) {
 }
 
 #[inline(always)]
-fn strip<T: Text>(text: &T, chars: Maybe<Option<&T>>) -> Outcome<T> {
+fn strip<T: Text>(text: &T, chars: Maybe<Option<&T>>) -> T {
     trim::<T, true, true>(text, chars.0.flatten())
 }
 
-fn strip_left<T: Text>(text: &T, chars: Maybe<Option<&T>>) -> Outcome<T> {
+fn strip_left<T: Text>(text: &T, chars: Maybe<Option<&T>>) -> T {
     trim::<T, true, false>(text, chars.0.flatten())
 }
 
-fn strip_right<T: Text>(text: &T, chars: Maybe<Option<&T>>) -> Outcome<T> {
+fn strip_right<T: Text>(text: &T, chars: Maybe<Option<&T>>) -> T {
     trim::<T, false, true>(text, chars.0.flatten())
 }
 
 #[inline(always)]
-fn trim<T: Text, const LEFT: bool, const RIGHT: bool>(text: &T, chars: Option<&T>) -> Outcome<T> {
+fn trim<T: Text, const LEFT: bool, const RIGHT: bool>(text: &T, chars: Option<&T>) -> T {
     let kept = match chars {
         None => kept_range(text, LEFT, RIGHT, |item| !T::is_space(item)),
         Some(chars) if text.is_narrow() && chars.size() < 16 => {
             kept_range(text, LEFT, RIGHT, |item| scan::marks(chars.bytes(), scan::equal_to(item as u8)) == 0)
         }
-        Some(chars) if text.size().saturating_mul(chars.size()) > STRIP_WORK_LIMIT => return Err(Failure::Decline),
         Some(chars) => kept_range(text, LEFT, RIGHT, |item| {
             if text.is_narrow() || item < 0x80 {
                 !chars.bytes().contains(&(item as u8))
@@ -48,7 +44,7 @@ fn trim<T: Text, const LEFT: bool, const RIGHT: bool>(text: &T, chars: Option<&T
             }
         }),
     };
-    Ok(text.view(kept))
+    text.view(kept)
 }
 
 #[inline(always)]
