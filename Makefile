@@ -60,6 +60,7 @@ bench: build $(VENV)/.has-bench
 	"$(BIN)/python" benchmarks/race_pipelines.py
 	"$(BIN)/python" benchmarks/race_queries.py
 	"$(BIN)/python" benchmarks/race_hosts.py
+	"$(BIN)/python" benchmarks/race_interrupts.py
 
 docs: build
 	"$(BIN)/python" docs/make_native_table.py
