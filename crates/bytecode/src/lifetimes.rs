@@ -20,10 +20,14 @@ pub fn annotate(graph: &mut Graph) {
     }
 }
 
-/// From 3.14, an instruction releases its last operand first, and a frame its last variable. A binary operator does
-/// that only from 3.15.
+/// Whether a frame lets go of its last variable first.
+pub fn releases_last_first(version: u8) -> bool {
+    version >= 14
+}
+
+/// From 3.14, an instruction releases its last operand first. A binary operator does that only from 3.15.
 pub fn order_releases(graph: &mut Graph, version: u8) {
-    graph.releases_last_first = version >= 14;
+    graph.releases_last_first = releases_last_first(version);
     for Instruction { op, args, dying, .. } in &mut graph.instructions {
         if version >= if matches!(op, Op::Binary { .. } | Op::GetItem) { 15 } else { 14 } {
             let operands = dying.iter().take_while(|register| args.contains(register)).count();

@@ -17,10 +17,10 @@ use std::collections::HashMap;
 
 use augury_ir::generic::{Comparison, Display, Graph, Intrinsic, Nesting, Op, Pc, Test};
 
-use crate::Source;
 use crate::lift::{self, Lifted};
 use crate::normalize::Action::{self, Apply, Copy, Jump, Pop, PushNull, Store};
 use crate::normalize::Step;
+use crate::{Source, lifetimes};
 
 /// No jump goes to the first instruction, and an odd offset is free. The new steps lie beyond all code.
 const FIRST: u32 = 1;
@@ -138,7 +138,7 @@ impl Writer<'_> {
 
     /// Those, in the order in which a frame lets go of them.
     fn released(&self) -> impl DoubleEndedIterator<Item = u32> + use<> {
-        let (own, is_last_first) = (self.own(), self.source.version >= 14);
+        let (own, is_last_first) = (self.own(), lifetimes::releases_last_first(self.source.version));
         own.clone().map(move |variable| if is_last_first { own.end - 1 - variable } else { variable })
     }
 

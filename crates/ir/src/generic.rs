@@ -306,6 +306,12 @@ impl Binary {
     }
 }
 
+impl Comparison {
+    pub fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {
+        [a < b, a <= b, a == b, a != b, a > b, a >= b][self as usize]
+    }
+}
+
 impl Op {
     pub fn can_raise(&self) -> bool {
         use Op::*;

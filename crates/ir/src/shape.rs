@@ -174,6 +174,13 @@ pub enum Recipe {
     Thrown,
 }
 
+impl Place {
+    /// In the first context of a unit, whose home is its first constant.
+    pub fn in_root(pc: Pc) -> Place {
+        Place { context: ContextId::from_u32(0), home: ConstantId::from_u32(0), pc }
+    }
+}
+
 impl Shape {
     pub fn leaves(&self) -> usize {
         fn count(part: &Part) -> usize {

@@ -196,10 +196,7 @@ impl Specializer<'_, '_> {
         let (Some(left), Some(right)) = (self.known_int(left), self.known_int(right)) else {
             return self.emit(Op::Compare(comparison), &[left, right], Kind::Bool);
         };
-        self.bool(
-            [left < right, left <= right, left == right, left != right, left > right, left >= right]
-                [comparison as usize],
-        )
+        self.bool(comparison.holds(left, right))
     }
 
     /// Multiplying by the inverse of an odd divisor modulo 2^64 gives each multiple its quotient, and any other

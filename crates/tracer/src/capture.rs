@@ -44,7 +44,7 @@ impl Start {
         let cells = binding::closure(function).and_then(|closure| closure.len().ok()).unwrap_or(0) as u32;
         let arguments = std::iter::repeat_n(Given::Argument(Tags::ANY), context.code.signature.parameters());
         let leaves: Vec<_> = arguments.chain((0..cells).map(Given::Cell)).collect();
-        let place = Place { context: ContextId::from_u32(0), home: ConstantId::from_u32(0), pc: 0 };
+        let place = Place::in_root(0);
         let frames = vec![FrameShape { place, registers: leaves.len() as u16 }];
         let parts = [Part::Empty, Part::Empty].into_iter().chain(leaves.iter().map(|_| Part::Leaf)).collect();
         Start {

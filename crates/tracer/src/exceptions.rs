@@ -66,8 +66,8 @@ pub fn add_to_traceback<'py>(
     let entry = || {
         let locals = PyDict::new(py);
         if !kept.is_empty() {
-            // A tuple releases its last item first. Before 3.14, a frame starts with its first.
-            if py.version_info().minor < 14 {
+            // A tuple releases its last item first.
+            if !code.graph.releases_last_first {
                 kept.reverse();
             }
             locals.set_item(intern!(py, ".variables"), PyTuple::new(py, kept)?)?;

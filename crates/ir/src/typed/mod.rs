@@ -4,6 +4,7 @@
 //! is too large to spell out is a call to a model or a request to CPython. Reference counts are not mentioned until
 //! the last pass: before it, every operation borrows its arguments and gives a result of its own.
 
+mod dominance;
 mod op;
 mod print;
 pub mod sketch;

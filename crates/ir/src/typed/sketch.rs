@@ -6,8 +6,7 @@
 
 use std::collections::HashMap;
 
-use cranelift_entity::SecondaryMap;
-
+use super::dominance::Dominance;
 use super::{Block, End, Function, Kind, Value};
 
 /// Its branches must lead to blocks that nothing else leads to, and nothing may lead to its entry.
@@ -62,7 +61,7 @@ impl Sketch {
 
     /// The function in SSA, and the headers of its loops. If a loop has two entries, none is given.
     pub fn finish(mut self) -> Result<(Function, Vec<Block>), Flaw> {
-        let graph = Graph::of(&self.function);
+        let graph = Dominance::of(&self.function);
         self.check_dominance(&graph)?;
         self.phis.retain(|phi| graph.is_reached(phi.block));
         let mut next = 0;
@@ -81,7 +80,7 @@ impl Sketch {
         Ok((self.function, graph.headers()))
     }
 
-    fn check_dominance(&self, graph: &Graph) -> Result<(), Flaw> {
+    fn check_dominance(&self, graph: &Dominance) -> Result<(), Flaw> {
         let (blocks, mut makers) = (&self.function.blocks, HashMap::new());
         for (block, data) in blocks.iter().skip(1) {
             makers.extend(data.instructions.iter().filter_map(|instruction| Some((instruction.result?, block))));
@@ -98,7 +97,7 @@ impl Sketch {
         first.map_or(Ok(()), |(user, maker)| Err(Flaw::Undefined { maker, user }))
     }
 
-    fn place_phis(&mut self, graph: &Graph) {
+    fn place_phis(&mut self, graph: &Dominance) {
         let mut same: HashMap<Value, Value> = HashMap::new();
         let resolve = |same: &HashMap<Value, Value>, value| {
             std::iter::successors(Some(value), |value| same.get(value).copied()).last().expect("there is a first")
@@ -131,7 +130,7 @@ impl Sketch {
         }
     }
 
-    fn join_straight_blocks(&mut self, graph: &Graph) {
+    fn join_straight_blocks(&mut self, graph: &Dominance) {
         for &block in &graph.order {
             while let End::Jump(next, _) = self.function.blocks[block].end
                 && graph.before[next].len() == 1
@@ -144,62 +143,5 @@ impl Sketch {
         for (_, data) in self.function.blocks.iter_mut().filter(|&(block, _)| !graph.is_reached(block)) {
             *data = Default::default();
         }
-    }
-}
-
-/// How the blocks that can be reached lead to each other.
-struct Graph {
-    order: Vec<Block>,
-    /// The place in that order.
-    rank: SecondaryMap<Block, Option<usize>>,
-    before: SecondaryMap<Block, Vec<Block>>,
-    /// For each rank, that of the nearest block which every path to it passes.
-    dominators: Vec<usize>,
-}
-
-impl Graph {
-    fn of(function: &Function) -> Graph {
-        let order = function.reverse_postorder();
-        let (mut rank, mut before) = (SecondaryMap::<_, Option<usize>>::new(), SecondaryMap::<_, Vec<Block>>::new());
-        for (place, &block) in order.iter().enumerate() {
-            rank[block] = Some(place);
-            function.blocks[block].end.successors().for_each(|next| before[next].push(block));
-        }
-        let mut dominators = vec![usize::MAX; order.len()];
-        dominators[0] = 0;
-        let mut is_changing = true;
-        while std::mem::take(&mut is_changing) {
-            for (place, &block) in order.iter().enumerate().skip(1) {
-                let meet = |mut a: usize, mut b: usize| {
-                    while a != b {
-                        (a, b) = (dominators[a.max(b)], a.min(b));
-                    }
-                    a
-                };
-                let known = before[block].iter().filter_map(|&it| rank[it]).filter(|&it| dominators[it] != usize::MAX);
-                let nearest = known.reduce(meet).expect("a block comes after one that leads to it");
-                is_changing |= std::mem::replace(&mut dominators[place], nearest) != nearest;
-            }
-        }
-        Graph { order, rank, before, dominators }
-    }
-
-    fn is_reached(&self, block: Block) -> bool {
-        self.rank[block].is_some()
-    }
-
-    fn dominates(&self, first: Block, second: Block) -> bool {
-        let (Some(first), Some(mut place)) = (self.rank[first], self.rank[second]) else { return false };
-        while place > first {
-            place = self.dominators[place];
-        }
-        place == first
-    }
-
-    fn headers(&self) -> Vec<Block> {
-        let going_back = |block: Block| self.before[block].iter().filter(move |&&it| self.rank[it] >= self.rank[block]);
-        let headers: Vec<_> = self.order.iter().copied().filter(|&block| going_back(block).next().is_some()).collect();
-        let has_one_entry = |&header: &Block| going_back(header).all(|&end| self.dominates(header, end));
-        if headers.iter().all(has_one_entry) { headers } else { Vec::new() }
     }
 }

@@ -1,49 +1,52 @@
 //! Checks that a function is well formed.
 
-use std::collections::HashSet;
-
 use cranelift_entity::SecondaryMap;
 
+use super::dominance::Dominance;
 use super::{Block, End, Function, Instruction, Kind, Op, Value};
+
+/// For each value, its block and how many instructions of that have run once it exists.
+type Definitions = SecondaryMap<Value, Option<(Block, usize)>>;
 
 /// Checks that each value is defined on every path to its uses, and that the kinds fit.
 pub fn verify(function: &Function) -> Result<(), String> {
-    // In reverse postorder a back edge can only add what its loop defines, unless the loop has two entries. So go
-    // round until nothing shrinks.
-    let order = function.reverse_postorder();
-    let mut defined: SecondaryMap<Block, Option<HashSet<Value>>> = SecondaryMap::new();
-    defined[function.entry()] = Some(HashSet::new());
-    let mut is_changing = true;
-    while std::mem::take(&mut is_changing) {
-        for &block in &order {
-            let mut known = defined[block].clone().unwrap_or_default();
-            check_block(function, block, &mut known).map_err(|fault| format!("{block}: {fault}\n{function}"))?;
-            for next in function.blocks[block].end.successors() {
-                let earlier = defined[next].get_or_insert_with(|| known.clone());
-                let count = earlier.len();
-                earlier.retain(|value| known.contains(value));
-                is_changing |= earlier.len() < count;
+    let (dominance, mut definitions) = (Dominance::of(function), Definitions::new());
+    for &block in &dominance.order {
+        let data = &function.blocks[block];
+        let results = (1..).zip(&data.instructions).filter_map(|(after, it)| Some((it.result?, after)));
+        for (value, after) in data.params.iter().map(|&param| (param, 0)).chain(results) {
+            if definitions[value].replace((block, after)).is_some() {
+                return Err(format!("{block}: {value} is defined twice\n{function}"));
             }
         }
     }
-    Ok(())
+    dominance.order.iter().try_for_each(|&block| {
+        check_block(function, block, &dominance, &definitions).map_err(|fault| format!("{block}: {fault}\n{function}"))
+    })
 }
 
-fn check_block(function: &Function, block: Block, known: &mut HashSet<Value>) -> Result<(), String> {
+fn check_block(
+    function: &Function,
+    block: Block,
+    dominance: &Dominance,
+    definitions: &Definitions,
+) -> Result<(), String> {
     let data = &function.blocks[block];
-    let check_uses = |values: &[Value], known: &HashSet<Value>| {
-        let is_missing = |&&value: &&Value| function.literal(value).is_none() && !known.contains(&function.root(value));
+    let check_uses = |values: &[Value], position: usize| {
+        let exists =
+            |(maker, after)| if maker == block { after <= position } else { dominance.dominates(maker, block) };
+        let is_missing = |&&value: &&Value| {
+            function.literal(value).is_none() && !definitions[function.root(value)].is_some_and(exists)
+        };
         values.iter().find(is_missing).map_or(Ok(()), |value| Err(format!("{value} is not defined here")))
     };
-    known.extend(&data.params);
-    for instruction in &data.instructions {
-        check_uses(&instruction.args, known)?;
+    for (position, instruction) in data.instructions.iter().enumerate() {
+        check_uses(&instruction.args, position)?;
         if !has_right_kinds(function, instruction) {
             return Err(format!("wrong kinds in {instruction:?}"));
         }
-        known.extend(instruction.result);
     }
-    check_uses(data.end.uses(), known)?;
+    check_uses(data.end.uses(), data.instructions.len())?;
     let fits = |value: Value, kind: Kind| match (function.kind(value), kind) {
         (Kind::Tagged(have), Kind::Tagged(room)) => have.is_within(room),
         (have, room) => have == room,

@@ -160,9 +160,7 @@ impl<'a> Builder<'a> {
             }
             (Op::Int(IntOp::Xor), &[Some(Literal::Bool(a)), Some(Literal::Bool(b))]) => a != b,
             (Op::Below, &[Some(Literal::Int(a)), Some(Literal::Int(b))]) => (a as u64) < b as u64,
-            (Op::Compare(comparison), &[Some(Literal::Int(a)), Some(Literal::Int(b))]) => {
-                [a < b, a <= b, a == b, a != b, a > b, a >= b][*comparison as usize]
-            }
+            (Op::Compare(comparison), &[Some(Literal::Int(a)), Some(Literal::Int(b))]) => comparison.holds(a, b),
             (Op::Int(IntOp::DivideUnsigned), &[_, Some(Literal::Int(1))]) => return Some(args[0]),
             (&Op::Int(op @ (IntOp::Add | IntOp::Subtract | IntOp::Multiply)), _)
                 if self.function.kind(args[0]) == Kind::Int =>

@@ -59,17 +59,13 @@ impl Draft {
     ) -> Result<Draft, Setback> {
         let attempt = || {
             let mut specialized = specialize()?;
-            let (is_verifying, lanes) = (options::is_compiler_strict(), options::lanes());
-            let passes = augury_optimize::Options { is_verifying, lanes, may_reassociate };
+            let passes = options::passes(may_reassociate);
             let remarks = augury_optimize::optimize(&mut specialized.program, &mut specialized.tables, &passes);
             specialized.remarks.extend(remarks.map_err(|message| fault(py, &message))?);
             let module = augury_codegen::print(&specialized.program, &augury_objects::routines());
             Ok(Draft { specialized, module, news })
         };
-        catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(fault(py, message.unwrap_or("it panicked")))
-        })
+        catching_panics(attempt).unwrap_or_else(|message| Err(fault(py, &message)))
     }
 
     /// The instructions that always call into CPython, each with its reason and how often it was traced.
@@ -147,6 +143,14 @@ impl Draft {
             Err(error) => Err(Setback::Raised(error)),
         }
     }
+}
+
+/// Gives the message of a panic.
+pub fn catching_panics<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        message.unwrap_or("it panicked").into()
+    })
 }
 
 /// A signal handler may raise anything while the caller waits for LLVM, and that must reach the user.

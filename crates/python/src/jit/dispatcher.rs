@@ -4,7 +4,6 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use augury_objects::species::layout_of;
-use augury_tracer::capture::Start;
 use augury_tracer::code::Refusal;
 use augury_tracer::{Slot, UnderGil, binding, depth};
 use pyo3::prelude::*;
@@ -370,7 +369,7 @@ impl Dispatcher {
         let target = self.0.get(py);
         let forwarder = target.forwarder(py, count, Vec::new());
         let Some(speculation) = forwarder.as_deref().unwrap_or(target).active(py)? else { return Ok(()) };
-        let start = Start::of_call(&speculation.context, speculation.function.bind(py));
+        let start = speculation.start_of_call(py);
         let Ok(draft) = speculation.draft(py, &start, false, false) else { return Ok(()) };
         caching::object_code(py, &draft.module().text, draft.module().is_heavy).map(drop)
     }

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use augury_objects::Hold;
 use augury_runtime::Value;
 use augury_tracer::Tracer;
-use augury_tracer::capture::Start;
 use pyo3::exceptions::PyException;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -309,7 +308,7 @@ impl<'py> Mapping<'_, 'py> {
     }
 
     fn price_of(&self, speculation: &Speculation) -> PyResult<f64> {
-        let start = Start::of_call(&speculation.context, speculation.function.bind(self.py));
+        let start = speculation.start_of_call(self.py);
         match speculation.draft(self.py, &start, false, false) {
             Ok(draft) => Ok(draft.price()),
             Err(Setback::Raised(error)) => Err(error),

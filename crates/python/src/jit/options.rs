@@ -83,6 +83,11 @@ pub fn heat() -> u64 {
     Some(HEAT.load(Relaxed)).filter(|&heat| heat > 0).unwrap_or(USUAL_HEAT)
 }
 
+/// Whether a test has chosen the heat. That then goes for eager code too.
+pub fn is_heat_set() -> bool {
+    HEAT.load(Relaxed) > 0
+}
+
 pub fn set_heat(heat: u64) {
     HEAT.store(heat, Relaxed);
 }
@@ -92,6 +97,10 @@ pub fn is_compiler_strict() -> bool {
     static IS_STRICT: LazyLock<bool> =
         LazyLock::new(|| std::env::var_os("AUGURY_STRICT_COMPILER").is_some_and(|value| value == "1"));
     *IS_STRICT
+}
+
+pub fn passes(may_reassociate: bool) -> augury_optimize::Options {
+    augury_optimize::Options { is_verifying: is_compiler_strict(), lanes: lanes(), may_reassociate }
 }
 
 /// How many doubles this processor's widest vectors hold. Tests and benchmarks name another number in `AUGURY_LANES`.

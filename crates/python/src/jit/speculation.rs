@@ -121,6 +121,10 @@ impl Speculation {
         }
     }
 
+    pub fn start_of_call(&self, py: Python<'_>) -> Start {
+        Start::of_call(&self.context, self.function.bind(py))
+    }
+
     pub fn tracer<'py>(&self, py: Python<'py>, parameters: &[Bound<'py, PyAny>]) -> Tracer<'py> {
         augury_objects::refresh(py);
         Tracer::new(py, Frame::new(self.context.clone(), self.function.bind(py), parameters.to_vec()))
@@ -168,7 +172,7 @@ impl Speculation {
 
     /// The waste at which the next compilation is due.
     fn patience(&self) -> u64 {
-        match (self.manner.is_eager, self.compilations.get()) {
+        match (self.manner.is_eager && !options::is_heat_set(), self.compilations.get()) {
             (true, 0) => 1,
             (true, count) => CROSSING << count.min(14),
             (false, count) => options::heat() << count.min(8),
@@ -178,7 +182,7 @@ impl Speculation {
     #[cold]
     fn reconsider(&self, py: Python<'_>) -> PyResult<()> {
         if self.unit.borrow().as_ref().is_none_or(|unit| self.is_stale(unit)) {
-            let unit = self.compile(py, &Start::of_call(&self.context, self.function.bind(py)), false)?;
+            let unit = self.compile(py, &self.start_of_call(py), false)?;
             unit.map(|unit| self.unit.replace(Some(unit)));
         } else if self.waste.get() >= 16 * options::heat().max(self.patience())
             && self.waste.take() > 4 * CROSSING * self.successes.take()
@@ -271,7 +275,7 @@ impl Speculation {
     /// Compiles so that guards can be made to fail.
     pub fn prepare_for_stress(&self, py: Python<'_>) -> PyResult<()> {
         if !self.is_stressed.replace(true) && self.unit.take().is_some() {
-            self.unit.replace(self.compile(py, &Start::of_call(&self.context, self.function.bind(py)), false)?);
+            self.unit.replace(self.compile(py, &self.start_of_call(py), false)?);
         }
         Ok(())
     }

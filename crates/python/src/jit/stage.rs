@@ -8,11 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use augury_abi::Tag;
 use augury_ir::shape::Place;
 use augury_ir::typed::Program;
-use augury_ir::unit::{ConstantId, ContextId};
 use augury_optimize::sieve::{self, Need, Plan};
 use augury_specialize::Specialized;
 use augury_tracer::Effects;
-use augury_tracer::capture::Start;
 use pyo3::prelude::*;
 
 use super::compile::{Draft, Setback};
@@ -83,12 +81,10 @@ impl Stage {
         self.compilations.update(|count| count + 1);
         let Some(speculation) = self.target.active(py)?.filter(|_| !is_failing) else { return Ok(None) };
         let rows = speculation.context.site(0).count.get();
-        let compiled = speculation
-            .draft(py, &Start::of_call(&speculation.context, speculation.function.bind(py)), true, false)
-            .and_then(|draft| {
-                let is_generic = is_typical && draft.usual_generics().any(|(.., count)| 2 * count > rows);
-                if is_generic { Err(Setback::NotNow) } else { draft.compile(py) }
-            });
+        let compiled = speculation.draft(py, &speculation.start_of_call(py), true, false).and_then(|draft| {
+            let is_generic = is_typical && draft.usual_generics().any(|(.., count)| 2 * count > rows);
+            if is_generic { Err(Setback::NotNow) } else { draft.compile(py) }
+        });
         let unit = match compiled {
             Ok((unit, listing)) => {
                 self.program.replace(listing.program);
@@ -110,7 +106,7 @@ impl Stage {
     /// The vectorized loop that decides many rows of the workers' code at once, if there is one.
     pub fn sieve(&self, py: Python<'_>, tags: &[Option<Tag>], need: Need) -> PyResult<Option<(Pinned, Plan)>> {
         let Some((unit, _)) = self.code.borrow().clone() else { return Ok(None) };
-        let place = Place { context: ContextId::from_u32(0), home: ConstantId::from_u32(0), pc: 0 };
+        let place = Place::in_root(0);
         let made = self.program.borrow().values().next().and_then(|stage| sieve::of(stage, tags, need, place));
         let Some((function, plan)) = made else { return Ok(None) };
         let (program, contexts) = ([function].into_iter().collect(), unit.contexts.clone());

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use augury_abi::Tag;
-use augury_tracer::capture::{Given, Start};
+use augury_tracer::capture::Given;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -59,7 +59,7 @@ fn set_heat(operations: u64) {
 #[pyfunction]
 fn compile_from_types(dispatcher: &Bound<'_, Dispatcher>, types: Vec<Bound<'_, PyType>>) -> PyResult<()> {
     let (py, speculation) = (dispatcher.py(), speculation(dispatcher)?);
-    let mut start = Start::of_call(&speculation.context, speculation.function.bind(py));
+    let mut start = speculation.start_of_call(py);
     for (leaf, class) in start.leaves.iter_mut().zip(types) {
         let name = class.name()?;
         let tag = Tag::ALL

@@ -54,12 +54,12 @@ pub struct Unit {
 /// The part of a unit that threads without the GIL need.
 pub struct MachineCode {
     pub entry: Entry,
-    pub exits: PrimaryMap<ExitId, Departures>,
+    pub exits: PrimaryMap<ExitId, LoadedExit>,
     pub is_recursive: bool,
     _linked: Linked,
 }
 
-pub struct Departures {
+pub struct LoadedExit {
     pub words: Vec<Stored>,
     /// How often threads without the GIL have taken this exit since it was last looked at.
     pub count: AtomicU64,
@@ -91,7 +91,7 @@ impl Unit {
             .tables
             .exits
             .values()
-            .map(|exit| Departures { words: exit.words.clone(), count: AtomicU64::new(0) })
+            .map(|exit| LoadedExit { words: exit.words.clone(), count: AtomicU64::new(0) })
             .collect();
         // SAFETY: the code generator gives the entry this signature, and `linked` keeps it loaded.
         let entry = unsafe { std::mem::transmute::<usize, Entry>(linked.address) };

@@ -1,7 +1,6 @@
 //! Operations on known numbers. LLVM would fold them too, but too late for a branch that steers a walk over the data.
 
 use augury_abi::Element;
-use augury_ir::generic::Comparison;
 use augury_ir::typed::{FloatOp, IntOp, Kind, Op};
 use augury_ir::unit::Literal::{self, Bool, Float, Int};
 
@@ -20,8 +19,8 @@ pub fn fold(op: &Op, args: &[Literal], kind: Kind) -> Option<Literal> {
         (Op::FromStart, &[Int(index), Int(length)], _) => {
             Some(Int(index.wrapping_add(if index < 0 { length } else { 0 })))
         }
-        (&Op::Compare(comparison), &[Float(a), Float(b)], _) => Some(Bool(compare(comparison, float(a), float(b)))),
-        (&Op::Compare(comparison), &[Bool(a), Bool(b)], _) => Some(Bool(compare(comparison, a, b))),
+        (&Op::Compare(comparison), &[Float(a), Float(b)], _) => Some(Bool(comparison.holds(float(a), float(b)))),
+        (&Op::Compare(comparison), &[Bool(a), Bool(b)], _) => Some(Bool(comparison.holds(a, b))),
         (Op::Float(FloatOp::Add), &[Float(a), Float(b)], _) => literal(float(a) + float(b)),
         (Op::Float(FloatOp::Subtract), &[Float(a), Float(b)], _) => literal(float(a) - float(b)),
         (Op::Float(FloatOp::Multiply), &[Float(a), Float(b)], _) => literal(float(a) * float(b)),
@@ -51,8 +50,4 @@ fn of_ints(op: IntOp, a: i64, b: i64) -> Option<i64> {
         IntOp::ShiftRight => a.checked_shr(b.try_into().ok()?),
         _ => None,
     }
-}
-
-fn compare<T: PartialOrd>(comparison: Comparison, a: T, b: T) -> bool {
-    [a < b, a <= b, a == b, a != b, a > b, a >= b][comparison as usize]
 }

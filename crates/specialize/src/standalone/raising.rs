@@ -4,7 +4,7 @@ use augury_abi::{Failure, Status};
 use augury_ir::generic::{Comparison, Op};
 use augury_ir::shape::{Form, Place, Recipe};
 use augury_ir::typed::Value;
-use augury_ir::unit::{Cause, ConstantId, ContextId};
+use augury_ir::unit::Cause;
 use augury_tracer::{exceptions, prelude};
 use pyo3::prelude::*;
 
@@ -20,7 +20,7 @@ impl Specializer<'_, '_> {
             return self.end_with(failure.into());
         };
         // Nothing is ever replayed. Paths merge if their recipes are equal, so there is one for each class.
-        let place = Place { context: ContextId::from_u32(0), home: ConstantId::from_u32(0), pc: failure as u32 };
+        let place = Place::in_root(failure as u32);
         let fields = [self.absent(), class];
         let exception = self.create(Form::Exception { recipe: Recipe::Replay(place), trail: [].into() }, fields);
         self.unwind(exception, false)

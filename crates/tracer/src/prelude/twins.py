@@ -185,6 +185,12 @@ def _is_word(number):
     return -(1 << 63) <= number <= (1 << 63) - 1
 
 
+def _lost(total, term):
+    """What rounding takes from their sum."""
+    rounded = total + term
+    return (total - rounded) + term if abs(total) >= abs(term) else (term - rounded) + total
+
+
 def _compensated(total, error):
     return total + error if error and math.isfinite(error) else total
 
@@ -214,9 +220,8 @@ elif sys.version_info < (3, 14):
         error = 0.0
         for item in iterator:
             if in_floats and type(item) is float:
-                total = start + item
-                error += (start - total) + item if abs(start) >= abs(item) else (item - total) + start
-                start = total
+                error += _lost(start, item)
+                start += item
             elif (
                 in_floats and issubclass(type(item), int) and _is_word(item if type(item) is int else int.__pos__(item))
             ):
@@ -233,11 +238,6 @@ elif sys.version_info < (3, 14):
         return _compensated(start, error) if in_floats else start
 
 else:
-
-    def _lost(total, term):
-        """What rounding takes from their sum."""
-        rounded = total + term
-        return (total - rounded) + term if abs(total) >= abs(term) else (term - rounded) + total
 
     def _real(number):
         return number if type(number) is float else _plain_float(number) if type(number) is not int else float(number)

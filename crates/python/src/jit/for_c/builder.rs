@@ -6,7 +6,7 @@ use augury_ir::prototype::{CType, Prototype};
 use augury_ir::shape::Place;
 use augury_ir::typed::sketch::{self, Flaw};
 use augury_ir::typed::{Block, End, FloatOp, Instruction, IntOp, Kind, Loop, Op, Program, Value};
-use augury_ir::unit::{Cause, ConstantId, ContextId, Exit, ExitId, Literal, Tables};
+use augury_ir::unit::{Cause, Exit, ExitId, Literal, Tables};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -123,13 +123,12 @@ impl Sketch {
                 }
                 Flaw::Undefined { maker, user } => PyValueError::new_err(("undefined", maker.as_u32(), user.as_u32())),
             })?;
-            let place = Place { context: ContextId::from_u32(0), home: ConstantId::from_u32(0), pc: 0 };
+            let place = Place::in_root(0);
             function.loops = headers.into_iter().map(|header| Loop { header, place, rounds: None }).collect();
             let exit = Exit { cause: Cause::Check, place, blame: place, shape: None, words: Vec::new() };
             let mut tables = Tables { exits: (0..self.exits).map(|_| exit.clone()).collect(), ..Tables::default() };
             let mut program: Program = [function].into_iter().collect();
-            let (is_verifying, lanes) = (options::is_compiler_strict(), options::lanes());
-            let passes = augury_optimize::Options { is_verifying, lanes, may_reassociate: false };
+            let passes = options::passes(false);
             let has_pointers = self.prototype.parameters.iter().any(|it| matches!(it, CType::Pointer { .. }));
             augury_optimize::standalone::optimize(&mut program, &mut tables, &passes, has_pointers).map_err(fault)?;
             let text = augury_codegen::standalone::pair(&program, &self.prototype, fallback);

@@ -113,8 +113,7 @@ impl<'a, 'py> Exporter<'a, 'py> {
 
     pub fn optimize(&self, Specialized { program, tables, .. }: &mut Specialized, lanes: u8) -> PyResult<()> {
         program.values_mut().for_each(call_libm_for_numpy);
-        let (is_verifying, may_reassociate) = (options::is_compiler_strict(), self.may_reassociate);
-        let passes = augury_optimize::Options { is_verifying, lanes, may_reassociate };
+        let passes = augury_optimize::Options { lanes, ..options::passes(self.may_reassociate) };
         let has_pointers = self.prototype.parameters.iter().any(|it| matches!(it, CType::Pointer { .. }));
         augury_optimize::standalone::optimize(program, tables, &passes, has_pointers).map_err(fault)
     }

@@ -13,8 +13,6 @@ mod constants;
 mod export;
 mod shortcut;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use augury_abi::{Element, Status, Tag};
 use augury_ir::prototype::{CType, Prototype};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
@@ -77,10 +75,7 @@ fn element_named(name: &str) -> PyResult<Element> {
 
 /// Here there is no CPython to fall back on, so a fault of the compiler is an error.
 fn compiling<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(fault(message.unwrap_or("it panicked")))
-    })
+    super::compile::catching_panics(work).map_err(fault)?
 }
 
 fn fault(message: impl AsRef<str>) -> PyErr {

@@ -108,7 +108,7 @@ pub fn write(py: Python<'_>, program: &Program) -> PyResult<(Vec<u8>, usize)> {
     let (mut units, mut count) = (Vec::new(), 0);
     for subject in subjects.iter().take(MOST_SUBJECTS) {
         let mut starts = subject.starts.take();
-        starts.extend(subject.border().is_none().then(|| subject.start_of_call(py)));
+        starts.extend(subject.border().is_none().then(|| subject.speculation.start_of_call(py)));
         for (start, _) in subject.units.take() {
             starts.extend((!starts.iter().any(|known| known.covers(&start))).then_some(start));
         }

@@ -122,7 +122,7 @@ impl Subject {
         if self.calls.get() == CALLS_TO_JUDGE_BY && !self.has_units() && !self.outweighs_stub() {
             self.refuse(py, program, "its calls are too short to gain by themselves".into());
         } else if (self.is_hot(0) || self.keeps_being_taken_over())
-            && let Err(error) = self.reconsider(py, program, self.start_of_call(py))
+            && let Err(error) = self.reconsider(py, program, self.speculation.start_of_call(py))
         {
             return Some(Err(error));
         }
@@ -144,10 +144,6 @@ impl Subject {
     /// Whether its first unit starts at a loop, so that a call makes its containers in CPython before it gets there.
     fn keeps_being_taken_over(&self) -> bool {
         self.compilations.get() == 1 && !self.is_waiting() && self.units.borrow().iter().all(|it| it.0.is_mid_call)
-    }
-
-    pub fn start_of_call(&self, py: Python<'_>) -> Start {
-        Start::of_call(&self.speculation.context, self.speculation.function.bind(py))
     }
 
     pub fn outweighs_stub(&self) -> bool {
@@ -246,7 +242,7 @@ impl Subject {
         let is_call = self.is_call_of_itself(py, frame);
         let start = || {
             if is_call {
-                self.start_of_call(py)
+                self.speculation.start_of_call(py)
             } else {
                 Start::of_frame(py, frame, &tracer.handled, &Default::default()).0
             }
