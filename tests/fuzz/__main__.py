@@ -14,6 +14,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first program; the next has the next number")
     parser.add_argument("--kind", choices=WRITERS, default="programs", help="any Python, or programs about these")
     parser.add_argument("--seconds", type=float, default=60, help="start no program after this long")
+    parser.add_argument("--count", type=int, help="instead, stop after this many seeds")
+    parser.add_argument("--quick", action="store_true", help="judge each program in one way, not in all")
     parser.add_argument("--shrink", type=float, default=60, metavar="SECONDS", help="the time for each finding")
     parser.add_argument("--findings", type=int, default=3, help="stop after this many")
     parser.add_argument("--show", action="store_true", help="print the seed's program instead")
@@ -31,7 +33,9 @@ def main():
 
     deadline = time.monotonic() + options.seconds
     seeds = itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count(options.seed))
-    campaign = run_campaign(seeds, options.shrink, options.findings, options.kind)
+    if options.count is not None:
+        seeds = range(options.seed, options.seed + options.count)
+    campaign = run_campaign(seeds, options.shrink, options.findings, options.kind, is_quick=options.quick)
     print(*campaign.findings, f"From seed {options.seed}, {campaign.summary()}", sep="\n")
     return int(bool(campaign.findings))
 

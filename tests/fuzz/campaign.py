@@ -15,11 +15,13 @@ from fuzz.shrink import shrink
 
 WRITERS = {
     "programs": generate.generate,
+    "small": generate.generate_small,
     "arrays": kernels.generate,
     "structures": structures.generate,
     "parsers": parsers.generate,
 }
 PASSES = "vectorized", "native", "mixed", "interpreted"
+WAYS = 16
 SECONDS_TO_HANG = 120
 VARIABLES = {"PYTHONHASHSEED": "0", "AUGURY_STRICT_COMPILER": "1", "AUGURY_CACHE": "0"}
 
@@ -41,12 +43,16 @@ class Campaign:
         return self.outcomes.total() - self.outcomes["unfit"]
 
 
-def run_campaign(seeds, seconds_to_shrink=60, most_findings=1, kind="programs", planted=()):
-    """`planted` is a pattern and its replacement, with which all LLVM IR is spoiled."""
+def run_campaign(seeds, seconds_to_shrink=60, most_findings=1, kind="programs", planted=(), is_quick=False):
+    """`planted` is a pattern and its replacement, with which all LLVM IR is spoiled.
+
+    A quick campaign judges each program in just one way, which its seed picks.
+    """
     campaign = Campaign()
     with Judge(*planted) as judge:
         for seed in seeds:
             source = WRITERS[kind](seed)
+            judge.way = seed % WAYS if is_quick else None
             outcome, details = judge(source) if source else ("unfit", "")
             campaign.outcomes[outcome] += 1
             if outcome not in (*PASSES, "unfit"):
@@ -74,7 +80,7 @@ class Judge:
     """Gives a program's outcome and its details. The child is replaced whenever it dies or hangs."""
 
     def __init__(self, *planted):
-        self.child, self.planted = None, planted
+        self.child, self.planted, self.way = None, planted, None
 
     def __enter__(self):
         return self
@@ -88,7 +94,7 @@ class Judge:
             self.start()
         fit = False
         try:
-            self.child.stdin.write(json.dumps(source).encode() + b"\n")
+            self.child.stdin.write(json.dumps([source, self.way]).encode() + b"\n")
             fit = self.answer()
             return tuple(self.answer()) if fit else ("unfit", "")
         except TimeoutError:

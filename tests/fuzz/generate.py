@@ -15,16 +15,23 @@ EXPRESSIONS = {*VARIABLES.values(), "iter", "small"}
 # Besides plain statements, what each kind of block may hold. A function's body forgets the loops around it.
 BLOCKS = {"block": None, "loop": "jump", "function": None, "generator": "yield"}
 
-EXPRESSION_DEPTH = 3
 BLOCK_DEPTH = 3
 CLEAN_CASES = 3
 DIRTY_CASES = 3
 
 
 def generate(seed):
+    return finished(Writer(seed).program())
+
+
+def generate_small(seed):
+    return finished(SmallWriter(seed).program())
+
+
+def finished(text):
     """The source, or None if it came out as a syntax error, as a walrus in the wrong place does."""
     try:
-        tree = ast.parse(Writer(seed).program())
+        tree = ast.parse(text)
         declare_outer_variables(tree)
         source = ast.unparse(tree)
         compile(source, "<fuzz>", "exec")
@@ -33,7 +40,7 @@ def generate(seed):
     return source
 
 
-@dataclass
+@dataclass(eq=False)
 class Group:
     chance: float
     rules: dict = field(default_factory=dict)
@@ -54,29 +61,31 @@ GRAMMAR = read_grammar(Path(__file__).with_name("grammar.txt").read_text(encodin
 
 
 class Writer:
+    expression_depth = 3
+
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.groups = [group for group in GRAMMAR.values() if self.random.random() < group.chance]
+        self.groups = self.choose_groups()
+
+    def choose_groups(self):
+        return [group for group in GRAMMAR.values() if self.random.random() < group.chance]
 
     def program(self):
         names = self.random.sample(list(VARIABLES), len(VARIABLES))
         parameters = names[: self.random.randint(2, 7)]
         module, local = self.definitions()
         body = [self.block(BLOCK_DEPTH, ()) for _ in range(self.random.randint(2, 3))]
-        used = set(re.findall(r"\w+", "\n".join(local + body))) | set(parameters)
+        used = variables_in([*local, *body, *parameters])
         # A variable that is not returned may be dead, which is worth compiling too.
-        returned = [name for name in VARIABLES if name in used and self.random.random() < 0.8]
-        starts = [self.start(name) for name in VARIABLES if name in used and name not in parameters]
-        function = "\n".join([*starts, *local, *body, f"return ({''.join(f'{name}, ' for name in returned)})"])
+        returned = [name for name in used if self.random.random() < 0.8]
+        starts = [self.start(name) for name in used if name not in parameters]
+        return self.module([*map(self.start, VARIABLES), *module], parameters, [*starts, *local, *body], returned)
+
+    def module(self, definitions, parameters, body, returned):
+        function = "\n".join([*body, f"return ({''.join(f'{name}, ' for name in returned)})"])
         cases = [self.case(parameters, is_dirty) for is_dirty in [False] * CLEAN_CASES + [True] * DIRTY_CASES]
-        return "\n".join(
-            [
-                *map(self.start, VARIABLES),
-                *module,
-                f"def f({', '.join(parameters)}):\n{textwrap.indent(function, '    ')}",
-                f"CASES = [{', '.join(cases)}]",
-            ]
-        )
+        head = f"def f({', '.join(parameters)}):"
+        return "\n".join([*definitions, head, textwrap.indent(function, "    "), f"CASES = [{', '.join(cases)}]"])
 
     def definitions(self):
         """The `module` and `local` rules. Each sees only the definitions before it, so that none recurses for ever."""
@@ -100,7 +109,7 @@ class Writer:
         if is_dirty and {"xs", "ys"} <= values.keys():
             first, second = (name for name in parameters if name in ("xs", "ys"))
             values |= {first: f"(shared := {values[first]})", second: "shared"}
-        return f"({', '.join(values.values())})"
+        return f"({', '.join(values.values())},)"
 
     def block(self, depth, extras):
         symbols = self.random.choices(["statement"] * 3 + list(extras), k=self.random.randint(1, 2))
@@ -126,11 +135,52 @@ class Writer:
             if symbol in BLOCKS or symbol == "statement":
                 text = self.expand(symbol, depth if symbol in BLOCKS else 0, extras)
             else:
-                chosen = self.random.randint(1, EXPRESSION_DEPTH) if expression_depth is None else expression_depth
+                chosen = self.random.randint(1, self.expression_depth) if expression_depth is None else expression_depth
                 text = self.expand(symbol, chosen, extras)
             return textwrap.indent(text, indent)
 
         return re.sub(r"(^ +)?\$(\w+)", filled, rule, flags=re.MULTILINE)
+
+
+class SmallWriter(Writer):
+    """Writes one statement, mostly of one or two features. All its variables are parameters."""
+
+    expression_depth = 2
+
+    def choose_groups(self):
+        always = [group for group in GRAMMAR.values() if group.chance == 1]
+        others = [group for group in GRAMMAR.values() if group.chance < 1]
+        chosen = self.random.choices(others, [group.chance for group in others], k=2)
+        return always + [group for group in others if group in chosen]
+
+    def program(self):
+        module, local = self.definitions()
+        own = {symbol: rules for group in self.groups[2:] for symbol, rules in group.rules.items()}
+        symbol = self.random.choice([symbol for symbol in own if symbol in (*EXPRESSIONS, "statement")])
+        rule = self.random.choice(own[symbol])
+        if symbol == "statement":
+            statement = self.fill(rule, 1, ())
+        else:
+            statement = ("return list({})" if symbol == "iter" else "return ({})").format(self.fill(rule, 1, (), 1))
+        body = [*mentioned(local, statement), statement]
+        module = mentioned(module, "\n".join(body))
+        parameters = variables_in(body) or ["i"]
+        return self.module([*map(self.start, variables_in(module)), *module], parameters, body, parameters)
+
+    def block(self, depth, extras):
+        return self.expand(self.random.choice(["statement", *extras]), depth, extras)
+
+
+def variables_in(texts):
+    words = set(re.findall(r"\w+", "\n".join(texts)))
+    return [name for name in VARIABLES if name in words]
+
+
+def mentioned(definitions, text):
+    """The definitions that the text needs, with those before them, which they may need in turn."""
+    words = set(re.findall(r"\w+", text))
+    defined = [re.findall(r"^(?:def |class )?(\w+)", definition, re.MULTILINE) for definition in definitions]
+    return definitions[: max((index + 1 for index, names in enumerate(defined) if words & set(names)), default=0)]
 
 
 def declare_outer_variables(tree):

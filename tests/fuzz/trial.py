@@ -1,6 +1,7 @@
-"""Judges programs. It runs as a child process, which reads one source a line and answers in lines, all as JSON."""
+"""Judges programs. It runs as a child process, which reads one task a line and answers in lines, all as JSON."""
 
 import ast
+import contextlib
 import copy
 import functools
 import gc
@@ -21,6 +22,7 @@ MODULES = "bisect collections contextlib dataclasses datetime enum heapq itertoo
 MODULES += ["random", "statistics", "urllib.parse"]
 GUARDS = [1, 2, 3, 4, 6, 9, 14, 22, 35, 56]
 HEATS = [3, 40]
+NEVER = 1 << 40
 
 MOST_STATEMENTS = 3000
 MOST_ITEMS = 400
@@ -36,11 +38,11 @@ def serve():
     gc.disable()
     gc.freeze()
     for line in sys.stdin:
-        source = json.loads(line)
+        source, way = json.loads(line)
         fit = is_fit(source)
         print(json.dumps(fit), flush=True)
         if fit:
-            print(json.dumps(judge(source)), flush=True)
+            print(json.dumps(judge(source, way)), flush=True)
         gc.collect()
 
 
@@ -50,31 +52,77 @@ def plant(pattern, replacement):
     _backend.compile_unit = lambda ir, thorough: compile_unit(re.sub(pattern, replacement, ir), thorough)
 
 
-def judge(source):
-    """The outcome, which is how the program ran or how it failed, and the details of a failure."""
-    plain, panics = Program(source), _native.model_panics()
-    mode = "eager"
+@contextlib.contextmanager
+def without_llvm_passes():
+    """Has LLVM do the least that gives machine code, which takes a sixth of the time."""
+
+    def only_inlining():
+        passes = llvm._binding.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        return passes
+
+    llvm, compile_unit = _backend._llvm(), _backend.compile_unit
+    _backend.compile_unit = lambda ir, _: compile_unit(f"; quick and hasty\n{ir}", False)
+    llvm._quick_passes = only_inlining
     try:
-        eager = Program(source, lambda function: augury.jit(function, eager=True))
-        compare(plain, eager, plain.cases * 2)
-        stats, explanation = eager.function.stats(), eager.function.explain()
-        mode = "under stress"
-        stress(plain, eager, plain.cases, GUARDS, dispatcher=eager.function)
-        mode = "with frozen arguments"
-        compare_frozen(source)
-        for operations in HEATS:
-            mode = f"with a heat of {operations}"
-            with heat(operations):
-                compare(plain, Program(source, augury.jit), plain.cases)
+        yield
+    finally:
+        _backend.compile_unit = compile_unit
+        del llvm._quick_passes
+
+
+def judge(source, way):
+    """The outcome, which is how the program ran or how it failed, and the details of a failure."""
+    panics = _native.model_panics()
+    try:
+        stats, explanation = compare_in_all_ways(source) if way is None else compare_in_one_way(source, way)
     except AssertionError as difference:
-        return "difference", f"{mode}, {difference}"
+        return "difference", str(difference)
     except BaseException:  # A Rust panic is no `Exception`.
-        return "error", f"{mode}\n{traceback.format_exc()}"
+        return "error", traceback.format_exc()
     if _native.model_panics() > panics:
         return "error", "a model panicked"
     if stats.native and "^ vectorized" in explanation:
         return "vectorized", ""
     return "native" if stats.native else "mixed" if stats.mixed else "interpreted", ""
+
+
+def eagerly(function):
+    return augury.jit(function, eager=True)
+
+
+def compare_in_all_ways(source):
+    plain, fast = Program(source), Program(source, eagerly)
+    compare(plain, fast, plain.cases * 2)
+    report = fast.function.stats(), fast.function.explain()
+    stress(plain, fast, plain.cases, GUARDS, dispatcher=fast.function)
+    compare_frozen(source)
+    for operations in HEATS:
+        with heat(operations):
+            compare(plain, Program(source, augury.jit), plain.cases, f" with a heat of {operations}")
+    return report
+
+
+def compare_in_one_way(source, way):
+    """Compiles once, for one, three or all of the cases.
+
+    Of 16 ways, four fail guards, two enter loops in mid-call, and only one has LLVM optimize.
+    """
+    is_stressed, is_entered = way % 4 == 1, way % 8 == 2
+    plain, fast = Program(source), Program(source, eagerly)
+    with contextlib.nullcontext() if way == 0 else without_llvm_passes():
+        if is_stressed:
+            stress(plain, fast, [], [1], dispatcher=fast.function)
+        traced = plain.cases[: [None, 1, 3][way % 3]]
+        for operations, cases in (HEATS[0] if is_entered else NEVER, traced[:1]), (NEVER, traced[1:]), (1, traced[:1]):
+            with heat(operations):
+                compare(plain, fast, cases)
+        with heat(NEVER):
+            compare(plain, fast, plain.cases[1:])
+            stats = fast.function.stats()
+            if is_stressed:
+                stress(plain, fast, plain.cases[:1], GUARDS, dispatcher=fast.function)
+    return stats, ""
 
 
 def compare_frozen(source):
@@ -90,7 +138,7 @@ def compare_frozen(source):
     for case in [case[: count + 1] for case in plain.cases] * 2:
         # The data may have changed into something on which the program runs for ever.
         if is_fit(source, [(*case, *plain.function.keywords.values())], must_return=False):
-            compare(plain, fast, [case])
+            compare(plain, fast, [case], " with frozen arguments")
 
 
 class OwnError(ValueError):
