@@ -47,6 +47,11 @@ ENDLESS = {
         def work(n):
             return re.match("(a+)+b", "a" * min(n, 200)) is None
     """,
+    "slow operations": """
+        TEXT = "the quick brown fox " * 1_000_000
+        def work(n):
+            return sum(len(TEXT[:n].replace("t", str(i))) for i in range(n))
+    """,
     "power of an int": """
         def work(n):
             return 3 ** min(n, 10**9) % 7

@@ -14,6 +14,12 @@ use crate::{Flow, Specializer};
 const HARMLESS_CHANGES: &[&str] =
     &["list.append", "list.extend", "list.insert", "list.sort", "list.reverse", "set.add", "cursor.next"];
 
+/// The models without a shortcut whose time does not grow with their first argument, if that is a container.
+const QUICK_MODELS: &[&str] =
+    &["len", "operator.getitem", "operator.setitem", "operator.truth", "dict.get", "set.add", "list.pop"];
+/// The values that may be of any size.
+const SIZED: Tags = Tags::HOLDERS.union(Tags::of(&[Tag::Str, Tag::Bytes, Tag::Big]));
+
 /// A model, and what fills each argument of its entry.
 type Choice = (usize, &'static Model, Vec<Item>);
 
@@ -98,11 +104,28 @@ impl Specializer<'_, '_> {
         let shortcut = self.shortcut(model.name, values);
         let op =
             Op::Model { index: index as u32, name: model.name, shortcut, has_effect: model.effect != Effect::None };
+        if shortcut.is_none() && self.may_repeat() && self.may_take_long(model, values) {
+            self.emit(Op::Spend(FUEL as u32 / 8), &[], Kind::Bool);
+        }
         let result = self.emit(op, values, Kind::Tagged(model.result));
         if model.effect == Effect::None && model.result.is_within(Tags::MUTABLE) {
             self.newborn.insert(result);
         }
         result
+    }
+
+    /// Whether this is in a loop or a recursion that polls.
+    fn may_repeat(&self) -> bool {
+        let is_in_loop = self.path.state.frames.iter().any(|frame| !frame.loops.is_empty());
+        (is_in_loop || self.id.as_u32() > 0) && !self.is_standalone()
+    }
+
+    /// Whether only a few such calls may pass between two polls.
+    fn may_take_long(&self, model: &Model, values: &[Value]) -> bool {
+        let is_lookup = model.name == "operator.contains" && self.is(values[0].into(), Tag::Dict | Tag::Set);
+        let is_sized = |&value: &Value| self.tags(value.into()).overlaps(SIZED);
+        !(model.is_internal || is_lookup || QUICK_MODELS.contains(&model.name))
+            && (model.result.overlaps(SIZED) || values.iter().any(is_sized))
     }
 
     fn choose(&mut self, name: &str, args: &[Item], keywords: &[String]) -> Flow<Option<Choice>> {

@@ -164,6 +164,8 @@ impl Round<'_> {
         let work = || {
             let runner = pinned.runner_until(&is_cancelled, Some(deadline));
             let (mut arguments, mut parts) = (vec![Value::NONE; self.width], Vec::new());
+            // Once the time is up, each long row would run until its first poll.
+            let mut is_late = false;
             while let index = next.fetch_add(1, Relaxed)
                 && let start = rows.start + index * rows_per_part
                 && start < rows.end
@@ -173,6 +175,7 @@ impl Round<'_> {
                 for row in start..rows.end.min(start + rows_per_part) {
                     let result = self.fill(&mut arguments, row, &mut has_holders).and_then(|()| {
                         match is_skipped(self.skipped, row) {
+                            false if is_late => None,
                             false => runner.run(&arguments),
                             true if self.columns == 1 => Some(arguments[0].clone()),
                             true => Some(Value::NONE),
@@ -180,7 +183,10 @@ impl Round<'_> {
                     });
                     match result {
                         Some(result) => open.push(result),
-                        None => stretches.push(std::mem::replace(&mut open, Unboxed::like(self.results, 0))),
+                        None => {
+                            stretches.push(std::mem::replace(&mut open, Unboxed::like(self.results, 0)));
+                            is_late = is_late || Instant::now() > deadline;
+                        }
                     }
                 }
                 stretches.push(open);

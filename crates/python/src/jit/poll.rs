@@ -1,6 +1,8 @@
 //! What a loop's poll does while its thread has the GIL, or has let go of it for that loop.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use augury_abi::Container;
@@ -22,6 +24,27 @@ pub struct Clock {
     last_offer: Cell<Option<Instant>>,
     /// When the thread last let go of the GIL, or else first polled.
     last_release: Cell<Option<Instant>>,
+    last_tick: Cell<u64>,
+}
+
+/// A number that changes every few milliseconds, and takes a few nanoseconds to read.
+///
+/// A loop that calls models polls after every few calls, since each may take long. Most take next to no time, and
+/// then a poll in the same tick as the one before does nothing.
+fn tick() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: there is room for the time.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &raw mut now) };
+    now.tv_nsec as u64
+}
+
+impl Clock {
+    pub(super) fn has_passed(&self, deadline: Instant) -> bool {
+        let tick = tick();
+        let has_passed = self.last_tick.get() != tick && Instant::now() >= deadline;
+        self.last_tick.set(if has_passed { u64::MAX } else { tick });
+        has_passed
+    }
 }
 
 impl Run<'_> {
@@ -30,8 +53,14 @@ impl Run<'_> {
     /// # Safety
     /// The arrays must be alive, and this run must have the GIL unless it has let go of it here.
     pub(super) unsafe fn poll(&self, unit: &Unit, arrays: &[*mut PyObject], may_detach: bool) -> PyResult<bool> {
+        /// It is shared, so that a short call does not pay for a first poll of its own.
+        static LAST_TICK: AtomicU64 = AtomicU64::new(0);
+        let (is_detached, tick) = (self.with_machine(|machine| machine.detached != 0), tick());
+        if !is_detached && !may_detach && LAST_TICK.load(Relaxed) == tick && !crate::allocator::is_short() {
+            return Ok(true);
+        }
+        LAST_TICK.store(tick, Relaxed);
         let elapsed = self.clock.last_release.get().map(|then| then.elapsed());
-        let is_detached = self.with_machine(|machine| machine.detached != 0);
         if is_detached && may_detach && elapsed < Some(TIME_DETACHED) {
             return Ok(true);
         }

@@ -303,7 +303,7 @@ unsafe extern "C" fn poll(
 ) -> u32 {
     let may_go_on = match run.access {
         Access::Pinned { is_cancelled, deadline, .. } => {
-            !is_cancelled.load(Relaxed) && deadline.is_none_or(|deadline| Instant::now() < deadline)
+            !is_cancelled.load(Relaxed) && deadline.is_none_or(|deadline| !run.clock.has_passed(deadline))
         }
         // SAFETY: machine code has written `count` arrays that it holds. A poll that fails has taken the GIL.
         Access::Gil(unit) => unsafe {
