@@ -41,6 +41,7 @@ lint: build $(VENV)/.has-lint
 
 fuzz: build $(VENV)/.has-test
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS)
+	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind small --quick
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind arrays
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind structures
 	cd tests && "$(BIN)/python" -m fuzz --seed $(SEED) --seconds $(FUZZ_SECONDS) --kind parsers

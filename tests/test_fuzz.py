@@ -23,6 +23,12 @@ def test_seeded_programs(first):
     assert campaign.outcomes["interpreted"] < campaign.ran() / 4, campaign.summary()
 
 
+def test_seeded_small_programs():
+    campaign = run_campaign(range(200), seconds_to_shrink=20, kind="small", is_quick=True)
+    assert not campaign.findings, campaign.findings[0]
+    assert campaign.outcomes["native"] > 120, campaign.summary()
+
+
 def test_a_seed_is_one_program():
     assert generate(1) == generate(1) != generate(2)
 

@@ -263,3 +263,18 @@ def test_readers_of_the_frame_see_the_truth(reader):
 def test_methods_of_two_types_wait_for_a_branch_in_their_arguments():
     function = define("def f(s, n): return s.count(s if n > 1 else s[:1]) + s.find(s if n % 2 else s[1:])")
     check_under_stress(function, *[("ab", 1), (b"ab", 2), ("ab", 2), (b"ab", 1)] * 10, native=False)
+
+
+def test_a_module_is_given_another_class():
+    settings = types.ModuleType("settings")
+    settings.level = 1
+    function = define("def f(): return settings.level", settings=settings)
+    fast = check(function, ())
+    settings.__class__ = type("Module", (types.ModuleType,), {"level": property(lambda _: 2)})
+    compare(function, fast, [()] * 3)
+
+
+@pytest.mark.parametrize("call", ["calculate('x + 1')", "sorted(look())", "look(x.__class__)['real'].__name__"])
+def test_a_reader_of_variables_under_another_name(call):
+    function = define(f"def f(x): return {call}", calculate=eval, look=vars)
+    compare(function, augury.jit(function, eager=True), [(1,)] * 4)

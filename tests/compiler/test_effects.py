@@ -177,3 +177,14 @@ def test_temporaries_run_in_flat_memory():
         assert churn.stats().native
     """
     run_python(script)
+
+
+@pytest.mark.parametrize("holder", ["lambda file=file: 1", "(lambda held: lambda: held and 1)(file)", "[file].__len__"])
+def test_compiled_code_does_not_keep_what_a_global_callable_holds(holder, tmp_path):
+    function = define("def f(): return helper()")
+    names = function.__globals__
+    names["helper"] = eval(holder, {"file": (file := (tmp_path / "file").open("w"))})
+    fast, alive = check(function, (), native=False), weakref.ref(file)
+    file.close()
+    del file, names["helper"]
+    assert alive() is None and fast.stats().interpreted

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import itertools
 import sys
 
 import augury
@@ -191,3 +192,32 @@ def test_unpacking_a_generator_of_another_length(n):
     except ValueError as error:
         return str(error)
     return first, second
+
+
+class DoneError(ValueError, StopIteration):
+    pass
+
+
+def ending_badly(n):
+    yield 1
+    if n:
+        raise DoneError
+
+
+@agrees(0, 1, native=False)
+def test_an_heir_of_stop_iteration_cannot_leave_a_generator(n):
+    try:
+        for _ in ending_badly(n):
+            pass
+    except DoneError:
+        return "as itself"
+    except RuntimeError:
+        return "wrapped"
+
+
+@agrees(([],), native=False)
+def test_a_spent_builtin_iterator_keeps_its_source(log):
+    head = itertools.takewhile(lambda x: x < 15, squares(9, log))
+    for x in head:
+        log.append(x)
+    log.append("after the loop")

@@ -156,3 +156,25 @@ def test_a_count_in_a_dict_is_not_changed_under_whoever_holds_it():
 
     keys = [("a", 1), "b" * 9, ("a", True), ("é", 2**70), ("a", 1.0), (), ("a", "b")] * 6
     check_under_stress(count, (dict.fromkeys(keys[:3], 500), keys))
+
+
+def test_a_number_takes_the_place_of_an_object_with_a_finalizer():
+    source = """
+        class Loud:
+            def __del__(self):
+                global RATE
+                RATE += 1
+        def f(n):
+            global held
+            space["RATE"], seen = 0, []
+            for i in range(n):
+                held = i
+                seen.append(RATE)
+                if i % 5 == 4:
+                    held = Loud()
+            held = None
+            return seen
+    """
+    function = define(source)
+    function.__globals__["space"] = function.__globals__
+    check_under_stress(function, (3,), (3,), (20,), (20,), native=False)

@@ -313,3 +313,14 @@ def test_a_deque_without_room_changes_under_an_iterator(source, change):
 @pytest.mark.parametrize("bounds", ["", "1, 4,", "hi=x[0] - 4,"])
 def test_bisect_with_a_key(name, bounds):
     check_value(f"bisect.{name}(x, 4, {bounds} key=seen)", [[5, 4, 4, 4, 9], (8, 9, 9, 9), [3, 4], *LISTS])
+
+
+def test_a_failing_unpacking_is_native_and_small():
+    def parse(line):
+        try:
+            a, b = map(int, line.split())
+        except ValueError as error:
+            return str(error)
+        return a + b
+
+    assert len(check(parse, ("1 2",), ("5 6 7",), ("1",), ("",)).llvm_ir()) < 300_000

@@ -242,3 +242,13 @@ def test_a_subinterpreter_is_refused(before):
     refusal, answer = run_python(script).splitlines()
     assert "subinterpreter" in refusal
     assert answer == "[1, 2, 3]"
+
+
+@agrees(3, True, 2**70, native=False)
+def test_inverting_a_bool_may_warn(x):
+    return ~x
+
+
+@agrees(3, 2.0, native=False)
+def test_a_method_that_only_later_versions_have(x):
+    return callable(x.is_integer)

@@ -172,3 +172,26 @@ def test_nothing_is_compiled_when_disabled(saved):
     augury.configure(enabled=False)
     rows = table()
     assert {run.interpreted for run in checked_runs(saved(as_csv(rows)), rows, STEPS["map"])} == {ROWS}
+
+
+HIDDEN_WRITES = """
+    import collections
+    table = collections.defaultdict(int, {n: n for n in range(20_000)})
+    class Key:
+        def __lt__(self, other):
+            table[-len(table)] = 1
+    def grow():
+        table[-len(table)] = 1
+    keys, lazy = [Key(), Key()], collections.defaultdict(grow)
+    def f(n):
+        if n % 3000 == 2999:
+            WRITE
+        return len(table)
+"""
+
+
+@pytest.mark.parametrize("write", ["sorted(keys)", "[keys] < [keys[::-1]]", 'f"%(k{n})s" % table', "lazy[n]"])
+def test_a_global_is_changed_through_what_a_container_holds(write):
+    plain, function = (define(HIDDEN_WRITES.replace("WRITE", write)) for _ in range(2))
+    data = augury.from_items(range(ROWS)).map(function)
+    assert data.collect() == list(map(plain, range(ROWS))) and data.last_run.native

@@ -7,7 +7,7 @@ use std::ptr;
 
 use augury_abi::flag::{HOSTED, WHOLE};
 use augury_runtime::host::Object;
-use augury_runtime::{Failure, Outcome, Tag, Value};
+use augury_runtime::{Failure, Outcome, Tag, Tags, Value};
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -39,8 +39,7 @@ pub(crate) unsafe fn assign(dict: Object, place: *mut Object, value: &Value) -> 
         // Whoever has noted the version must find another. CPython's own counter is out of reach, and never gets this far.
         let next =
             layout::dict_version(dict).checked_add(CPYTHONS_VERSION + 1).filter(|_| !layout::dict_is_watched(dict));
-        match next.filter(|_| !augury_runtime::Tags::HOLDERS.has(value.tag()) || ffi::PyObject_GC_IsTracked(dict) != 0)
-        {
+        match next.filter(|_| !Tags::HOLDERS.has(value.tag()) || ffi::PyObject_GC_IsTracked(dict) != 0) {
             Some(next) => {
                 layout::set_dict_version(dict, next);
                 *place = new.leak();
@@ -53,6 +52,17 @@ pub(crate) unsafe fn assign(dict: Object, place: *mut Object, value: &Value) -> 
         }
         release(old.cast());
         Ok(())
+    }
+}
+
+pub(crate) unsafe fn assign_number(dict: Object, place: *mut Object, value: &Value) -> Outcome<()> {
+    // SAFETY: as in `assign`.
+    unsafe {
+        let old = ptr::NonNull::new(*place).ok_or(Failure::Decline)?.as_ptr().cast();
+        if overwrite(dict.cast(), old, value) {
+            return Ok(());
+        }
+        if Tags::HOLDERS.has(crate::tag_of(old)) { Err(Failure::Decline) } else { assign(dict, place, value) }
     }
 }
 

@@ -65,6 +65,7 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
         containers: hosted::CONTAINERS,
         instances: instances::INSTANCES,
         assign_global: globals::assign,
+        assign_number: globals::assign_number,
         regex_flag: forms::re::regex_flag,
         json_nan: forms::json::nan,
         tzinfo: forms::datetime::tzinfo,

@@ -33,6 +33,8 @@ pub struct Host {
     pub instances: Instances,
     /// Replaces a global, given its dict and its entry's value. It needs the GIL, and may run a finalizer.
     pub assign_global: unsafe fn(Object, *mut Object, &Value) -> Outcome<()>,
+    /// Likewise, but it declines if the old value could have a finalizer.
+    pub assign_number: unsafe fn(Object, *mut Object, &Value) -> Outcome<()>,
     /// The value of an object, if it is an `re.RegexFlag`. This only reads memory.
     pub regex_flag: unsafe fn(Object) -> Option<i64>,
     /// The one NaN that `json.loads` gives, uncounted. Containers find it by identity.

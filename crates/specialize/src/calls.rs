@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use augury_abi::{Container, Layout, Species, Tag, Tags};
-use augury_ir::generic::{Comparison, Op, Reuse};
+use augury_ir::generic::{Comparison, Op};
 use augury_ir::shape::{Form, Place};
 use augury_ir::typed::{self, Kind};
 use augury_ir::unit::{Cause, ConstantId, ContextOrigin, Origin};
@@ -154,9 +154,9 @@ impl Specializer<'_, '_> {
         twins::builtin(&self.constant(item)?.1)
     }
 
-    fn reuse(&self) -> Option<Reuse> {
+    fn fate(&self) -> Option<twins::Fate> {
         let position = Position { context: &self.context(), home: &self.object(self.place().home), pc: self.pc() };
-        twins::reuse(&position, &|register| self.named(self.register(register)))
+        twins::fate(&position, &|register| self.named(self.register(register)))
     }
 
     pub(crate) fn laziness(&self, item: Item) -> Laziness {
@@ -196,7 +196,7 @@ impl Specializer<'_, '_> {
                 is_function: self.is_function(items[position]),
                 is_generating: generating.contains(&items[position]),
             },
-            || self.reuse(),
+            || self.fate(),
         );
         if let Some(twin) = twin {
             return self.call_twin(&twin.getattr("__name__").expect("a function has a name").to_string(), &arguments);
@@ -268,7 +268,7 @@ impl Specializer<'_, '_> {
             Ok(code) if code.is_opaque || binding::namespaces(&self.object(home)).is_none() => {
                 Err("it belongs to a library".into())
             }
-            Ok(code) if code.graph.is_generator && !code.is_twin && !is_iterated && self.reuse().is_none() => {
+            Ok(code) if code.graph.is_generator && !code.is_twin && !is_iterated && self.fate().is_none() => {
                 Err("its generator is kept".into())
             }
             translated => translated,

@@ -11,7 +11,7 @@ use augury_tracer::callee::{self, Callee};
 use augury_tracer::capture::Start;
 use augury_tracer::frozen::Frozen;
 use augury_tracer::profile::Context;
-use augury_tracer::{binding, classes, origins, tag_of};
+use augury_tracer::{binding, classes, holdings, origins, tag_of};
 use cranelift_entity::PrimaryMap;
 use pyo3::prelude::*;
 use pyo3::types::{PyFrozenSet, PyModule, PyTuple, PyType};
@@ -64,7 +64,12 @@ fn is_constant_within(object: &Bound<'_, PyAny>, depth: u32) -> bool {
                 || callee::has_type_named(object, &["code", "ellipsis", "complex"])
                 || callee::getter_keys(object).is_some_and(is_inner)
                 || classes::is_enum_member(object)
-                || !matches!(callee::describe(object), Callee::Unknown)
+                || match callee::describe(object) {
+                    Callee::Function(holder) | Callee::Named { receiver: Some(holder), .. } => {
+                        !holdings::holds_finalizer(&holder)
+                    }
+                    known => !matches!(known, Callee::Unknown),
+                }
         }
         Tag::Digest => false,
         tag => !Tags::MUTABLE.has(tag),

@@ -245,8 +245,9 @@ impl Specializer<'_, '_> {
     }
 
     fn may_be_stop(&self, exception: Item) -> bool {
-        self.class_of_exception(exception)
-            .is_none_or(|class| self.builtin_name(class).as_deref() == Some("StopIteration"))
+        let class = self.class_of_exception(exception).and_then(|class| self.constant(class));
+        let class = class.and_then(|(_, class)| class.cast_into::<PyType>().ok());
+        class.is_none_or(|class| class.is_subclass_of::<PyStopIteration>().unwrap_or(true))
     }
 
     pub(crate) fn class_of_exception(&self, exception: Item) -> Option<Item> {

@@ -52,6 +52,7 @@ pub fn install(minor_version: u8) {
             renew: |_, _, _| unreachable!(),
         },
         assign_global: |_, _, _| Err(augury_runtime::Failure::Decline),
+        assign_number: |_, _, _| Err(augury_runtime::Failure::Decline),
         regex_flag: |object| Token::of(object).regex_flag,
         json_nan,
         tzinfo: |_, _| unreachable!(),

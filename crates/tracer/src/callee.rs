@@ -127,13 +127,15 @@ pub fn is_immutable_type(object: &Bound<'_, PyAny>) -> bool {
         .is_ok_and(|class| unsafe { ffi::PyType_GetFlags(class.as_type_ptr()) } & ffi::Py_TPFLAGS_IMMUTABLETYPE != 0)
 }
 
+#[inline]
 fn has_name(class: *mut ffi::PyTypeObject, names: &[&str]) -> bool {
     // SAFETY: callers pass a live type, whose name is a C string.
-    let name = unsafe { std::ffi::CStr::from_ptr((*class).tp_name) };
-    names.iter().any(|known| known.as_bytes() == name.to_bytes())
+    let (first, name) = unsafe { (*(*class).tp_name as u8, || std::ffi::CStr::from_ptr((*class).tp_name)) };
+    names.iter().any(|known| known.as_bytes()[0] == first && known.as_bytes() == name().to_bytes())
 }
 
 /// Whether the C name of the object's type is one of `names`, and no Python class has merely taken that name.
+#[inline]
 pub fn has_type_named(object: &Bound<'_, PyAny>, names: &[&str]) -> bool {
     has_name(object.get_type_ptr(), names) && is_immutable_type(object.get_type().as_any())
 }

@@ -28,11 +28,11 @@ pub(crate) fn callee_frame<'py>(frame: &Frame, instruction: &Instruction, args: 
     let callee = args[0].as_ref()?;
     context.note_callee(context.site(frame.pc), callee);
     let position = Position { context, home: frame.home.bind(callee.py()), pc: frame.pc };
-    let reuse = || twins::reuse(&position, &|register| twins::builtin(frame.get(callee.py(), register)?));
-    let function = function_for(&position, callee, &mut arguments, &mut keywords, &reuse)?;
+    let fate = || twins::fate(&position, &|register| twins::builtin(frame.get(callee.py(), register)?));
+    let function = function_for(&position, callee, &mut arguments, &mut keywords, &fate)?;
     let callee = frame_for(frame, &function, &arguments, &keywords)?;
     let code = &callee.context.code;
-    (!code.graph.is_generator || code.is_twin || reuse().is_some()).then_some(callee)
+    (!code.graph.is_generator || code.is_twin || fate().is_some()).then_some(callee)
 }
 
 fn special_method<'py>(
@@ -69,7 +69,7 @@ fn function_for<'py>(
     callee: &Bound<'py, PyAny>,
     arguments: &mut Vec<Bound<'py, PyAny>>,
     keywords: &mut Vec<String>,
-    reuse: &dyn Fn() -> Option<augury_ir::generic::Reuse>,
+    fate: &dyn Fn() -> Option<twins::Fate>,
 ) -> Slot<'py> {
     let (py, mut inquiry) = (callee.py(), Inquiry::new(&at.context.profile));
     let plan = match callee::describe(callee) {
@@ -77,7 +77,7 @@ fn function_for<'py>(
         Callee::Frozen(frozen) => {
             at.context.profile.note_frozen(&frozen);
             frozen.get().add_values(arguments, keywords, |index| frozen.get().parts(py).hand_out(py, index));
-            return function_for(at, frozen.get().function.bind(py), arguments, keywords, reuse);
+            return function_for(at, frozen.get().function.bind(py), arguments, keywords, fate);
         }
         Callee::Named { name, receiver } => {
             arguments.splice(0..0, receiver);
@@ -88,7 +88,7 @@ fn function_for<'py>(
                     .is_some_and(|class| Inquiry::new(&at.context.profile).is_generating(&class));
                 Argument { laziness, tags, is_function: binding::is_function(argument), is_generating }
             };
-            match (twins::for_call(py, &name, arguments.len(), keywords, argument, reuse), &arguments[..]) {
+            match (twins::for_call(py, &name, arguments.len(), keywords, argument, fate), &arguments[..]) {
                 (None, [only]) if keywords.is_empty() => {
                     inquiry.builtin(&name, &classes::class_of(only)?, at.context.code.is_twin)
                 }
@@ -98,7 +98,7 @@ fn function_for<'py>(
         Callee::Unknown => {
             if let Some([function, receiver]) = callee::unbind(callee) {
                 arguments.insert(0, receiver);
-                return function_for(at, &function, arguments, keywords, reuse);
+                return function_for(at, &function, arguments, keywords, fate);
             } else if let Some(keys) = callee::getter_keys(callee) {
                 arguments.insert(0, keys);
                 return prelude::get(py, twins::ITEM_GETTER).ok();

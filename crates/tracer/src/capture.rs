@@ -254,7 +254,7 @@ fn take_iterator_apart<'py>(iterator: &Bound<'py, PyAny>) -> PyResult<Option<(Fo
     if is(&["range_iterator"]) {
         let rest = source.get_item(PySlice::new(py, index.extract::<Option<isize>>()?.unwrap_or(0), isize::MAX, 1))?;
         // Each step that is compiled in needs code of its own, so only the usual ones are.
-        if let (Ok(step @ -4..=4), Ok(stop)) =
+        if let (Ok(step @ -1..=1), Ok(stop)) =
             (rest.getattr("step")?.extract::<i64>(), rest.getattr("stop")?.extract::<i64>())
             && stop.checked_add(step).is_some()
         {

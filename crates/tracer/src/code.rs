@@ -23,8 +23,8 @@ pub struct Code {
     /// Whether it belongs to a library that may look at its callers, and so is called instead of traced.
     pub is_opaque: bool,
     /// The calls that may read its variables, and the name of one that has turned out not to be the user's.
-    doubtful_calls: Vec<(Pc, Name)>,
-    pub(crate) reader: Cell<Option<Name>>,
+    doubtful_calls: Vec<(Pc, &'static str)>,
+    pub(crate) reader: Cell<Option<&'static str>>,
     names: Vec<Py<PyString>>,
     for_tracebacks: OnceCell<Py<PyAny>>,
 }
@@ -109,13 +109,13 @@ impl Code {
     }
 
     /// The name that an instruction calls, if that may read the variables.
-    pub fn doubtful_call(&self, pc: Pc) -> Option<Name> {
+    pub fn doubtful_call(&self, pc: Pc) -> Option<&'static str> {
         self.doubtful_calls.iter().find(|call| call.0 == pc).map(|call| call.1)
     }
 
     /// Why it has turned out that it had better run in CPython.
     pub fn late_refusal(&self) -> Option<Refusal> {
-        self.reader.get().map(|name| readers::looks_at_frame(self.graph.name(name)))
+        self.reader.get().map(readers::looks_at_frame)
     }
 
     pub fn line(&self, pc: Pc) -> i32 {

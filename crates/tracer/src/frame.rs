@@ -7,6 +7,7 @@ use augury_ir::generic::{Edge, Instruction, Pc, Register};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
+use smallvec::SmallVec;
 
 use crate::profile::Context;
 use crate::{Slot, Tracer, UnderGil, binding};
@@ -54,12 +55,15 @@ impl Frame {
 
     /// Enters a block. What is not passed on is released from the top of the stack down, as CPython does it.
     pub(crate) fn follow(&mut self, py: Python<'_>, edge: &Edge, exception: Slot<'_>) {
-        let mut passed = Vec::with_capacity(self.registers.len());
-        passed.extend(edge.args.iter().map(|&register| self.get(py, register).map(|object| object.clone().unbind())));
-        passed.extend(exception.map(|exception| Some(exception.unbind())));
-        passed.resize_with(self.registers.len(), || None);
+        // Most variables stay in their registers.
+        let kept = (0..).zip(&edge.args).take_while(|&(index, &register)| index == register).count();
+        let moved = edge.args[kept..].iter().map(|&register| self.get(py, register).cloned());
+        let passed: SmallVec<[_; 8]> = moved.chain(exception.map(Some)).collect();
         self.pc = edge.target;
-        std::mem::replace(&mut self.registers, passed).into_iter().rev().for_each(drop);
+        self.registers[kept..].iter_mut().rev().for_each(|register| *register = None);
+        for (register, object) in self.registers[kept..].iter_mut().zip(passed) {
+            *register = object.map(Bound::unbind);
+        }
     }
 }
 

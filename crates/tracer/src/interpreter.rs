@@ -9,12 +9,13 @@ use augury_objects::borrowing;
 use pyo3::exceptions::{PyRecursionError, PyRuntimeError, PyStopIteration};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use smallvec::SmallVec;
 
 use crate::callee;
 use crate::calls::callee_frame;
 use crate::operations::{self, Position};
 use crate::profile::Context;
-use crate::{Effects, Frame, Generator, Slot, exceptions, interruptions, nesting};
+use crate::{Effects, Frame, Generator, Slot, exceptions, interruptions, nesting, readers};
 
 pub struct Tracer<'py> {
     py: Python<'py>,
@@ -264,7 +265,8 @@ impl<'py> Tracer<'py> {
     fn operate(&mut self, context: &Rc<Context>, instruction: &Instruction) -> Step<'py> {
         let py = self.py;
         let frame = self.frames.last().expect("a tracer that runs has a frame");
-        let args: Vec<_> = instruction.args.iter().map(|&register| frame.get(py, register).cloned()).collect();
+        let args: SmallVec<[_; 4]> =
+            instruction.args.iter().map(|&register| frame.get(py, register).cloned()).collect();
         if let (Op::Next, [Some(iterator)]) = (&instruction.op, &args[..])
             && let Ok(generator) = iterator.cast_exact::<Generator>()
         {
@@ -283,6 +285,12 @@ impl<'py> Tracer<'py> {
         {
             context.site(frame.pc).has_declined.set(true);
         }
+        if let Op::StoreGlobal(name) = instruction.op
+            && let Ok(old) = operations::global(frame.home.bind(py), context.code.name(py, name))
+            && Tags::HOLDERS.has(tag_of(old.as_ref()))
+        {
+            context.site(frame.pc).has_declined.set(true);
+        }
         if matches!(instruction.op, Op::CallUnpacked | Op::MergeKeywords) {
             note_length(context, frame, args[1].as_ref());
         }
@@ -297,12 +305,13 @@ impl<'py> Tracer<'py> {
             effects.note(&instruction.op, &args);
         }
         let position = Position { context, home: frame.home.bind(py), pc: frame.pc };
-        let result = exceptions::while_handling(self.handled.as_ref(), || match context.code.doubtful_call(frame.pc) {
+        let reader = context.code.doubtful_call(frame.pc).or_else(|| readers::behind_alias(&instruction.op, &args));
+        let result = exceptions::while_handling(self.handled.as_ref(), || match reader {
             None => operations::perform(&position, &args),
             reader => {
                 context.code.reader.set(reader);
                 context.profile.note_news();
-                crate::readers::call(py, frame, &args).map(Some)
+                readers::call(py, frame, &args).map(Some)
             }
         });
         drop(args);

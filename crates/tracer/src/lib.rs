@@ -17,6 +17,7 @@ pub mod exceptions;
 pub mod finalizing;
 mod frame;
 pub mod frozen;
+pub mod holdings;
 mod interpreter;
 pub mod interruptions;
 pub mod nesting;

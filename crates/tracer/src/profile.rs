@@ -227,7 +227,15 @@ impl Context {
     }
 
     pub(crate) fn note_class(&self, site: &Site, operand: usize, object: &Bound<'_, PyAny>) {
-        let (class, seen) = (classes::class_of(object), site.classes(object.py(), operand));
+        let class = classes::class_of(object);
+        let is_known = |(position, known): &(usize, Option<Py<PyWeakrefReference>>)| {
+            let known = known.as_ref().map(|weak| weak.bind(object.py()).upgrade().map(|class| class.as_ptr()));
+            *position == operand && known == class.as_ref().map(|class| Some(class.as_ptr()))
+        };
+        if site.classes.borrow().iter().any(is_known) {
+            return;
+        }
+        let seen = site.classes(object.py(), operand);
         let has = |class: Option<&Class>| {
             seen.iter().any(|seen| seen.as_ref().map(Bound::as_ptr) == class.map(Bound::as_ptr))
         };

@@ -8,12 +8,12 @@
 
 use std::rc::Rc;
 
-use augury_ir::generic::{Edge, Graph, Instruction, Intrinsic, Name, Op, Pc};
+use augury_ir::generic::{Edge, Graph, Instruction, Intrinsic, Op, Pc};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyCFunction, PyTuple};
 
 use crate::code::Refusal;
-use crate::{Frame, Slot, binding, depth, exceptions, prelude};
+use crate::{Frame, Slot, binding, depth, exceptions, prelude, twins};
 
 const DOUBTFUL: &[&str] = &["query", "evaluate", "re_evaluate", "sql", "execute", "executemany", "from_query"];
 
@@ -74,13 +74,13 @@ pub(crate) fn may_read(name: &str) -> bool {
 }
 
 /// Each call of a doubtful name, with that name. If there is any, no variable may be dropped for being unread.
-pub(crate) fn find(graph: &mut Graph) -> Vec<(Pc, Name)> {
+pub(crate) fn find(graph: &mut Graph) -> Vec<(Pc, &'static str)> {
     let call_at = |pc: usize| {
         let (Op::Call { .. } | Op::CallUnpacked) = graph.instructions[pc].op else { return None };
         let block = graph.instructions[..pc].iter().rev().take_while(|earlier| !earlier.op.ends_block());
         let mut sources = block.filter(|earlier| earlier.result == graph.instructions[pc].args[0]);
         let (Op::LoadGlobal(name) | Op::GetAttr(name)) = sources.next()?.op else { return None };
-        DOUBTFUL.contains(&graph.name(name)).then_some((pc as Pc, name))
+        Some((pc as Pc, *DOUBTFUL.iter().find(|&&doubtful| doubtful == graph.name(name))?))
     };
     let calls: Vec<_> = (0..graph.instructions.len()).filter_map(call_at).collect();
     let keep_all = |edge: &mut Edge| edge.is_read.fill(true);
@@ -93,6 +93,22 @@ pub(crate) fn find(graph: &mut Graph) -> Vec<(Pc, Name)> {
         }
     }
     calls
+}
+
+/// The builtin that reads the variables, if an operation calls one under another name.
+pub(crate) fn behind_alias(op: &Op, args: &[Slot<'_>]) -> Option<&'static str> {
+    let (readers, callee): (&[_], _) = match (op, args) {
+        (Op::Call { .. }, [Some(callee)]) => (&["locals", "vars", "dir"], callee),
+        (Op::Call { .. }, [Some(callee), _]) => (&["eval", "exec"], callee),
+        _ => return None,
+    };
+    // SAFETY: it is a builtin function, whose definition has a C string for a name.
+    let own_name = unsafe {
+        let function = callee.cast_exact::<PyCFunction>().ok()?.as_ptr().cast::<pyo3::ffi::PyCFunctionObject>();
+        std::ffi::CStr::from_ptr((*(*function).m_ml).ml_name)
+    };
+    let reader = readers.iter().find(|reader| reader.as_bytes() == own_name.to_bytes())?;
+    twins::builtin(callee).is_some_and(|(name, _)| *name == **reader).then_some(reader)
 }
 
 /// Performs the frame's instruction, which is such a call.

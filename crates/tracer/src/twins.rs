@@ -92,7 +92,7 @@ pub fn for_call<'py>(
     count: usize,
     keywords: &[String],
     argument: impl Fn(usize) -> Argument,
-    reuse: impl Fn() -> Option<Reuse>,
+    fate: impl Fn() -> Option<Fate>,
 ) -> Slot<'py> {
     let positional = count - keywords.len();
     let twin = named(py, name).iter().find(|twin| positional <= twin.room)?;
@@ -107,8 +107,11 @@ pub fn for_call<'py>(
         || twin.iterates.iter().any(|&position| position < positional && is_lazy(argument(position)));
     // A generator is over for good after its end or an error, and a builtin iterator need not be.
     let most_reuse = if twin.is_restless { Reuse::Never } else { Reuse::Again };
-    (is_needed && (!twin.is_lazy || reuse().is_some_and(|reuse| reuse <= most_reuse)))
-        .then(|| twin.function.bind(py).clone())
+    // A generator also lets go of its source at its end, and a builtin iterator keeps it.
+    let is_opaque = |argument: Argument| argument.tags.has(Tag::Object) && !is_lazy(argument);
+    let has_opaque_source = || twin.iterates.iter().any(|&it| it < positional && is_opaque(argument(it)));
+    let is_safe = |fate: Fate| fate.reuse <= most_reuse && !(fate.is_stored && has_opaque_source());
+    (is_needed && (!twin.is_lazy || fate().is_some_and(is_safe))).then(|| twin.function.bind(py).clone())
 }
 
 /// The twin to run in place of an operation on a traced generator, and its arguments.
@@ -146,8 +149,22 @@ pub fn builtin(callee: &Bound<'_, PyAny>) -> Option<Builtin> {
     Some((name, receiver.is_some()))
 }
 
-/// How often the result of the call `at` is iterated over, if nothing else will be done with it.
-pub fn reuse(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Builtin>) -> Option<Reuse> {
+/// What happens to an iterator with which nothing is done but to iterate over it.
+#[derive(Clone, Copy)]
+pub struct Fate {
+    reuse: Reuse,
+    /// Whether a variable holds it.
+    is_stored: bool,
+}
+
+/// The fate of the result of the call `at`.
+pub fn fate(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Builtin>) -> Option<Fate> {
+    let graph = &at.context.code.graph;
+    let is_stored = graph[at.pc + 1].variables.contains(&graph[at.pc].result);
+    Some(Fate { reuse: reuse(at, in_register)?, is_stored })
+}
+
+fn reuse(at: &Position<'_, '_>, in_register: &dyn Fn(Register) -> Option<Builtin>) -> Option<Reuse> {
     let (py, code) = (at.home.py(), &at.context.code);
     let Op::Call { consumer: Consumer::Known(uses, own), .. } = &code.graph[at.pc].op else { return None };
     let global = |name| operations::global(at.home, code.name(py, name)).ok()?;

@@ -11,10 +11,11 @@ use augury_ir::unit::{Constant, ConstantId, Origin, Usage};
 use augury_objects::instances::class_version;
 use augury_objects::{Hold, Snapshot, dict_version, globals, unbox};
 use augury_runtime::Value;
+use augury_specialize::{Source, source_of};
 use augury_tracer::{Slot, binding, classes, origins, tag_of};
 use cranelift_entity::PrimaryMap;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyModule, PyString};
 use pyo3::{PyTraverseError, PyVisit, ffi};
 
 /// A value in a table, which owns nothing.
@@ -43,6 +44,8 @@ pub struct Assumptions {
     dicts: Vec<usize>,
     /// The same for classes.
     in_classes: Vec<(ConstantId, Vec<ConstantId>)>,
+    /// Modules that must not be given another class, each with one of the constants that are found in it.
+    modules: Vec<(ConstantId, ConstantId)>,
     elsewhere: Vec<ConstantId>,
 }
 
@@ -54,8 +57,14 @@ impl Assumptions {
     ) -> Assumptions {
         let (mut table, mut copies, mut in_dicts, mut elsewhere) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut in_classes: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut modules = BTreeMap::new();
         for (id, Constant { origin, usage }) in &constants {
             let object = objects[id].bind(py);
+            if let Origin::ModuleAttribute(owner, _) | Origin::Variable(owner, _) = origin
+                && origins::namespace(objects[*owner].bind(py)).is_some()
+            {
+                modules.insert(*owner, id);
+            }
             table.push(match usage {
                 Usage::Value if tag_of(Some(object)) == Tag::Object => {
                     // SAFETY: the object is kept for as long as the table.
@@ -98,8 +107,8 @@ impl Assumptions {
         let mut dicts: Vec<_> = in_dicts.iter().flat_map(|entry| entry.2.clone()).collect();
         dicts.sort_unstable();
         dicts.dedup();
-        let in_classes = in_classes.into_iter().collect();
-        Assumptions { constants, objects, table, _copies: copies, in_dicts, dicts, in_classes, elsewhere }
+        let (in_classes, modules) = (in_classes.into_iter().collect(), modules.into_iter().collect());
+        Assumptions { constants, objects, table, _copies: copies, in_dicts, dicts, in_classes, modules, elsewhere }
     }
 
     pub fn object<'py>(&self, py: Python<'py>, id: ConstantId) -> &Bound<'py, PyAny> {
@@ -124,6 +133,15 @@ impl Assumptions {
             Usage::Slot(tags) => tags.has(tag_of(Some(found))),
             _ => found.is(&self.objects[id]),
         }
+    }
+
+    /// The globals that hold other data than was compiled for.
+    pub fn changed_data(&self, py: Python<'_>) -> impl Iterator<Item = Source> {
+        let is_other_data = move |id| {
+            self.current(py, id).is_some_and(|found| tag_of(Some(&found)) != Tag::Object && !self.allows(id, &found))
+        };
+        let changed = self.in_dicts.iter().map(|entry| entry.0).filter(move |&id| is_other_data(id));
+        changed.filter_map(move |id| source_of(&self.constants[id].origin, |id| self.object(py, id).clone()))
     }
 
     pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
@@ -212,6 +230,9 @@ impl Bindings {
                 ids.iter().try_for_each(|&id| self.accept(id, assumptions.current(py, id)))?;
                 known.set(version());
             }
+        }
+        for &(module, id) in &assumptions.modules {
+            assumptions.object(py, module).is_exact_instance_of::<PyModule>().then_some(()).ok_or(id)?;
         }
         assumptions.elsewhere.iter().try_for_each(|&id| match assumptions.constants[id] {
             // Every call checks the code of each function.

@@ -8,6 +8,7 @@ use crate::{Outcome, Tag, Tags, Value};
 pub(super) fn declare(models: &mut Models) {
     models.add("global.get(variable, /)", get).returns(Tags::ANY | Tag::Absent).internal();
     models.add("global.set(variable, value, /)", set).mutates().internal();
+    models.add("global.set_number(variable, value, /)", set_number).mutates().internal();
 }
 
 fn get(variable: &Value) -> Outcome<Value> {
@@ -21,4 +22,10 @@ fn get(variable: &Value) -> Outcome<Value> {
 fn set(variable: &Value, value: &Value) -> Outcome<()> {
     // SAFETY: as in `get`.
     unsafe { (host::get().assign_global)(variable.bits() as Object, variable.owner().cast(), value) }
+}
+
+/// It declines to replace what may have a finalizer, and so runs no Python.
+fn set_number(variable: &Value, value: &Value) -> Outcome<()> {
+    // SAFETY: as in `get`.
+    unsafe { (host::get().assign_number)(variable.bits() as Object, variable.owner().cast(), value) }
 }

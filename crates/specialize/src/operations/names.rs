@@ -78,6 +78,8 @@ impl Specializer<'_, '_> {
             crate::operations::iteration::MAPPINGS.has(tag) && View::ALL.iter().any(|view| view.method() == name);
         let model = models::all().named(&full_name).map(|(_, model)| model).find(|model| !model.is_internal);
         match model {
+            // A model may be of a method that only later versions have.
+            _ if self.lacks_attribute(tag, name) => self.fail(Failure::AttributeError),
             Some(model) if model.is_attribute => self.by_model(&full_name, &[owner]),
             Some(model) if model.params.first().is_some_and(|first| first.name == "self") => {
                 self.complete_with(Form::Method(name.into()), &[owner])
@@ -85,7 +87,6 @@ impl Specializer<'_, '_> {
             _ if is_view || twins::exists(self.py, &full_name) && self.takes_instance(tag, name) => {
                 self.complete_with(Form::Method(name.into()), &[owner])
             }
-            _ if self.lacks_attribute(tag, name) => self.fail(Failure::AttributeError),
             _ => self.generic(&format!("{full_name} has no native form")),
         }
     }

@@ -217,6 +217,9 @@ impl Specializer<'_, '_> {
                 let number = self.unwrap(operand);
                 self.float_op(FloatOp::Negate, &[number])
             }
+            (Some(false), Unary::Invert) if self.tags(operand).has(Tag::Bool) && self.py.version_info() >= (3, 12) => {
+                return self.generic("inverting a bool gives a warning");
+            }
             (Some(false), _) => {
                 let (number, zero, ones) = (self.convert(operand, Kind::Int), self.int(0), self.int(-1));
                 match operator {

@@ -28,7 +28,10 @@ impl Specializer<'_, '_> {
         if self.is_stressed_here() {
             self.stress()?;
         }
-        let result = self.unchecked_model("global.set", &[variable, value]);
+        let may_replace_object = self.site().is_slow.get() || self.site().has_declined.get();
+        let is_number = self.is(value.into(), Tag::Int | Tag::Float | Tag::Bool) && !may_replace_object;
+        let result =
+            self.unchecked_model(if is_number { "global.set_number" } else { "global.set" }, &[variable, value]);
         self.on_failure(result, |this, _| {
             this.emit_statement(Op::Forget, vec![result]);
             if this.site().is_slow.get() {
@@ -38,7 +41,10 @@ impl Specializer<'_, '_> {
             }
         });
         self.path.has_acted = true;
-        self.note_python();
+        self.out.has_effects = true;
+        if !is_number {
+            self.note_python();
+        }
         self.complete_with_none()
     }
 

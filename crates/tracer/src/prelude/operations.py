@@ -233,9 +233,11 @@ def reader_call(code, line, scope_of_module, variables, operands, keywords):
     if keywords is not None:
         count = len(args) - len(keywords)
         args = args[:count], dict(zip(keywords, args[count:]))
-    scope |= {".callee": callee, ".args": args[0], ".kwargs": args[1] if args[1:] else {}}
-    parameters = "".join(f"v{index}, " for index in range(len(scope) - 3))
-    template = eval(f"lambda {parameters}callee, args, kwargs: callee(*args, **kwargs)").__code__
+    # The call's parts are a constant, where the callee does not take them for variables.
+    parts = {0: callee, 1: args[0], 2: args[1] if args[1:] else {}}
+    parameters = "".join(f"v{index}, " for index in range(len(scope)))
+    template = eval(f"lambda {parameters}: 'parts'.get(0)(*'parts'.get(1), **'parts'.get(2))").__code__
+    template = template.replace(co_consts=tuple(parts if it == "parts" else it for it in template.co_consts))
     names = {"co_filename": code.co_filename, "co_name": code.co_name, "co_qualname": code.co_qualname}
     own_code = template.replace(co_varnames=tuple(scope), co_firstlineno=max(line, 1), **names)
     return FunctionType(own_code, scope_of_module), tuple(scope.values())  # noqa: F821

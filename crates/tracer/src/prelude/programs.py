@@ -1,5 +1,6 @@
 """The code objects through which a program that runs in CPython reaches the compiler, and is taken back."""
 
+from sys import exc_info
 from types import CellType, CodeType, FunctionType
 
 _HAS_REST, _HAS_KEYWORDS = 4, 8
@@ -24,6 +25,12 @@ def _taking(code, count):
     return code.replace(co_flags=flags, co_consts=(*code.co_consts, _MARK), **counts)
 
 
+def _hide_stub():
+    """Takes the latest line out of the traceback that is being handled. The exception's class gets no say."""
+    _, error, traceback = exc_info()
+    BaseException.with_traceback(error, traceback.tb_next)
+
+
 def stub(code, entry):
     """Code with the signature of `code`, which hands its parameters to `entry` and leaves no line in a traceback."""
     count = _parameter_count(code)
@@ -33,10 +40,11 @@ def stub(code, entry):
         f"def outer({', '.join(cells)}):",
         f" def inner({parameters}):",
         "  try:",
-        "   entry = ...",
+        "   entry = 'entry'",
         f"   return entry({parameters})",
-        "  except BaseException as error:",
-        "   error.__traceback__ = error.__traceback__.tb_next",
+        "  except:",
+        "   entry = 'hide'",
+        "   entry()",
         "   raise",
         f"  ({', '.join(cells)})",
     ]
@@ -45,10 +53,10 @@ def stub(code, entry):
         template = next(constant for constant in template.co_consts if type(constant) is CodeType)
     kept = "co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_flags", "co_freevars"
     names = "co_filename", "co_name", "co_qualname", "co_firstlineno"
-    units = len(template.co_code) // 2
+    units, callees = len(template.co_code) // 2, {"entry": entry, "hide": _hide_stub}
     return template.replace(
-        co_consts=(*(entry if constant is ... else constant for constant in template.co_consts), _MARK),
-        co_varnames=(*code.co_varnames[:count], ".entry", ".error"),
+        co_consts=(*(callees.get(constant, constant) for constant in template.co_consts), _MARK),
+        co_varnames=(*code.co_varnames[:count], ".entry"),
         # Each entry says that one instruction is on the first line, at no particular column.
         co_linetable=b"\xe8\x00" * units,
         **{name: getattr(code, name) for name in kept + names},
@@ -61,8 +69,10 @@ def plain_copy(function, code):
 
 
 def empty_frame(code, namespace):
-    """A function without parameters, whose frame can be filled with the state of a call of `code`."""
-    return FunctionType(_taking(code, 0), namespace, None, None, tuple(CellType() for _ in code.co_freevars))
+    """A function that needs no arguments, whose frame can be filled with the state of a call of `code`."""
+    count = min(1, code.co_argcount)  # `super()` wants a first parameter.
+    cells = tuple(CellType() for _ in code.co_freevars)
+    return FunctionType(_taking(code, count), namespace, None, (None,) * count, cells)
 
 
 def itself(value):

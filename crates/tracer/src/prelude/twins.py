@@ -137,10 +137,9 @@ def unpack_twin(iterable, count):
     for item in iterable:
         items.append(item)
         if len(items) > count:
-            break
-    if len(items) != count:
-        unpacker(count, None)(iter(items))  # noqa: F821
-        raise SystemError  # That call raises, which the compiler cannot know.
+            raise ValueError(f"too many values to unpack (expected {count})")
+    if len(items) < count:
+        raise ValueError(f"not enough values to unpack (expected {count}, got {len(items)})")
     return tuple(items)
 
 

@@ -30,6 +30,8 @@ pub struct Subject {
     pub calls: Cell<u64>,
     /// How often machine code has been entered.
     pub entries: Cell<u64>,
+    /// What that count was when the latest unit was loaded.
+    earlier_entries: Cell<u64>,
     pub units: RefCell<Vec<(Start, Rc<Unit>)>>,
     /// The units that an executable carries for it and that are not loaded, each with how often that has failed.
     pub packed: RefCell<Vec<(Rc<[u8]>, u32)>>,
@@ -76,6 +78,7 @@ impl Subject {
             way,
             calls: Cell::new(0),
             entries: Cell::new(0),
+            earlier_entries: Cell::new(u64::MAX),
             units: RefCell::default(),
             packed: RefCell::new(packed.into_iter().map(|bytes| (bytes, 0)).collect()),
             starts: RefCell::default(),
@@ -164,6 +167,8 @@ impl Subject {
             return Some(unit);
         };
         self.speculation.note_change(py, &unit, changed);
+        // A script's data changes again and again, and each time would cost a compilation.
+        unit.bindings.assumptions.changed_data(py).for_each(|source| self.speculation.expect_changes(source));
         let _retired: Vec<_> = self.units.borrow_mut().extract_if(.., |(_, it)| Rc::ptr_eq(it, &unit)).collect();
         None
     }
@@ -256,9 +261,8 @@ impl Subject {
         let is_inner = frame.context.code.graph.is_in_inner_loop(frame.pc) || is_first_round;
         let patience = if self.has_units() { PATIENCE_WITH_UNITS } else { 1 };
         let is_long = self.border().is_some() || tracer.steps > options::heat() / 2;
-        if is_long
-            && self.is_hot(if is_call { 0 } else { patience * (2 * u64::from(is_inner) + 4 * u64::from(!is_own)) })
-        {
+        let more = patience * (2 * u64::from(is_inner) + 4 * u64::from(!is_own));
+        if is_long && self.is_hot(if is_call || self.has_unit_at(frame) { 0 } else { more }) {
             if let Err(error) = self.reconsider(py, program, start()) {
                 return tracer.raise(exceptions::value(py, error));
             } else if !self.is_open(true) {
@@ -271,10 +275,7 @@ impl Subject {
             let parameters: Vec<_> = registers.into_iter().flatten().map(|it| it.into_bound(py)).collect();
             return self.run_call(py, tracer, &unit, &parameters);
         }
-        let is_here = |start: &Start| {
-            start.shape.frames[0].place.pc == frame.pc && Rc::ptr_eq(&start.contexts[0], &frame.context)
-        };
-        if !self.units.borrow().iter().any(|(start, _)| is_here(start)) && self.packed.borrow().is_empty() {
+        if !self.has_unit_at(frame) && self.packed.borrow().is_empty() {
             return Ok(None);
         }
         let (start, arguments) = Start::of_frame(py, frame, &tracer.handled, &Default::default());
@@ -285,6 +286,13 @@ impl Subject {
                 Ok(None)
             }
         }
+    }
+
+    fn has_unit_at(&self, frame: &Frame) -> bool {
+        let is_here = |start: &Start| {
+            start.shape.frames[0].place.pc == frame.pc && Rc::ptr_eq(&start.contexts[0], &frame.context)
+        };
+        self.units.borrow().iter().any(|(start, _)| is_here(start))
     }
 
     fn is_call_of_itself(&self, py: Python<'_>, frame: &Frame) -> bool {
@@ -329,7 +337,12 @@ impl Subject {
     /// Compiles for this start, unless that would change nothing. Then it gives up if most of the time is wasted.
     #[cold]
     fn reconsider(&self, py: Python<'_>, program: &Program, start: Start) -> PyResult<()> {
-        if !self.is_open(true) || self.is_ordering.replace(true) {
+        // What was traced on the way to a new unit's start says nothing of that unit.
+        let is_untried = self.earlier_entries.get() == self.entries.get();
+        if is_untried && self.units.borrow().last().is_some_and(|(known, _)| known.covers(&start)) {
+            self.forget_waste();
+            return Ok(());
+        } else if !self.is_open(true) || self.is_ordering.replace(true) {
             return Ok(());
         }
         let news = self.speculation.context.profile.news();
@@ -402,6 +415,7 @@ impl Subject {
                 let _retired: Vec<_> =
                     self.units.borrow_mut().extract_if(.., |(known, _)| start.covers(known)).collect();
                 self.units.borrow_mut().push((start, unit));
+                self.earlier_entries.set(self.entries.get());
                 self.speculation.report.borrow_mut().listings.push(listing);
             }
             Err(Setback::Refused(reason)) => self.refuse(py, program, reason),

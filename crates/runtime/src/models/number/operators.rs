@@ -52,8 +52,9 @@ pub(super) fn declare(models: &mut Models) {
     declare_unary(models, "operator.neg(a, /)", negate);
     declare_unary(models, "operator.pos(a, /)", positive);
     declare_unary(models, "abs(x, /)", absolute);
-    models.add("operator.invert(a, /)", invert).takes(0, Tag::Int | Tag::Bool).returns(Tag::Int);
-    models.add("operator.invert(a, /)", invert).takes(0, Tags::INTEGER).returns(INT);
+    // Inverting a bool gives a warning from Python 3.12 on.
+    models.add("operator.invert(a, /)", invert).takes(0, Tag::Int).returns(Tag::Int);
+    models.add("operator.invert(a, /)", invert).takes(0, INT).returns(INT);
     for tag in [Tag::Int64, Tag::NumpyBool] {
         models.add("operator.invert(a, /)", invert).takes(0, tag).returns(tag);
     }
