@@ -176,3 +176,11 @@ def test_comprehensions(n):
 def test_walrus_in_a_comprehension(items):
     total = 0
     return [total := total + item for item in items], total
+
+
+@agrees((3, 1, 1), (3, 0, 0), (2.5, 1, 0))
+def test_a_loop_chooses_between_arguments_of_unknown_types(i, j, flag):
+    turns = 0
+    while (turns := turns + 1) < 9 and (j or i) >= 1:
+        pass
+    return turns, sum(j if flag else i for _ in range(9))

@@ -83,6 +83,9 @@ fn copy(function: &mut Function, shape: &NaturalLoop, rounds: Option<u64>, optio
     if body.steps.len() > MOST_STEPS {
         return Err("it is too long".into());
     }
+    if body.steps.iter().any(|step| step.op == Some(Op::Select) && function.kind(step.args[1]).is_tagged()) {
+        return Err("it chooses between values that are not numbers of one type".into());
+    }
     let is_straight = body.steps.iter().all(|step| step.when.is_none()) && !body.has_branches;
     let mut attempt = |lanes| {
         let mut emit = |lanes, next, purpose| {
