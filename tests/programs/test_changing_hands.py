@@ -32,3 +32,20 @@ def test_loops_are_still_found_after_a_call_was_given_back(tmp_path):
     with open(tmp_path / "main.py", "a") as script:
         script.write("for i in range(9):\n    locals()\n")
     assert any("`locals`" in reason for reason in run_eagerly(tmp_path, "no-llvm").refusals)
+
+
+def test_a_variable_that_the_next_round_does_not_read_costs_no_exit(tmp_path):
+    script = """
+        WORDS = ["ash", "elm", "oak"]
+        def spell(count):
+            state, words = 7, []
+            for index in range(count):
+                state = state * 48271 % 2147483647
+                word = WORDS[min(state % len(WORDS), state // 97 % len(WORDS))]
+                words.append(word.capitalize() + "." if index % 2 else word)
+            return " ".join(words)
+        print(len(spell(20_000)))
+    """
+    write(tmp_path, {"main.py": script})
+    counts = run_eagerly(tmp_path)
+    assert counts.entries and not counts.deopts

@@ -187,12 +187,7 @@ unsafe fn set(instance: Object, name: &Value, seat: Seat, value: &Value) -> Outc
             _ => return set_by_name(object, name, value),
         };
         let old = *place;
-        // Nothing else can see a float that only this attribute holds, so it can take the new number.
-        if let Some(number) = value.as_float().filter(|_| value.owner().is_null() && !old.is_null())
-            && ffi::PyFloat_CheckExact(old) != 0
-            && ffi::Py_REFCNT(old) == 1
-        {
-            (*old.cast::<ffi::PyFloatObject>()).ob_fval = number;
+        if !old.is_null() && overwrite_float(old, value) {
             return Ok(());
         }
         *place = boxed(value)?.leak();
@@ -203,6 +198,17 @@ unsafe fn set(instance: Object, name: &Value, seat: Seat, value: &Value) -> Outc
         }
     }
     Ok(())
+}
+
+/// Nothing else can see a float that only one attribute holds, so it can take the new number. Tells whether it did.
+#[inline(always)]
+unsafe fn overwrite_float(old: *mut PyObject, value: &Value) -> bool {
+    // SAFETY: the object is alive, and is written only if it is a float.
+    unsafe {
+        let is_free = value.owner().is_null() && ffi::PyFloat_CheckExact(old) != 0 && ffi::Py_REFCNT(old) == 1;
+        let number = value.as_float().filter(|_| is_free);
+        number.inspect(|&number| (*old.cast::<ffi::PyFloatObject>()).ob_fval = number).is_some()
+    }
 }
 
 unsafe fn renew(old: &Value, class: Object, fields: &[Value]) -> Outcome<bool> {
@@ -225,13 +231,22 @@ unsafe fn renew(old: &Value, class: Object, fields: &[Value]) -> Outcome<bool> {
                     && places.iter().filter(|it| !it.is_null()).count() == fields.len()
             }
         };
-        let is_number =
-            |found: *mut PyObject| ffi::PyFloat_CheckExact(found) != 0 || ffi::PyLong_CheckExact(found) != 0;
-        let holds_number = |seat| stored(object, &Value::NONE, seat).is_ok_and(|found| found.is_some_and(is_number));
-        if !is_in_order || !seats().all(holds_number) {
+        let held = |seat| match seat {
+            Seat::Shared(index) => *instance::values(object).add(index as usize),
+            Seat::Fixed(offset) => *object.byte_add(offset as usize).cast(),
+            _ => ptr::null_mut(),
+        };
+        let is_number = |found: *mut PyObject| {
+            !found.is_null() && (ffi::PyFloat_CheckExact(found) != 0 || ffi::PyLong_CheckExact(found) != 0)
+        };
+        if !is_in_order || !seats().map(held).all(is_number) {
             return Ok(false);
         }
-        seats().zip(fields).try_for_each(|(seat, [_, value])| set(object.cast(), &Value::NONE, seat, value))?;
+        for (seat, [_, value]) in seats().zip(fields) {
+            if !overwrite_float(held(seat), value) {
+                set(object.cast(), &Value::NONE, seat, value)?;
+            }
+        }
     }
     Ok(true)
 }

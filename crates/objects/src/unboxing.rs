@@ -37,6 +37,8 @@ pub unsafe fn unbox(object: *mut PyObject, hold: Hold) -> Value {
             return in_place(object, Tag::List, hold);
         } else if class == &raw mut ffi::PyTuple_Type {
             return in_place(object, Tag::Tuple, hold);
+        } else if !forms::may_have_tag(class) {
+            return in_place(object, Tag::Object, hold);
         }
         unbox_other(object, hold)
     }
@@ -75,7 +77,12 @@ unsafe fn unbox_other(object: *mut PyObject, hold: Hold) -> Value {
 #[inline]
 pub unsafe fn tag_of(object: *mut PyObject) -> Tag {
     // SAFETY: as the caller promises, and the pinned value is gone at once.
-    unsafe { built_in_tag(object).or_else(|| Some(forms::unbox(object, Hold::Pinned)?.tag())).unwrap_or(Tag::Object) }
+    unsafe {
+        if !forms::may_have_tag(ffi::Py_TYPE(object)) {
+            return Tag::Object;
+        }
+        built_in_tag(object).or_else(|| Some(forms::unbox(object, Hold::Pinned)?.tag())).unwrap_or(Tag::Object)
+    }
 }
 
 #[inline]

@@ -235,11 +235,15 @@ impl Specializer<'_, '_> {
     /// Bets that each variable that changes has the types that it had in the profile.
     fn narrow_variables(&mut self, lesson: &Lesson) -> Flow {
         let first = self.path.state.roots().count() - self.path.state.top().used_registers().len();
-        for (register, seen) in (0..).zip(&self.context().site(self.pc()).operands) {
+        let (context, pc) = (self.context(), self.pc());
+        let mut ways = context.code.graph.instructions[pc as usize..].iter().flat_map(|it| it.op.edges());
+        let is_read = ways.find(|edge| edge.target == pc).map_or(&[][..], |edge| &edge.is_read);
+        for (register, seen) in (0..).zip(&context.site(pc).operands) {
             let item = self.register(register);
             if lesson.varying.contains_key(&[first as u16 + register][..]) && self.tags(item).overlaps(seen.get()) {
                 // Compiled code drops a variable that nothing reads on some paths, and keeps it alive on others.
-                let may_be_dropped = seen.get().overlaps(Tags::HOLDERS);
+                let is_unread = is_read.get(usize::from(register)) == Some(&false);
+                let may_be_dropped = is_unread || seen.get().overlaps(Tags::HOLDERS);
                 self.narrow(item, if may_be_dropped { seen.get() | Tag::Absent } else { seen.get() })?;
             }
         }

@@ -93,7 +93,7 @@ pub fn refresh(py: Python<'_>) {
     for (form, known) in FORMS.iter().zip(&CLASSES).filter(|(_, known)| known.load(Ordering::Relaxed).is_null()) {
         let Ok(Some(module)) = modules.get_item(form.module) else { continue };
         match class_in(&module, form) {
-            Ok(class) if ask(py, &|| (form.verify)(&class)).unwrap_or(false) => {
+            Ok(class) if may_have_tag(class.as_type_ptr()) && ask(py, &|| (form.verify)(&class)).unwrap_or(false) => {
                 known.store(class.into_ptr(), Ordering::Release)
             }
             Ok(_) => {}
@@ -118,6 +118,13 @@ fn ask(py: Python<'_>, question: &dyn Fn() -> PyResult<bool>) -> PyResult<bool> 
 
 fn class_in<'py>(module: &Bound<'py, PyAny>, form: &Form) -> PyResult<Bound<'py, PyType>> {
     Ok(module.getattr(form.name)?.cast_into()?)
+}
+
+/// A quick test that most of the users' own classes fail.
+#[inline(always)]
+pub(crate) fn may_have_tag(class: *mut ffi::PyTypeObject) -> bool {
+    // SAFETY: callers pass a live class.
+    unsafe { (*class).tp_flags & (ffi::Py_TPFLAGS_IMMUTABLETYPE | ffi::Py_TPFLAGS_DICT_SUBCLASS) != 0 }
 }
 
 #[inline]

@@ -30,8 +30,8 @@ pub struct Subject {
     pub calls: Cell<u64>,
     /// How often machine code has been entered.
     pub entries: Cell<u64>,
-    /// What that count was when the latest unit was loaded.
-    earlier_entries: Cell<u64>,
+    /// Whether the latest unit has yet to be entered.
+    is_untried: Cell<bool>,
     pub units: RefCell<Vec<(Start, Rc<Unit>)>>,
     /// The units that an executable carries for it and that are not loaded, each with how often that has failed.
     pub packed: RefCell<Vec<(Rc<[u8]>, u32)>>,
@@ -78,7 +78,7 @@ impl Subject {
             way,
             calls: Cell::new(0),
             entries: Cell::new(0),
-            earlier_entries: Cell::new(u64::MAX),
+            is_untried: Cell::new(false),
             units: RefCell::default(),
             packed: RefCell::new(packed.into_iter().map(|bytes| (bytes, 0)).collect()),
             starts: RefCell::default(),
@@ -164,6 +164,8 @@ impl Subject {
         let unit = find().or_else(|| super::pack::load(py, self, &fits).then(find)?)?;
         let Err(changed) = unit.bindings.check(py) else {
             self.entries.update(|entries| entries + 1);
+            let is_latest = || self.units.borrow().last().is_some_and(|(_, latest)| Rc::ptr_eq(latest, &unit));
+            self.is_untried.update(|is_untried| is_untried && !is_latest());
             return Some(unit);
         };
         self.speculation.note_change(py, &unit, changed);
@@ -338,8 +340,7 @@ impl Subject {
     #[cold]
     fn reconsider(&self, py: Python<'_>, program: &Program, start: Start) -> PyResult<()> {
         // What was traced on the way to a new unit's start says nothing of that unit.
-        let is_untried = self.earlier_entries.get() == self.entries.get();
-        if is_untried && self.units.borrow().last().is_some_and(|(known, _)| known.covers(&start)) {
+        if self.is_untried.get() && self.units.borrow().last().is_some_and(|(known, _)| known.covers(&start)) {
             self.forget_waste();
             return Ok(());
         } else if !self.is_open(true) || self.is_ordering.replace(true) {
@@ -415,7 +416,7 @@ impl Subject {
                 let _retired: Vec<_> =
                     self.units.borrow_mut().extract_if(.., |(known, _)| start.covers(known)).collect();
                 self.units.borrow_mut().push((start, unit));
-                self.earlier_entries.set(self.entries.get());
+                self.is_untried.set(true);
                 self.speculation.report.borrow_mut().listings.push(listing);
             }
             Err(Setback::Refused(reason)) => self.refuse(py, program, reason),
