@@ -221,3 +221,21 @@ def test_a_spent_builtin_iterator_keeps_its_source(log):
     for x in head:
         log.append(x)
     log.append("after the loop")
+
+
+NEIGHBOURS = (-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)
+
+
+def around(cell):
+    for dx, dy in NEIGHBOURS:
+        yield cell[0] + dx, cell[1] + dy
+
+
+@agrees([(0, 0), (0, 1), (5, 5)], [])
+def test_a_generator_over_a_constant_tuple_in_a_nest_of_loops(cells):
+    counts = {}
+    for cell in cells:
+        for near in around(cell):
+            if sum(other in counts for other in around(near)) < 4:
+                counts[near] = counts.get(near, 0) + 1
+    return counts

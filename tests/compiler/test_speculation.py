@@ -175,3 +175,20 @@ def test_operands_wait_on_the_stack_during_entry_in_mid_call():
         fast = augury.jit(function)
         compare(function, fast, [(50,)])
     assert fast.ir()
+
+
+def test_methods_that_were_looked_up_before_entry_in_mid_call_are_native():
+    source = """
+        def f(n):
+            found, seen, counts = [], set(), {}
+            add, take, mark, count = found.append, found.pop, seen.add, counts.get
+            for i in range(n):
+                add(i), add(-i), mark(take() % 7)
+                counts[i % 5] = count(i % 5, 0) + 1
+            return found, seen, counts, add == found.append
+    """
+    function = define(source)
+    with heat(100):
+        fast = augury.jit(function)
+        compare(function, fast, [(50,)])
+    assert fast.ir() and "calls CPython" not in fast.explain(), fast.explain()

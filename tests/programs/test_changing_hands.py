@@ -49,3 +49,16 @@ def test_a_variable_that_the_next_round_does_not_read_costs_no_exit(tmp_path):
     write(tmp_path, {"main.py": script})
     counts = run_eagerly(tmp_path)
     assert counts.entries and not counts.deopts
+
+
+def test_a_loop_that_keeps_changing_a_class_stays_in_cpython(tmp_path):
+    script = """
+        class Ticket:
+            issued = 0
+            def __init__(self, price):
+                self.price = price
+                Ticket.issued += 1
+        print(sum([Ticket(i * i % 7 + i // 3).price for i in range(2000)]), Ticket.issued)
+    """
+    write(tmp_path, {"main.py": script})
+    assert "most of its operations need CPython" in run_eagerly(tmp_path).refusals

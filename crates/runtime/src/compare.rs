@@ -53,7 +53,7 @@ pub fn same_or_equal(left: &Value, right: &Value) -> Outcome<bool> {
     same_or_equal_at(left, right, 0)
 }
 
-#[inline]
+#[inline(always)]
 fn same_or_equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
     match equal_scalars(left, right) {
         Some(answer) => Ok(answer),
@@ -62,7 +62,7 @@ fn same_or_equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn equal_scalars(left: &Value, right: &Value) -> Option<bool> {
     if let (Some(left), Some(right)) = (Str::of(left), Str::of(right)) {
         return Some(crate::text::scan::are_equal(left.bytes(), right.bytes()));
@@ -166,7 +166,16 @@ fn of_one_kind<'a>(left: &'a Value, right: &'a Value) -> Option<(&'a Sequence, &
     Sequence::of(left).zip(Sequence::of(right)).filter(|_| left.tag() == right.tag())
 }
 
+#[inline(always)]
 fn first_difference(left: &Sequence, right: &Sequence, depth: u32) -> Outcome<Option<(Value, Value)>> {
+    if let (Some(left), Some(right)) = (left.in_place(), right.in_place()) {
+        for (left, right) in left.iter().zip(right) {
+            if !same_or_equal_at(left, right, depth + 1)? {
+                return Ok(Some((left.clone(), right.clone())));
+            }
+        }
+        return Ok(None);
+    }
     for (left, right) in left.iter().zip(right.iter()) {
         if !same_or_equal_at(&left, &right, depth + 1)? {
             return Ok(Some((left, right)));

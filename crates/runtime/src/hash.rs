@@ -20,7 +20,7 @@ pub fn hash(value: &Value) -> Outcome<i64> {
     if let Some(text) = Str::of(value) { Ok(hash_str(text)) } else { hash_at(value, 0) }
 }
 
-#[inline]
+#[inline(always)]
 fn hash_at(value: &Value, depth: u32) -> Outcome<i64> {
     if let Some(text) = Str::of(value) {
         Ok(hash_str(text))
@@ -33,7 +33,7 @@ fn hash_at(value: &Value, depth: u32) -> Outcome<i64> {
 
 fn hash_other(value: &Value, depth: u32) -> Outcome<i64> {
     if let Some(tuple) = Tuple::of(value).filter(|_| depth < DEPTH_LIMIT) {
-        combine(tuple.iter().map(|item| hash_at(&item, depth + 1)))
+        combine_items(tuple, |item| hash_at(item, depth + 1))
     } else if numpy::FLOATS.has(value.tag()) {
         // A NaN is hashed by its address, which is known only once it has an object.
         let by_address = || value.stand_in().map(|object| valid(object.addr().rotate_right(4) as i64));
@@ -142,6 +142,19 @@ pub fn combine(hashes: impl ExactSizeIterator<Item = Outcome<i64>>) -> Outcome<i
     Ok(if total == -1 { 1_546_275_796 } else { total })
 }
 
+/// `hash` must give an int's own hash for an int.
+#[inline(always)]
+fn combine_items(tuple: &Tuple, hash: impl Fn(&Value) -> Outcome<i64>) -> Outcome<i64> {
+    match tuple.in_place() {
+        // Coordinates are the most common of such keys.
+        Some(items) if items.iter().all(|item| item.tag() == Tag::Int) => {
+            combine(items.iter().map(|item| Ok(hash_int(item.bits() as i64))))
+        }
+        Some(items) => combine(items.iter().map(hash)),
+        None => combine(tuple.iter().map(|item| hash(&item))),
+    }
+}
+
 fn hash_frozen_set(set: &Set) -> i64 {
     let scatter = |hash: u64| (hash ^ 89_869_747 ^ hash << 16).wrapping_mul(3_644_798_167);
     let seed = (set.len() as u64 + 1).wrapping_mul(1_927_868_237);
@@ -156,7 +169,7 @@ pub fn quick_hash(value: &Value) -> Outcome<u64> {
     quick_hash_at(value, 0)
 }
 
-#[inline]
+#[inline(always)]
 fn quick_hash_at(value: &Value, depth: u32) -> Outcome<u64> {
     // Keys come from files, so the seed is secret, like the interpreter's.
     let hasher = foldhash::fast::FixedState::with_seed(host::get().hashing.secret[0]);
@@ -171,9 +184,13 @@ fn quick_hash_at(value: &Value, depth: u32) -> Outcome<u64> {
     }
 }
 
+#[inline(never)]
 fn quick_digest(value: &Value, depth: u32) -> Outcome<i64> {
     match Tuple::of(value).filter(|_| depth < DEPTH_LIMIT) {
-        Some(tuple) => combine(tuple.iter().map(|item| quick_hash_at(&item, depth + 1).map(|hash| hash as i64))),
+        Some(tuple) => combine_items(tuple, |item| match Str::of(item) {
+            Some(_) => quick_hash_at(item, depth + 1).map(|hash| hash as i64),
+            None => item.as_int().map_or_else(|| quick_digest(item, depth + 1), |number| Ok(hash_int(number))),
+        }),
         None if crate::dates::TAGS.has(value.tag()) => Ok(crate::dates::key(value) as i64),
         None => hash_other(value, depth),
     }

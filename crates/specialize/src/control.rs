@@ -80,6 +80,7 @@ impl Specializer<'_, '_> {
         (self.path.is_past_inline, self.path.has_acted) = (false, false);
         self.path.species.clear();
         self.path.other_classes.clear();
+        self.path.expected = None;
     }
 
     pub(crate) fn release(&mut self, registers: impl Iterator<Item = Register>) {

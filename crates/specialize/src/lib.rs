@@ -107,10 +107,14 @@ struct Lessons {
     is_frugal: bool,
     /// Whether a dict has changed or escaped while a loop over it was being unrolled.
     keeps_dicts_rolled: bool,
+    /// Whether a generator that was unrolled over a tuple has had too many states for its consumer's loop.
+    keeps_generators_rolled: bool,
     frozen: frozen::Lessons,
     is_growing: bool,
 }
 
+/// The reason for a call into CPython that costs far more than the others.
+pub const CHANGES_CLASS: &str = "it changes a class";
 const MOST_PASSES: usize = 40;
 
 pub fn specialize(py: Python<'_>, start: &Start, options: &Options) -> Result<Specialized, Refusal> {
@@ -120,10 +124,14 @@ pub fn specialize(py: Python<'_>, start: &Start, options: &Options) -> Result<Sp
         if pass >= if lessons.frozen.is_present { 4 * MOST_PASSES } else { MOST_PASSES } {
             break;
         }
+        let was_rolled = lessons.keeps_generators_rolled;
         let mut specializer = Specializer::new(py, options, &mut lessons);
         let fits = specializer.compile_program(start);
         specializer.review_frozen(fits);
         let Specializer { out, .. } = specializer;
+        if lessons.keeps_generators_rolled != was_rolled {
+            lessons.loops.clear();
+        }
         if !fits && std::mem::replace(&mut lessons.is_frugal, true) {
             break;
         }

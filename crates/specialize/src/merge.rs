@@ -4,6 +4,7 @@
 
 use augury_abi::{Tag, Tags};
 use augury_ir::generic::{Comparison, Op};
+use augury_ir::shape::Form;
 use augury_ir::typed::{Block, End, Kind, Value};
 use augury_ir::unit::{Cause, ConstantId, Literal};
 use pyo3::prelude::*;
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::paths::Path;
 use crate::state::{Flat, Item, first_difference, steering};
-use crate::{Flow, Specializer};
+use crate::{Flow, Specializer, Stop};
 
 /// The most copies of one position that are compiled to keep objects virtual.
 const MOST_VARIANTS: usize = 16;
@@ -183,9 +184,21 @@ impl Specializer<'_, '_> {
         Ok(())
     }
 
+    /// Starts over, since a counter is cheaper than a real iterator.
+    fn roll_generators(&mut self) -> Flow {
+        if std::mem::replace(&mut self.lessons.keeps_generators_rolled, true) {
+            return Ok(());
+        }
+        self.lessons.is_growing = true;
+        Err(Stop)
+    }
+
     /// Makes the object at the end of `route` real, if there is a virtual one.
     pub(crate) fn realize_at(&mut self, route: &[u16]) -> Flow {
         if let Some(item @ Item::Virtual(node)) = self.path.state.follow(&self.function, route) {
+            if route.len() > 1 && matches!(self.path.state[node].form, Form::FixedIterator { .. }) {
+                self.roll_generators()?;
+            }
             self.path.state[node].real = Some(self.real(item)?);
         }
         Ok(())

@@ -195,7 +195,7 @@ impl Specializer<'_, '_> {
         let is_unpacking = matches!(context.code.graph[self.pc()].op, generic::Op::Unpack { .. });
         let reader = Some(self.pc() + 1).filter(|pc| is_unpacking && is_item(pc)).unwrap_or(self.pc());
         let site = context.site(reader);
-        site.first_result.get().unwrap_or(Tag::Absent)
+        self.path.expected.or(site.first_result.get()).unwrap_or(Tag::Absent)
     }
 
     fn note_change(&mut self, model: &Model, target: Option<Value>) {

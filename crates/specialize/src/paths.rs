@@ -33,6 +33,8 @@ pub struct Path {
     pub other_classes: Vec<(Value, usize)>,
     /// Whether it is inside its loop over the items of an array.
     pub sweep: Option<Pass>,
+    /// The usual type of the item that it is reading, if that is not its result.
+    pub expected: Option<Tag>,
 }
 
 pub type Position = Vec<u32>;
@@ -57,6 +59,7 @@ impl Path {
             species: Vec::new(),
             other_classes: Vec::new(),
             sweep: None,
+            expected: None,
         }
     }
 }

@@ -94,6 +94,15 @@ fn counter_method<'py>(callee: &Bound<'py, PyAny>) -> Option<Callee<'py>> {
     Some(Callee::Named { name, receiver: Some(receiver) })
 }
 
+/// The name and the receiver of a method such as `found.append`, which loops like to look up once.
+pub(crate) fn container_method<'py>(callee: &Bound<'py, PyAny>) -> Option<(Rc<str>, Bound<'py, PyAny>)> {
+    let function = callee.cast_exact::<PyCFunction>().ok()?;
+    let Callee::Named { name, receiver: Some(receiver) } = describe(function) else { return None };
+    let is_container = matches!(tag_of(Some(&receiver)), Tag::List | Tag::Dict | Tag::Set | Tag::Deque);
+    let (_, method) = name.rsplit_once('.').filter(|_| is_container && has_model(&name))?;
+    receiver.getattr(method).and_then(|own| own.eq(callee)).ok()?.then(|| (method.into(), receiver))
+}
+
 /// The function and the receiver of a bound method.
 pub fn unbind<'py>(callee: &Bound<'py, PyAny>) -> Option<[Bound<'py, PyAny>; 2]> {
     let field = |name| has_type_named(callee, &["method"]).then(|| callee.getattr(name).ok())?;

@@ -1,6 +1,6 @@
 //! Takes a frame apart, so that machine code can go on with it. This is the reverse of [`crate::rebuild`].
 //!
-//! An iterator, a generator or a cell that nothing outside the frame refers to becomes a virtual object again.
+//! An iterator, a generator, a method or a cell that nothing outside the frame refers to becomes virtual again.
 
 use std::rc::Rc;
 
@@ -57,8 +57,10 @@ impl Start {
     }
 
     /// The start of the loop or the call that `frame` is at, and the arguments to start it with.
+    ///
+    /// `root` is the function that is being compiled.
     pub fn of_frame<'py>(
-        py: Python<'py>,
+        root: &Bound<'py, PyAny>,
         frame: &Frame,
         handled: &Slot<'py>,
         withheld: &Withheld,
@@ -70,9 +72,10 @@ impl Start {
             leaves: Vec::new(),
             is_mid_call: true,
         };
-        let closure = binding::closure(frame.home.bind(py)).and_then(|closure| closure.cast_into().ok());
-        let mut capture =
-            Capture { py, start, closure, arguments: Vec::new(), candidates: FxHashMap::default(), made: Vec::new() };
+        let py = root.py();
+        let closure = binding::closure(&lasting_home(root, frame)).and_then(|closure| closure.cast_into().ok());
+        let (arguments, candidates, made) = Default::default();
+        let mut capture = Capture { py, root: root.clone(), start, closure, arguments, candidates, made };
         let place = capture.place(frame);
         let registers = parameters(py, frame);
         registers.iter().flatten().for_each(|object| capture.discover(object));
@@ -108,6 +111,12 @@ impl PartialEq for Start {
     }
 }
 
+/// A function with the frame's globals. An inner one is made anew each time, so code for it would serve only once.
+fn lasting_home<'py>(root: &Bound<'py, PyAny>, frame: &Frame) -> Bound<'py, PyAny> {
+    let own = frame.home.bind(root.py());
+    if binding::share_namespaces(own, root) { root.clone() } else { own.clone() }
+}
+
 /// The registers that the frame's block has assigned so far.
 fn parameters<'py>(py: Python<'py>, frame: &Frame) -> Vec<Slot<'py>> {
     (0..frame.context.code.graph[frame.pc].result).map(|register| frame.get(py, register).cloned()).collect()
@@ -115,6 +124,7 @@ fn parameters<'py>(py: Python<'py>, frame: &Frame) -> Vec<Slot<'py>> {
 
 struct Capture<'py> {
     py: Python<'py>,
+    root: Bound<'py, PyAny>,
     start: Start,
     closure: Option<Bound<'py, PyTuple>>,
     arguments: Vec<Slot<'py>>,
@@ -140,7 +150,7 @@ impl<'py> Capture<'py> {
             pc: frame.pc,
         };
         contexts.push(frame.context.clone());
-        homes.push(frame.home.clone_ref(self.py));
+        homes.push(lasting_home(&self.root, frame).unbind());
         place
     }
 
@@ -224,6 +234,9 @@ impl<'py> Capture<'py> {
         }
         if let Some(keys) = callee::getter_keys(object) {
             return Some((Form::ItemGetter, vec![Some(keys)]));
+        }
+        if let Some((name, receiver)) = callee::container_method(object) {
+            return Some((Form::Method(name), vec![Some(receiver)]));
         }
         let (form, fields) = take_iterator_apart(object).ok()??;
         let fits = |field: &Bound<'py, PyAny>| tag_of(Some(field)) != Tag::Big;

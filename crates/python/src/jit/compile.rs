@@ -80,6 +80,13 @@ impl Draft {
         })
     }
 
+    /// How many calls into CPython the traced instructions would have made, with the dear ones counting as several.
+    pub fn generic_load(&self) -> u64 {
+        // All that is assumed of a class and of its heirs is looked up again after each change.
+        let price = |reason| if reason == augury_specialize::CHANGES_CLASS { 16 } else { 1 };
+        self.usual_generics().map(|(_, reason, count)| count * price(reason)).sum()
+    }
+
     pub fn is_vectorized(&self) -> bool {
         self.specialized.remarks.iter().any(|(_, remark)| matches!(remark, Remark::Vectorized(_)))
     }

@@ -16,7 +16,6 @@ use augury_runtime::number::{libm, numpy::UFUNCS, pairwise};
 use augury_tracer::rebuild::{self, References};
 use augury_tracer::{Slot, exceptions, operations};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
 use super::departures::{self, Departures};
 use super::poll::Clock;
@@ -159,7 +158,7 @@ impl<'a> Run<'a> {
         };
         let item = operations::advance(&iterator);
         // It lets go of its container at the end, and one over a dict's items lets go of the pair before.
-        if !matches!(&item, Ok(Some(item)) if !item.is_exact_instance_of::<PyTuple>()) {
+        if !matches!(item, Ok(Some(_))) || iterator.get_type_ptr() == &raw mut pyo3::ffi::PyDictIterItem_Type {
             self.note_python();
         }
         answer(py, item, out)

@@ -267,8 +267,8 @@ impl Speculation {
         if let Some((spot, reason, _)) = draft.usual_generics().next().filter(|_| self.manner.is_strict) {
             return Err(Setback::Raised(not_native(py, &spot.names(py), spot.line(), reason)));
         }
-        let generics: u64 = draft.usual_generics().map(|(.., count)| count).sum();
-        let gains = self.manner.is_eager || start.is_mid_call || generics * GENERIC_COST <= self.context.weight();
+        let gains =
+            self.manner.is_eager || start.is_mid_call || draft.generic_load() * GENERIC_COST <= self.context.weight();
         if gains { Ok(()) } else { Err(Setback::Refused("most of its operations need CPython".into())) }
     }
 
@@ -384,7 +384,7 @@ impl Speculation {
             Rc::ptr_eq(&frame.context, &self.context) || self.context.code.is_twin && tracer.frames.len() == 2;
         let frame = tracer.frames.last_mut().expect("it was just looked at");
         let withheld = if is_called_on_frozen { Withheld::default() } else { Withheld::take(py, frame) };
-        let (start, arguments) = Start::of_frame(py, frame, &tracer.handled, &withheld);
+        let (start, arguments) = Start::of_frame(self.function.bind(py), frame, &tracer.handled, &withheld);
         let unit = self.takeover_for(py, start);
         if !matches!(unit, Ok(Some(_))) {
             withheld.put_back(py, frame);

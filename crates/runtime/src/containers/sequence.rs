@@ -65,6 +65,12 @@ impl Sequence {
         }
     }
 
+    /// All items, if they can be read in place.
+    #[inline]
+    pub fn in_place(&self) -> Option<&[Value]> {
+        self.home().is_none().then(|| self.body().items())
+    }
+
     /// All items: in place if they are native, and otherwise a copy.
     #[inline]
     pub fn items(&self) -> Cow<'_, [Value]> {
@@ -179,7 +185,8 @@ impl List {
         }
         items.iter().try_for_each(|item| admit(&self.0, item))?;
         // A finalizer must find the list whole, so the old items outlive the change.
-        let _removed = (!range.is_empty()).then(|| body.items()[range.clone()].iter().cloned().collect::<Tuple>());
+        let old = &body.items()[range.clone()];
+        let _removed = old.iter().any(|item| item.has(COUNTED)).then(|| ListBuilder::copy_of(old));
         let tail = body.items()[range.end..].len();
         let length = range.start + items.len() + tail;
         body.reserve(length);
@@ -187,7 +194,9 @@ impl List {
         unsafe {
             let start = body.items.get().add(range.start);
             ptr::drop_in_place(ptr::slice_from_raw_parts_mut(start, range.len()));
-            ptr::copy(start.add(range.len()), start.add(items.len()), tail);
+            if range.len() != items.len() {
+                ptr::copy(start.add(range.len()), start.add(items.len()), tail);
+            }
             items.iter().enumerate().for_each(|(index, item)| start.add(index).write(item.clone()));
         }
         body.length.set(length);

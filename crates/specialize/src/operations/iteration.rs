@@ -60,7 +60,8 @@ impl<'a, 'py> Specializer<'a, 'py> {
         }
         let is_frozen = self.is_frozen_and_unrolled(iterable);
         let most = if is_frozen { MOST_FROZEN_ITEMS } else { MOST_UNROLLED };
-        let unrolls = is_frozen || self.can_afford_copies();
+        let stays_rolled = self.lessons.keeps_generators_rolled && self.path.state.top().generator != Item::Empty;
+        let unrolls = is_frozen || self.can_afford_copies() && !stays_rolled;
         if unrolls && self.fixed_items(iterable).is_some_and(|items| items.len() <= most) {
             return Ok(Some(self.create(Form::FixedIterator { index: 0, last: None }, [iterable])));
         }
@@ -355,17 +356,26 @@ impl<'a, 'py> Specializer<'a, 'py> {
                 Ok(self.create(Form::Tuple, [item, value]))
             }
             Form::Enumerate => {
-                let (item, count) = (self.advance_iterator(fields[0], at_end)?, self.unwrap(fields[1]));
+                let (item, count) = (self.advance_for_target(fields[0], 1, at_end)?, self.unwrap(fields[1]));
                 self.move_by(node, count, 1);
                 Ok(self.create(Form::Tuple, [count.into(), item]))
             }
             Form::Zip => {
-                let items =
-                    fields.iter().map(|&field| self.advance_iterator(field, at_end)).collect::<Flow<Vec<_>>>()?;
+                let advance = |(target, &field)| self.advance_for_target(field, target, at_end);
+                let items = (0..).zip(&fields).map(advance).collect::<Flow<Vec<_>>>()?;
                 Ok(self.create(Form::Tuple, items))
             }
             _ => self.hand_over(at_end),
         }
+    }
+
+    /// Advances an iterator whose item becomes one of a tuple's. If the loop unpacks that, the profile has its type.
+    fn advance_for_target(&mut self, iterator: Item, target: u32, at_end: AtEnd<'_, 'a, 'py>) -> Flow<Item> {
+        let (context, start) = (self.context(), self.pc());
+        let mut following = (start..).zip(&context.code.graph.instructions[start as usize..]).take(target as usize + 8);
+        let reader = following.find(|(_, it)| it.op == Op::Item(target));
+        self.path.expected = reader.and_then(|(pc, _)| context.site(pc).first_result.get());
+        self.advance_iterator(iterator, at_end).inspect(|_| self.path.expected = None)
     }
 
     fn move_by(&mut self, iterator: Node, position: Value, distance: i64) {

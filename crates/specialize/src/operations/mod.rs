@@ -16,6 +16,8 @@ use augury_abi::Tag;
 use augury_ir::generic::{Conversion, Op};
 use augury_ir::shape::Form;
 use augury_ir::unit::{Cause, Origin};
+use pyo3::prelude::*;
+use pyo3::types::PyType;
 
 use crate::calls::Arguments;
 use crate::state::Item;
@@ -118,6 +120,9 @@ impl Specializer<'_, '_> {
 
             Op::StoreGlobal(global) => self.store_global(name(global), args[0]),
             Op::DeleteGlobal(_) => self.generic("it deletes a global"),
+            Op::SetAttr(_) if self.constant(args[0]).is_some_and(|(_, it)| it.is_instance_of::<PyType>()) => {
+                self.generic(crate::CHANGES_CLASS)
+            }
             Op::SetAttr(_) | Op::DeleteAttr(_) => self.generic("this assignment of an attribute has no native form"),
             Op::Import(_) | Op::ImportFrom(_) => self.generic("it imports"),
             Op::Absent | Op::Keep | Op::Poll { .. } | Op::Yield | Op::Jump(_) | Op::Branch { .. } | Op::Return => {

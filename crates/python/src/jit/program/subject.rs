@@ -60,7 +60,7 @@ const MOST_STARTS: usize = 32;
 const GENERIC_COST: u64 = 30;
 /// And this many in the time of a call through a stub.
 const STUB_COST: u64 = 80;
-/// Tracing this many times as long takes about as much time as compiling a nest of loops once more.
+/// Tracing this many times as much takes about as much time as compiling a nest of loops once more.
 const PATIENCE_WITH_UNITS: u64 = 10;
 const CALLS_TO_JUDGE_BY: u64 = 256;
 /// How many instructions pass between two looks at whether LLVM is done.
@@ -251,7 +251,7 @@ impl Subject {
             if is_call {
                 self.speculation.start_of_call(py)
             } else {
-                Start::of_frame(py, frame, &tracer.handled, &Default::default()).0
+                Start::of_frame(self.speculation.function.bind(py), frame, &tracer.handled, &Default::default()).0
             }
         };
         if is_own && matches!(program.mode, Mode::Train(_)) {
@@ -261,13 +261,17 @@ impl Subject {
         // And there, only once a whole round has been seen. Code that has had to be compiled again is worth more patience.
         let is_first_round = frame.context.site(frame.pc).count.get() == 0 && self.has_units();
         let is_inner = frame.context.code.graph.is_in_inner_loop(frame.pc) || is_first_round;
-        let patience = if self.has_units() { PATIENCE_WITH_UNITS } else { 1 };
+        let depth = tracer.frames.len().saturating_sub(2).min(4) as u64;
+        let more = 2 * u64::from(is_inner) + 4 * u64::from(!is_own) + depth;
+        let more = if more > 0 && self.has_units() { more + PATIENCE_WITH_UNITS } else { more };
         let is_long = self.border().is_some() || tracer.steps > options::heat() / 2;
-        let more = patience * (2 * u64::from(is_inner) + 4 * u64::from(!is_own));
         if is_long && self.is_hot(if is_call || self.has_unit_at(frame) { 0 } else { more }) {
-            if let Err(error) = self.reconsider(py, program, start()) {
+            if !self.has_units() && self.is_in_other_subject(program, tracer) {
+                self.refuse(py, program, "its time goes to a function that is compiled by itself".into());
+            } else if let Err(error) = self.reconsider(py, program, start()) {
                 return tracer.raise(exceptions::value(py, error));
-            } else if !self.is_open(true) {
+            }
+            if !self.is_open(true) {
                 return Ok(Some(Pause::AtEntry));
             }
         }
@@ -280,7 +284,8 @@ impl Subject {
         if !self.has_unit_at(frame) && self.packed.borrow().is_empty() {
             return Ok(None);
         }
-        let (start, arguments) = Start::of_frame(py, frame, &tracer.handled, &Default::default());
+        let (start, arguments) =
+            Start::of_frame(self.speculation.function.bind(py), frame, &tracer.handled, &Default::default());
         match self.unit_for(py, |known| known.covers(&start)) {
             Some(unit) => self.speculation.hand_over(py, tracer, &unit, arguments),
             None => {
@@ -288,6 +293,18 @@ impl Subject {
                 Ok(None)
             }
         }
+    }
+
+    /// Whether the tracer is in a callee that CPython would call in machine code.
+    fn is_in_other_subject(&self, program: &Program, tracer: &Tracer<'_>) -> bool {
+        let is_called = |other: &Subject| {
+            tracer.frames[1..].iter().any(|it| it.context.code.object.is(&other.speculation.context.code.object))
+        };
+        let takes_calls = |other: &Subject| other.units.borrow().iter().any(|(start, _)| !start.is_mid_call);
+        program
+            .subjects()
+            .iter()
+            .any(|it| !std::ptr::eq(&**it, self) && takes_calls(it) && is_called(it) && !it.is_refused())
     }
 
     fn has_unit_at(&self, frame: &Frame) -> bool {
@@ -388,8 +405,7 @@ impl Subject {
             sources.map_err(Setback::Raised)?.into_iter().for_each(|source| self.speculation.expect_changes(source));
         }
         let mut draft = self.speculation.draft(py, &start, false, false)?;
-        let generics: u64 = draft.usual_generics().map(|(.., count)| count).sum();
-        if generics * GENERIC_COST > self.speculation.context.weight() {
+        if draft.generic_load() * GENERIC_COST > self.speculation.context.weight() {
             let obstacles = draft.usual_generics().map(|(spot, reason, _)| (spot, reason.into())).collect();
             self.speculation.report.borrow_mut().obstacles = obstacles;
             return Err(Setback::Refused("most of its operations need CPython".into()));

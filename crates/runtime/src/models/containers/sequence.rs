@@ -53,7 +53,7 @@ impl Slice {
         let (from, to) = if step > 0 { (low, high) } else { (high, low) };
         let first = start.map_or(from, clamp);
         let distance = ((stop.map_or(to, clamp) - first) * step.signum()).max(0) as usize;
-        let count = if step == 1 { distance } else { distance.div_ceil(step.unsigned_abs() as usize) };
+        let count = if step.unsigned_abs() == 1 { distance } else { distance.div_ceil(step.unsigned_abs() as usize) };
         Ok(Slice { first, step, count })
     }
 
@@ -110,9 +110,10 @@ fn slice(sequence: &Sequence, start: Option<i64>, stop: Option<i64>, step: Optio
         return Ok(sequence.value().clone());
     }
     let mut result = ListBuilder::with_capacity(slice.count);
-    match slice.run() {
-        Some(run) => result.extend_from(sequence, run),
-        None => result.extend(slice.positions().filter_map(|position| sequence.get(position))),
+    match (slice.run(), sequence.in_place()) {
+        (Some(run), _) => result.extend_from(sequence, run),
+        (None, Some(items)) => result.extend_exact(slice.positions().map(|position| items[position].clone())),
+        (None, None) => result.extend(slice.positions().filter_map(|position| sequence.get(position))),
     }
     Ok(result.finish_as(tag))
 }
