@@ -278,3 +278,29 @@ def test_a_module_is_given_another_class():
 def test_a_reader_of_variables_under_another_name(call):
     function = define(f"def f(x): return {call}", calculate=eval, look=vars)
     compare(function, augury.jit(function, eager=True), [(1,)] * 4)
+
+
+@agrees(4, 7, native=False)
+def test_a_builtin_method_is_one_object(n):
+    left, right = [], []
+    to_left, to_right = left.append, right.append
+    current = to_left
+    for i in range(n):
+        current(i)
+        current = to_right if current is to_left else to_left
+    return left, right, left.append is to_left
+
+
+class Dial:
+    def read(self):
+        return 1
+
+
+@agrees(4, 7, native=False)
+def test_a_bound_method_is_one_object(n):
+    read = again = Dial().read
+    total, kept = 0, []
+    for _ in range(n):
+        total += read() + (read is again)
+        kept.append(read)
+    return total, kept[0] is kept[-1]

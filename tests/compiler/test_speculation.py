@@ -1,6 +1,7 @@
 """When code is compiled, entered, left and compiled again."""
 
 import math
+import weakref
 from decimal import Decimal
 
 import pytest
@@ -192,3 +193,30 @@ def test_methods_that_were_looked_up_before_entry_in_mid_call_are_native():
         fast = augury.jit(function)
         compare(function, fast, [(50,)])
     assert fast.ir() and "calls CPython" not in fast.explain(), fast.explain()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for x in first: add(x + next(second, 0))",
+        "for a, b in zip(first, first): add(a - b)",
+        "for x in first: again(x); again = add if x % 3 else found.append; log.append(again is add)",
+        "for x in first: add(x); log.append(add)\n            log = [it is add for it in log]",
+        "watch = ref(add, log.append)\n            for x in first: add(watch() is None)",
+        "add.__module__ = 'mine'\n            for x in first: add(x)\n            log = add.__module__",
+    ],
+)
+def test_a_method_stays_one_object_at_entry_in_mid_call(body):
+    source = f"""
+        def f(n):
+            found, log = [], []
+            again = add = found.append
+            first, second = iter(list(range(n))), iter([5] * 3 * n)
+            {body}
+            return found, log
+    """
+    function = define(source, ref=weakref.ref)
+    with heat(100):
+        fast = augury.jit(function)
+        compare(function, fast, [(90,)] * 3)
+    assert fast.ir()

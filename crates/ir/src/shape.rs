@@ -197,7 +197,7 @@ impl Shape {
 impl Form {
     /// Whether two references to one such object differ from references to two equal ones.
     pub fn has_identity(&self) -> bool {
-        !matches!(self, Form::Tuple | Form::Slice | Form::Range | Form::Method(_) | Form::Bound { .. })
+        !matches!(self, Form::Tuple | Form::Slice | Form::Range)
             && !matches!(self, Form::Frozen(piece) if piece.path.is_empty())
             && !self.is_number()
     }

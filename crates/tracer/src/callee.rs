@@ -97,6 +97,11 @@ fn counter_method<'py>(callee: &Bound<'py, PyAny>) -> Option<Callee<'py>> {
 /// The name and the receiver of a method such as `found.append`, which loops like to look up once.
 pub(crate) fn container_method<'py>(callee: &Bound<'py, PyAny>) -> Option<(Rc<str>, Bound<'py, PyAny>)> {
     let function = callee.cast_exact::<PyCFunction>().ok()?;
+    // SAFETY: it is a builtin function.
+    let fields = unsafe { &*function.as_ptr().cast::<ffi::PyCFunctionObject>() };
+    if !fields.m_module.is_null() || !fields.m_weakreflist.is_null() {
+        return None;
+    }
     let Callee::Named { name, receiver: Some(receiver) } = describe(function) else { return None };
     let is_container = matches!(tag_of(Some(&receiver)), Tag::List | Tag::Dict | Tag::Set | Tag::Deque);
     let (_, method) = name.rsplit_once('.').filter(|_| is_container && has_model(&name))?;

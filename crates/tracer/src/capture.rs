@@ -198,6 +198,7 @@ impl<'py> Capture<'py> {
             return Part::Again(index as u32);
         }
         if let Some(Candidate { form, fields, .. }) = self.candidates.remove(&address) {
+            assert!(form.has_identity(), "`Part::Again` counts only such objects");
             self.made.push(address);
             let is_exact = !matches!(form, Form::Cell | Form::Generator(_));
             let step = fields.last().and_then(|step| step.as_ref().filter(|_| matches!(form, Form::Counter { .. })));
