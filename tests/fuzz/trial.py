@@ -230,6 +230,8 @@ def is_fit(source, cases=None, must_return=True):
 
 
 def size(value):
+    if isinstance(value, (list, dict, set)) and len(value) <= MOST_ITEMS:
+        return max([len(value), *(len(item) for item in value if isinstance(item, str))])
     return value.bit_length() if isinstance(value, int) else len(value) if hasattr(value, "__len__") else 0
 
 
