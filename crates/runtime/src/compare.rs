@@ -53,7 +53,8 @@ pub fn same_or_equal(left: &Value, right: &Value) -> Outcome<bool> {
     same_or_equal_at(left, right, 0)
 }
 
-#[inline(always)]
+// Without optimization, inlining would make the frames of this recursion too large for a small stack.
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn same_or_equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
     match equal_scalars(left, right) {
         Some(answer) => Ok(answer),
@@ -62,7 +63,7 @@ fn same_or_equal_at(left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn equal_scalars(left: &Value, right: &Value) -> Option<bool> {
     if let (Some(left), Some(right)) = (Str::of(left), Str::of(right)) {
         return Some(crate::text::scan::are_equal(left.bytes(), right.bytes()));
@@ -166,7 +167,7 @@ fn of_one_kind<'a>(left: &'a Value, right: &'a Value) -> Option<(&'a Sequence, &
     Sequence::of(left).zip(Sequence::of(right)).filter(|_| left.tag() == right.tag())
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn first_difference(left: &Sequence, right: &Sequence, depth: u32) -> Outcome<Option<(Value, Value)>> {
     if let (Some(left), Some(right)) = (left.in_place(), right.in_place()) {
         for (left, right) in left.iter().zip(right) {
