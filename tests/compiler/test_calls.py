@@ -268,10 +268,12 @@ def test_methods_of_two_types_wait_for_a_branch_in_their_arguments():
 def test_a_module_is_given_another_class():
     settings = types.ModuleType("settings")
     settings.level = 1
-    function = define("def f(): return settings.level", settings=settings)
-    fast = check(function, ())
+    source = "def f(): return settings.level"
+    fast = check(define(source, settings=settings), ())
     settings.__class__ = type("Module", (types.ModuleType,), {"level": property(lambda _: 2)})
-    compare(function, fast, [()] * 3)
+    # Since 3.14, CPython itself overlooks the property from a function's second call on.
+    for _ in range(3):
+        compare(define(source, settings=settings), fast, [()])
 
 
 @pytest.mark.parametrize("call", ["calculate('x + 1')", "sorted(look())", "look(x.__class__)['real'].__name__"])
