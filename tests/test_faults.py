@@ -73,6 +73,40 @@ def test_ctrl_c(name):
     assert run_python(WARMED, ENDLESS[name], script) == "True\n"
 
 
+@pytest.mark.parametrize("handler", ["", "except KeyboardInterrupt: log.append(len(held) > 1); raise"])
+def test_ctrl_c_releases_what_a_loop_holds_when_cpython_does(handler):
+    script = f"""
+        import collections
+        log = []
+        class Guard:
+            def __del__(self):
+                log.append("released")
+        def work(n, guards):
+            held, kept = collections.deque(maxlen=1000), [[guards.pop()], {{}}]
+            {"try:" if handler else "if n:"}
+                for i in range(n):
+                    held.append((str(i), [i]))
+                    kept.append(kept.pop())
+            {handler}
+            return len(held)
+        fast = augury.jit(work, eager=True)
+        for _ in range(4):
+            fast(5, [Guard()])
+        assert fast.stats().interpreted < 4, fast.explain()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for function in work, fast:
+            log.clear()
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.2)
+                function(10**17, [Guard()])
+            except KeyboardInterrupt:
+                log.append("caught")
+            print(log)
+    """
+    expected, got = run_python(WARMED, script).splitlines()
+    assert got == expected and got.endswith("'caught', 'released']")
+
+
 def test_ctrl_c_in_a_pipeline():
     script = """
         signal.signal(signal.SIGALRM, signal.default_int_handler)

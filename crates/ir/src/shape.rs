@@ -183,14 +183,16 @@ impl Place {
 
 impl Shape {
     pub fn leaves(&self) -> usize {
-        fn count(part: &Part) -> usize {
-            if let Part::Object(_, fields) = part {
-                fields.iter().map(count).sum()
-            } else {
-                usize::from(*part == Part::Leaf)
-            }
+        self.parts.iter().map(Part::leaves).sum()
+    }
+}
+
+impl Part {
+    pub fn leaves(&self) -> usize {
+        match self {
+            Part::Object(_, fields) => fields.iter().map(Part::leaves).sum(),
+            _ => usize::from(*self == Part::Leaf),
         }
-        self.parts.iter().map(count).sum()
     }
 }
 
