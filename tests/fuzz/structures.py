@@ -15,7 +15,8 @@ def declared(library, name, result, *parameters):
     function = ctypes.CDLL(library)[name]
     function.restype, function.argtypes = result, parameters
     return function
-fmax = declared('libm.so.6', 'fmax', ctypes.c_double, ctypes.c_double, ctypes.c_float)
+fmax = declared('libm.so.6', 'fmax', ctypes.c_double, ctypes.c_double, ctypes.c_double)
+fmaxf = declared('libm.so.6', 'fmaxf', ctypes.c_float, ctypes.c_float, ctypes.c_float)
 labs = declared(None, 'labs', ctypes.c_int16, ctypes.c_int32)
 memset = declared(None, 'memset', None, ctypes.c_void_p, ctypes.c_int, ctypes.c_size_t)
 Item = ctypes.{classes[0]}
@@ -37,7 +38,7 @@ RULES = {
     "half": "0 ; 1 ; -1 ; i % 2",
     "index": "i ; i ; i ; i ; i - 1 ; i + 1 ; n - 1 - i ; 0 ; k",
     "own": """fmax($number, $number) ; labs($number) ; labs(i - k) ; float($number) ; int($number) ; s ; t
-        ; ($number if $test else $number) ; records['$field'][:i].sum() ; p.contents.value""",
+        ; ($number if $test else $number) ; records['$field'][:i].sum() ; p.contents.value ; fmaxf($number, $number)""",
     "simple": """$place = $number ; $place = $number ; $place += $number ; $place = $place ; s += $number ; t = $number
         ; cell = cells[$index] ; record = records[$index] ; t = cell ; t = record ; note(i)
         ; memset(byref(a, i * sizeof(Item)), 1, 1) ; memset(byref(cells[i]), 0, 1)""",
