@@ -107,6 +107,29 @@ def test_ctrl_c_releases_what_a_loop_holds_when_cpython_does(handler):
     assert got == expected and got.endswith("'caught', 'released']")
 
 
+def test_ctrl_c_while_data_is_compiled_in():
+    script = """
+        def walk(row, node):
+            while isinstance(node, tuple):
+                node = node[1] if row < node[0] else node[2]
+            return node
+        def grown(low, size):
+            return low if size == 1 else (low + size // 2, grown(low, size // 2), grown(low + size // 2, size // 2))
+        warmed(spin, 5), augury.specialize(walk, node=grown(0, 4)).map(range(9000))
+        fast, rows, interruptions = augury.specialize(walk, node=grown(0, 512)), list(range(512)) * 20, 0
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for milliseconds in range(5, 80, 10):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, milliseconds / 1000)
+                assert fast.map(rows) == rows
+                time.sleep(10)
+            except KeyboardInterrupt:
+                interruptions += 1
+        print(interruptions, fast.map(rows) == rows, fast.stats().native > 0)
+    """
+    assert run_python(WARMED, script) == "8 True True\n"
+
+
 def test_ctrl_c_in_a_pipeline():
     script = """
         signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -10,6 +10,7 @@ use augury_ir::unit::{Cause, ConstantId, ContextOrigin, Origin};
 use augury_tracer::binding::{self, Filler};
 use augury_tracer::callee::{self, Callee};
 use augury_tracer::code::Code;
+use augury_tracer::interruptions::text_of;
 use augury_tracer::operations::Position;
 use augury_tracer::twins::{self, Argument, Laziness};
 use pyo3::prelude::*;
@@ -97,7 +98,7 @@ impl Specializer<'_, '_> {
                 {
                     return self.complete(exception);
                 }
-                let name = object.getattr("__qualname__").map_or("this callable".into(), |name| name.to_string());
+                let name = object.getattr("__qualname__").map_or("this callable".into(), |name| text_of(&name));
                 self.generic(&format!("{name} has no native form"))
             }
         }
@@ -199,7 +200,7 @@ impl Specializer<'_, '_> {
             || self.fate(),
         );
         if let Some(twin) = twin {
-            return self.call_twin(&twin.getattr("__name__").expect("a function has a name").to_string(), &arguments);
+            return self.call_twin(&text_of(&twin.getattr("__name__").expect("a function has a name")), &arguments);
         }
         if let Some(result) = self.call_on_frozen(name, &arguments)? {
             return self.complete(result);
@@ -230,7 +231,7 @@ impl Specializer<'_, '_> {
             let Some((_, Form::Dict(keys), values)) = self.parts(mapping) else {
                 return self.generic("the keywords vary");
             };
-            keywords.extend(keys.iter().map(|&key| self.object(key).to_string()));
+            keywords.extend(keys.iter().map(|&key| text_of(&self.object(key))));
             items.extend(values);
         }
         self.call(args[0], Arguments { items, keywords })
@@ -276,7 +277,7 @@ impl Specializer<'_, '_> {
         let code = match code {
             Ok(code) => code,
             Err(reason) => {
-                let name = self.object(code_id).getattr("co_qualname").map(|name| name.to_string()).unwrap_or_default();
+                let name = self.object(code_id).getattr("co_qualname").map(|name| text_of(&name)).unwrap_or_default();
                 return self.generic(&format!("{name} runs in CPython: {reason}"));
             }
         };

@@ -117,7 +117,8 @@ struct Lessons {
 pub const CHANGES_CLASS: &str = "it changes a class";
 const MOST_PASSES: usize = 40;
 
-pub fn specialize(py: Python<'_>, start: &Start, options: &Options) -> Result<Specialized, Refusal> {
+/// The outer error is one that a signal handler has raised.
+pub fn specialize(py: Python<'_>, start: &Start, options: &Options) -> PyResult<Result<Specialized, Refusal>> {
     let mut lessons = Lessons { may_finalize: start.is_mid_call, ..Lessons::default() };
     for pass in 0.. {
         // Each thaw starts the lessons over.
@@ -126,7 +127,7 @@ pub fn specialize(py: Python<'_>, start: &Start, options: &Options) -> Result<Sp
         }
         let was_rolled = lessons.keeps_generators_rolled;
         let mut specializer = Specializer::new(py, options, &mut lessons);
-        let fits = specializer.compile_program(start);
+        let fits = specializer.compile_program(start)?;
         specializer.review_frozen(fits);
         let Specializer { out, .. } = specializer;
         if lessons.keeps_generators_rolled != was_rolled {
@@ -136,10 +137,10 @@ pub fn specialize(py: Python<'_>, start: &Start, options: &Options) -> Result<Sp
             break;
         }
         if !std::mem::take(&mut lessons.is_growing) && fits {
-            return Ok(out);
+            return Ok(Ok(out));
         }
     }
-    Err("it is too large".into())
+    Ok(Err("it is too large".into()))
 }
 
 /// The current path has ended: in an exit, a return or a jump, or by being put aside.

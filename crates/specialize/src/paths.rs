@@ -11,7 +11,9 @@ use augury_ir::shape::Place;
 use augury_ir::typed::{Block, Function, Kind, Value};
 use augury_ir::unit::{Cause, Origin};
 use augury_tracer::capture::{Given, Start};
+use augury_tracer::interruptions::text_of;
 use augury_tracer::profile::{Context, Site};
+use pyo3::prelude::*;
 
 use crate::arrays::Pass;
 use crate::state::{Item, State};
@@ -40,6 +42,8 @@ pub struct Path {
 pub type Position = Vec<u32>;
 
 /// The most instructions that one pass runs.
+/// A pass of this size takes a few milliseconds. A larger one must not keep Ctrl-C waiting.
+const STEPS_WITHOUT_SIGNALS: usize = 2000;
 const MOST_STEPS: usize = 40_000;
 /// The most blocks in a program. LLVM needs about two seconds for these.
 const MOST_BLOCKS: usize = 6_000;
@@ -66,7 +70,7 @@ impl Path {
 
 impl Specializer<'_, '_> {
     /// Whether the program stays within its budget.
-    pub(crate) fn compile_program(&mut self, start: &Start) -> bool {
+    pub(crate) fn compile_program(&mut self, start: &Start) -> PyResult<bool> {
         self.adopt(start);
         self.begin_function(&start.contexts[0]);
         self.function.owns_arguments = start.is_mid_call;
@@ -81,15 +85,15 @@ impl Specializer<'_, '_> {
             .collect();
         self.path.state = State::default().rebuilt(&start.shape, &leaves);
         self.path.state.is_checked = true;
-        let mut fits = self.take_arguments().is_ok() && self.finish_function();
+        let mut fits = self.take_arguments().is_ok() && self.finish_function()?;
         while fits && self.begin_next_callee() {
-            fits = self.finish_function();
+            fits = self.finish_function()?;
         }
-        fits
+        Ok(fits)
     }
 
     pub(crate) fn begin_function(&mut self, context: &Context) {
-        let name = context.code.object.getattr(self.py, "co_qualname").map(|name| name.to_string());
+        let name = context.code.object.bind(self.py).getattr("co_qualname").map(|name| text_of(&name));
         self.function = Function::new(name.unwrap_or_default());
         self.id = self.out.program.next_key();
         self.path = Path::new(self.function.entry(), State::default());
@@ -107,12 +111,15 @@ impl Specializer<'_, '_> {
         self.forget_frozen_copies();
     }
 
-    fn finish_function(&mut self) -> bool {
+    fn finish_function(&mut self) -> PyResult<bool> {
         if self.path.state.handled == Item::Empty {
             self.path.state.handled = self.absent();
         }
         self.park();
         while self.is_within_budget() {
+            if self.steps > STEPS_WITHOUT_SIGNALS {
+                self.py.check_signals()?;
+            }
             if let Some(path) = self.ready.pop() {
                 self.path = path;
                 let _ended = self.advance();
@@ -121,10 +128,10 @@ impl Specializer<'_, '_> {
             } else {
                 self.function.loops.retain(|hint| self.closed_headers.contains(&hint.header));
                 self.out.program.push(std::mem::replace(&mut self.function, Function::new(String::new())));
-                return true;
+                return Ok(true);
             }
         }
-        false
+        Ok(false)
     }
 
     fn is_within_budget(&self) -> bool {

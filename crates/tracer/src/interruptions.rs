@@ -8,6 +8,7 @@ use std::ffi::{c_int, c_ulong, c_void};
 use pyo3::exceptions::{PyException, PyRecursionError};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 use crate::{exceptions, prelude};
 
@@ -28,6 +29,11 @@ pub fn postponed<T>(py: Python<'_>, question: impl Fn() -> PyResult<T>) -> PyRes
         }
         second
     })
+}
+
+/// The text of a name. `to_string` would go through `str`, which runs signal handlers and loses what they raise.
+pub fn text_of(name: &Bound<'_, PyAny>) -> String {
+    name.cast::<PyString>().map(|text| text.to_string_lossy().into_owned()).unwrap_or_default()
 }
 
 /// Raises what CPython would raise between two instructions.

@@ -47,7 +47,8 @@ impl Draft {
         if !own_len.is_ok_and(|own| len.is_ok_and(|len| len.is(own))) {
             return Err(Setback::NotNow);
         }
-        let specialize = || augury_specialize::specialize(py, start, options).map_err(Setback::Refused);
+        let specialize =
+            || augury_specialize::specialize(py, start, options).map_err(Setback::Raised)?.map_err(Setback::Refused);
         Draft::optimized(py, specialize, start.contexts[0].profile.news(), options.may_reassociate)
     }
 
@@ -62,6 +63,7 @@ impl Draft {
             let passes = options::passes(may_reassociate);
             let remarks = augury_optimize::optimize(&mut specialized.program, &mut specialized.tables, &passes);
             specialized.remarks.extend(remarks.map_err(|message| fault(py, &message))?);
+            py.check_signals().map_err(Setback::Raised)?;
             let module = augury_codegen::print(&specialized.program, &augury_objects::routines());
             Ok(Draft { specialized, module, news })
         };

@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use augury_tracer::callee::{self, Callee};
+use augury_tracer::interruptions::{postponed, text_of};
 use augury_tracer::profile::Profile;
 use augury_tracer::{binding, classes, prelude};
 use pyo3::prelude::*;
@@ -29,7 +30,7 @@ impl Forwarders {
     /// `None` unless `callable` leads to a function that can be inlined.
     pub fn of(callable: &Bound<'_, PyAny>) -> Option<Forwarders> {
         let code = binding::code(&function_behind(callable, 8).filter(|function| !function.is(callable))?)?;
-        let (name, code) = (code.getattr("co_qualname").ok()?.to_string(), Profile::default().code(&code).ok()?);
+        let (name, code) = (text_of(&code.getattr("co_qualname").ok()?), Profile::default().code(&code).ok()?);
         (!code.is_opaque && !code.graph.is_generator).then(|| Forwarders { name, shapes: RefCell::default() })
     }
 
@@ -38,7 +39,8 @@ impl Forwarders {
             return Some(known.2.clone());
         }
         let make = prelude::get(py, "make_forwarder").ok().filter(|_| self.shapes.borrow().len() < MOST_SHAPES)?;
-        let target = Rc::new(outer.entered_by(&make.call1((&outer.callable, &self.name, count, &keywords)).ok()?));
+        let forwarder = postponed(py, || make.call1((&outer.callable, &self.name, count, &keywords))).ok()?;
+        let target = Rc::new(outer.entered_by(&forwarder));
         self.shapes.borrow_mut().push((count, keywords, target.clone()));
         Some(target)
     }

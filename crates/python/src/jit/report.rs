@@ -7,6 +7,7 @@ use augury_abi::{Species, Tag, Tags};
 use augury_ir::generic::Pc;
 use augury_ir::typed::Program;
 use augury_ir::unit::{Cause, Remark};
+use augury_tracer::interruptions::text_of;
 use augury_tracer::profile::Context;
 use pyo3::prelude::*;
 use rustc_hash::FxHashMap;
@@ -43,7 +44,8 @@ impl Spot {
 
     /// Its file and its function.
     pub fn names(&self, py: Python<'_>) -> (String, String) {
-        let text = |name| self.context.code.object.getattr(py, name).map(|text| text.to_string()).unwrap_or_default();
+        let text =
+            |name| self.context.code.object.bind(py).getattr(name).map(|text| text_of(&text)).unwrap_or_default();
         (text("co_filename"), text("co_qualname"))
     }
 }

@@ -21,6 +21,7 @@ use augury_ir::typed::Value;
 use augury_ir::unit::{Cause, ConstantId, Request};
 use augury_runtime::host;
 use augury_runtime::model::{Effect, Model};
+use augury_tracer::interruptions::text_of;
 use augury_tracer::tag_of;
 use pyo3::prelude::*;
 use rustc_hash::FxHashSet;
@@ -146,7 +147,7 @@ impl Specializer<'_, '_> {
         };
         match constants.iter().flatten().find(|&object| is_foreign(object)) {
             Some(object) => {
-                let class = object.get_type().name().map(|name| name.to_string()).unwrap_or_default();
+                let class = object.get_type().name().map(|name| text_of(&name)).unwrap_or_default();
                 self.obstruct(&format!("only CPython can do this with a {class}"))
             }
             None if model.effect == Effect::Interpreter => self.obstruct(&format!("{} needs CPython", model.name)),

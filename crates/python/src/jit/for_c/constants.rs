@@ -10,6 +10,7 @@ use augury_objects::Snapshot;
 use augury_objects::species::outline;
 use augury_specialize::Specialized;
 use augury_standalone::{Freezer, Frozen};
+use augury_tracer::interruptions::text_of;
 use pyo3::prelude::*;
 
 use super::export::instructions;
@@ -61,7 +62,7 @@ pub fn table(py: Python<'_>, specialized: &mut Specialized, has_runtime: bool) -
             }
             None if value.tag() == Tag::Object && !looked_into.contains(&id) => constants[index] = object_of(object),
             None => {
-                let name = object.get_type().name().map(|name| name.to_string()).unwrap_or_default();
+                let name = object.get_type().name().map(|name| text_of(&name)).unwrap_or_default();
                 heads[index] = freezer.add(id.as_u32(), value).map_err(|reason| format!("{reason}, in a {name}"))?;
             }
         }

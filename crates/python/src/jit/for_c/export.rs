@@ -83,7 +83,7 @@ impl<'a, 'py> Exporter<'a, 'py> {
                 may_spread: false,
                 is_volatile: &|_| false,
             };
-            let specialized = augury_specialize::specialize(py, &start, &options)
+            let specialized = augury_specialize::specialize(py, &start, &options)?
                 .map_err(|reason| refusal(self.function, None, &reason))?;
             let unknown = standalone.unknown | tags_made(&specialized.program) | constants::item_tags(py, &specialized);
             let minds_nans = standalone.minds_nans || specialized.program.values().any(minds_nans);

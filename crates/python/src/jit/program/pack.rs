@@ -74,7 +74,7 @@ pub fn choose_processor() -> &'static str {
 fn name_of(code: &Bound<'_, PyAny>, offset: u32) -> PyResult<u64> {
     let mut hasher = DefaultHasher::new();
     for part in ["co_filename", "co_qualname", "co_firstlineno", "co_code"] {
-        code.getattr(part)?.repr()?.to_string().hash(&mut hasher);
+        code.getattr(part)?.repr()?.to_string_lossy().hash(&mut hasher);
     }
     offset.hash(&mut hasher);
     Ok(hasher.finish())
